@@ -1,0 +1,132 @@
+# make             priv/loadnorm and the NIF
+# make demo        the C node at work on an example file
+# make test        every test
+# make lint        formatters, clang-tidy, sanitizers, warnings as errors and Dialyzer
+# make bench       speed beside the peers
+# make format      rewrites the sources in the project's style
+# make setup GOAL  installs the Debian packages that GOAL lacks, then makes it
+
+CFLAGS ?= -O2 -g
+WARNINGS := -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wstrict-prototypes
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+BUILD ?= build
+
+ifneq ($(filter setup,$(MAKECMDGOALS)),)
+
+# The other goals run in a make of their own, so that they see what was installed, also under -j.
+GOALS := $(filter-out setup,$(MAKECMDGOALS))
+
+.PHONY: setup $(GOALS)
+setup:
+	@scripts/packages install $(or $(GOALS),test)
+	$(if $(GOALS),@$(MAKE) --no-print-directory $(GOALS))
+$(GOALS): setup
+	@:
+
+else
+
+# mix passes these for the VM that it runs on.
+ifndef ERL_ROOT
+ERL_ROOT := $(shell erl -noshell -eval 'io:put_chars(code:root_dir()), halt().' 2>/dev/null)
+endif
+export ERL_ROOT CC CPPFLAGS
+
+sources = $(wildcard $(1:%=c_src/%/*.c))
+CORE := $(call sources,base json schema config input pipeline term) $(BUILD)/builtin_schemas.c
+PROGRAM := $(CORE) $(call sources,serve port node cli)
+NIF := $(CORE) $(call sources,nif)
+C_TESTS := $(wildcard test/c/*.c)
+C_FILES := $(wildcard c_src/*/*.[ch] test/c/*.[ch])
+
+LANGUAGE := -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -Ic_src -isystem '$(ERL_ROOT)/usr/include'
+COMPILE := $(CC) $(LANGUAGE) $(WARNINGS) -pthread -fPIC -fvisibility=hidden $(CPPFLAGS) $(CFLAGS)
+LIBS := -linih -lyaml -lm
+EI := '$(ERL_ROOT)/usr/lib/libei.a'
+
+.PHONY: all demo test test-c test-elixir lint sanitize tidy bench format clean
+.DELETE_ON_ERROR:
+
+all: priv/loadnorm priv/loadnorm_nif.so
+
+# Each flavour compiles the sources into a folder of its own, with its own flags.
+objects = $(2:%.c=$(BUILD)/$(1)/%.o)
+define flavour
+$(BUILD)/$(1)/%.o: %.c $(BUILD)/settings
+	@mkdir -p $$(@D)
+	@$$(COMPILE) $(2) -MMD -MP -c $$< -o $$@
+$(BUILD)/$(1)/unit_tests: $(call objects,$(1),$(CORE) $(C_TESTS)) | needs-test
+	@$$(COMPILE) $(2) $$^ $$(LDFLAGS) $$(LIBS) -lcmocka -ljansson -o $$@
+$(BUILD)/$(1)/loadnorm: $(call objects,$(1),$(PROGRAM))
+	@$$(COMPILE) $(2) $$^ $$(LDFLAGS) $$(EI) $$(LIBS) -o $$@
+$(call objects,$(1),$(C_TESTS)): | needs-test
+endef
+$(eval $(call flavour,vector,))
+$(eval $(call flavour,portable,-DLOADNORM_PORTABLE))
+$(eval $(call flavour,sanitized-vector,$(SANITIZERS)))
+$(eval $(call flavour,sanitized-portable,$(SANITIZERS) -DLOADNORM_PORTABLE))
+
+$(BUILD)/vector/loadnorm_nif.so: $(call objects,vector,$(NIF))
+	@$(COMPILE) -shared $^ $(LDFLAGS) $(LIBS) -o $@
+
+# Replaced and not overwritten, since a running VM may have the old one mapped.
+priv/loadnorm priv/loadnorm_nif.so: priv/%: $(BUILD)/vector/%
+	@cp $< $@.new && mv $@.new $@ && echo "Built $@"
+
+$(BUILD)/builtin_schemas.c: scripts/embed-schemas $(wildcard priv/schemas/*.yaml)
+	@mkdir -p $(@D)
+	@$^ > $@
+
+# Changes when the flags or the VM do: a NIF built for one OTP may not load in another.
+$(BUILD)/settings: needs-all
+	@mkdir -p $(@D)
+	@echo $(COMPILE) $(LDFLAGS) '$(ERL_ROOT)'/erts-* > $@.new
+	@cmp -s $@.new $@ && rm $@.new || mv $@.new $@
+
+NEEDS := $(addprefix needs-,all demo test lint bench)
+.PHONY: $(NEEDS)
+$(NEEDS): needs-%:
+	@scripts/packages check $*
+
+demo: all needs-demo
+	@scripts/isolated mix run examples/demo.exs
+
+test: test-c test-elixir
+
+test-c: $(BUILD)/vector/unit_tests $(BUILD)/portable/unit_tests
+	@set -e; for tests in $^; do $$tests; done
+
+test-elixir: all needs-test
+	@scripts/isolated mix test
+
+sanitize: $(BUILD)/sanitized-vector/unit_tests $(BUILD)/sanitized-portable/unit_tests \
+		$(BUILD)/sanitized-vector/loadnorm all
+	@set -e; for tests in $(filter %_tests,$^); do $$tests; done
+	LOADNORM_PROGRAM=$(BUILD)/sanitized-vector/loadnorm scripts/isolated mix test --only program
+
+TIDY := $(addprefix tidy/,$(filter %.c,$(C_FILES)))
+.PHONY: $(TIDY)
+tidy: $(TIDY) needs-lint
+	@clang-tidy --quiet c_src/json/scan.c -- $(LANGUAGE) -DLOADNORM_PORTABLE 2>/dev/null
+$(TIDY): tidy/%: needs-lint
+	@clang-tidy --quiet $* -- $(LANGUAGE) 2>/dev/null
+
+lint: tidy sanitize needs-lint
+	clang-format --dry-run --Werror $(C_FILES)
+	$(COMPILE) -Werror -fsyntax-only $(filter %.c,$(C_FILES))
+	mix format --check-formatted
+	mix compile --force --warnings-as-errors
+	scripts/dialyzer $(BUILD)
+
+bench: all needs-bench
+	@MIX_ENV=prod scripts/isolated mix run bench/run.exs $(BENCH)
+
+format: needs-lint
+	clang-format -i $(C_FILES)
+	mix format
+
+clean:
+	rm -rf $(BUILD) _build priv/loadnorm priv/loadnorm_nif.so
+
+-include $(wildcard $(BUILD)/*/*/*.d $(BUILD)/*/*/*/*.d)
+
+endif

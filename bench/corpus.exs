@@ -1,0 +1,103 @@
+defmodule Bench.Corpus do
+  @moduledoc "Seeded load-topic messages in four shapes."
+
+  @shapes ~w(edges mixed text wide)
+
+  @with_attributes [create_asset: 1, upsert_asset: 2, update_asset: 1, version_2: 1]
+  @without_attributes [delete_asset: 1, create_edge: 3, upsert_edge: 3, delete_edge: 2]
+  @weights %{
+    "edges" => @without_attributes,
+    "mixed" =>
+      [create_asset: 2, upsert_asset: 4, update_asset: 2, version_2: 3] ++
+        [delete_asset: 1, create_edge: 2, upsert_edge: 2, delete_edge: 1],
+    "text" => @with_attributes,
+    "wide" => @with_attributes
+  }
+
+  @kinds ~w(pump valve forklift visitor meter/electricity hall dock)
+  @keys ~w(label state area level maker variant part_no revision mac_address checked_at charge
+           active tenant rate bearing pressure moisture fault remark department)
+  @words ~w(east dock running idle warehouse bosch good inspection Olomouc aisle shelf) ++
+           ["Line 14"]
+  @phrases [
+    "Žďár nad Sázavou",
+    "tři sta třicet stříkaček",
+    "大阪港",
+    ~s(the "old" pump\nis off),
+    "crème brûlée 📦",
+    "D:\\logs\\day"
+  ]
+
+  def shapes, do: @shapes
+
+  @doc "The messages of a shape, or the lines of a file."
+  def lines(shape, count) when shape in @shapes do
+    :rand.seed(:exsss, 1)
+    types = Enum.flat_map(@weights[shape], fn {type, weight} -> List.duplicate(type, weight) end)
+
+    for index <- 1..count do
+      fields = message(Enum.random(types), shape, 1_700_000_000_000 + 10 * index)
+      # Producers differ in whether they escape what is not ASCII.
+      {fields} |> :jiffy.encode(Enum.random([[], [:uescape]])) |> IO.iodata_to_binary()
+    end
+  end
+
+  def lines(path, _count) do
+    for line <- String.split(File.read!(path), "\n", trim: true), do: :binary.copy(line)
+  end
+
+  defp message(:version_2, shape, time) do
+    deleted = for key <- Enum.take_random(@keys, Enum.random(0..2)), do: {key, true}
+
+    header("2", :update_asset, time) ++
+      [asset_id: id(), update_attributes: attributes(shape), delete_attributes: {deleted}]
+  end
+
+  defp message(:delete_asset, _shape, time),
+    do: header("1", :delete_asset, time) ++ [asset_id: id()]
+
+  defp message(type, _shape, time) when type in [:create_edge, :upsert_edge, :delete_edge] do
+    header("1", type, time) ++
+      [
+        from_asset_id: id(),
+        to_asset_id: id(),
+        edge_type: Enum.random(~w(feeds belongs_to measures))
+      ]
+  end
+
+  defp message(type, shape, time),
+    do: header("1", type, time) ++ [asset_id: id(), attributes: attributes(shape)]
+
+  defp header(version, type, time), do: [load_topic_message: version, type: type, timestamp: time]
+
+  defp id, do: "/asset/#{Enum.random(@kinds)}/#{:rand.uniform(999_999)}"
+
+  defp attributes("wide") do
+    {for(
+       index <- 1..Enum.random(60..160),
+       do: {"#{Enum.random(@keys)}_#{index}", value("wide", 0)}
+     )}
+  end
+
+  defp attributes(shape), do: object(shape, Enum.random(2..14), 0)
+
+  defp object(shape, size, depth),
+    do: {for(key <- Enum.take_random(@keys, size), do: {key, value(shape, depth)})}
+
+  defp value(shape, depth) do
+    case :rand.uniform(100) do
+      roll when roll <= 45 and shape == "text" -> sentence(@phrases, 6)
+      roll when roll <= 45 -> sentence(@words, 2)
+      roll when roll <= 62 -> :rand.uniform(10 ** Enum.random(1..13))
+      roll when roll <= 77 -> Float.round(360 * :rand.uniform() - 180, Enum.random(1..7))
+      roll when roll <= 87 -> Enum.random([true, false])
+      roll when roll <= 90 -> :null
+      _roll when depth > 1 -> Enum.random(@words)
+      roll when roll <= 95 -> for _ <- 1..Enum.random(0..4)//1, do: value(shape, depth + 1)
+      _roll -> object(shape, Enum.random(1..4), depth + 1)
+    end
+  end
+
+  defp sentence(parts, most),
+    do: Enum.map_join(1..Enum.random(1..most), " ", fn _ -> Enum.random(parts) end)
+end

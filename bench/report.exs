@@ -1,0 +1,54 @@
+defmodule Bench.Report do
+  @moduledoc "Times contenders against one another, and prints Markdown tables."
+
+  @doc """
+  Runs each `{name, job}` in turn for some rounds, so that all meet the same noise. Returns the
+  median nanoseconds of each for one of its `count` messages.
+  """
+  def race(contenders, count, rounds) do
+    timings = for _ <- 1..rounds, {name, job} <- contenders, do: {name, time(job)}
+
+    for {name, _job} <- contenders do
+      sorted = Enum.sort(for {^name, nanoseconds} <- timings, do: nanoseconds)
+      {name, Enum.at(sorted, div(rounds, 2)) / count}
+    end
+  end
+
+  # In a fresh process, so that none inherits another's heap.
+  defp time(job) do
+    fn ->
+      started = System.monotonic_time(:nanosecond)
+      job.()
+      System.monotonic_time(:nanosecond) - started
+    end
+    |> Task.async()
+    |> Task.await(:infinity)
+  end
+
+  @doc "`columns` has a `{heading, [{row name, cell}]}` for each corpus."
+  def table(title, [{_heading, first} | _] = columns) do
+    header = ["" | Enum.map(columns, &elem(&1, 0))]
+
+    rows =
+      for {{name, _cell}, index} <- Enum.with_index(first),
+          do: [name | for({_, cells} <- columns, do: elem(Enum.at(cells, index), 1))]
+
+    widths =
+      Enum.zip_with([header | rows], fn cells ->
+        cells |> Enum.map(&String.length/1) |> Enum.max()
+      end)
+
+    rule = Enum.map(widths, &String.duplicate("-", &1))
+    IO.puts(["\n", title, "\n\n" | Enum.map([header, rule | rows], &line(&1, widths))])
+  end
+
+  defp line([name | cells], [width | widths]) do
+    padded = [
+      String.pad_trailing(name, width) | Enum.zip_with(cells, widths, &String.pad_leading/2)
+    ]
+
+    ["| ", Enum.intersperse(padded, " | "), " |\n"]
+  end
+
+  def ratio(slow, fast), do: :erlang.float_to_binary(slow / fast, decimals: 1) <> "×"
+end

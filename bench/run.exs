@@ -1,0 +1,133 @@
+# `make bench`, or `make bench BENCH="mixed my.jsonl"` for some shapes or your own valid messages.
+# Decoders on the code path (ERL_LIBS) and jaq on the PATH join in.
+
+for file <- ~w(corpus peers report), do: Code.require_file("#{file}.exs", __DIR__)
+
+defmodule Bench do
+  alias Bench.{Corpus, Peers, Report}
+
+  @node :loadnorm_bench@localhost
+  @remote [port: {:port, __MODULE__}, node: {:node, @node}]
+  @counts %{"edges" => 60_000, "mixed" => 40_000, "text" => 20_000, "wide" => 3_000}
+  @single_calls 2_000
+  @file_bytes 20_000_000
+
+  def main(sources) do
+    children = [{Loadnorm.Port, name: __MODULE__}, {Loadnorm.Node, name: @node}]
+    {:ok, supervisor} = Supervisor.start_link(children, strategy: :one_for_one)
+    corpora = Enum.map(sources, &load/1)
+    IO.puts("OTP #{System.otp_release()}, #{System.schedulers_online()} schedulers")
+
+    for {title, measure} <- [
+          {"Nanoseconds a message, then speed against jiffy / the fastest peer", &on_the_beam/1},
+          {"Microseconds for one call, then its time against an empty call", &single_calls/1},
+          {"Nanoseconds a message from file to file, then speed against jq", &command_line/1}
+        ] do
+      Report.table(title, for({heading, lines} <- corpora, do: {heading, measure.(lines)}))
+    end
+
+    Supervisor.stop(supervisor)
+  end
+
+  defp load(source) do
+    lines = Corpus.lines(source, @counts[source])
+    {"#{Path.basename(source, ".jsonl")}, #{mean_size(lines)} B", off_heap(lines)}
+  end
+
+  defp mean_size(lines), do: div(IO.iodata_length(lines), length(lines))
+
+  # No contender's garbage collections then pay for holding the input.
+  defp off_heap(term) do
+    key = make_ref()
+    :persistent_term.put(key, term)
+    :persistent_term.get(key)
+  end
+
+  defp on_the_beam(lines) do
+    batches = off_heap(Enum.chunk_every(lines, if(mean_size(lines) > 2000, do: 32, else: 256)))
+    peers = for {name, parse} <- Peers.available(), do: {name, &Enum.map(&1, parse)}
+    check_agreement(peers ++ batch_calls(), hd(batches))
+
+    jobs =
+      for {name, parse} <- peers ++ batch_calls(), do: {name, fn -> Enum.each(batches, parse) end}
+
+    streams =
+      for {name, via} <- [{:NIF, :nif} | @remote],
+          do: {"#{name} stream", fn -> lines |> Loadnorm.stream(via: via) |> Stream.run() end}
+
+    {peer_times, our_times} =
+      Enum.split(Report.race(jobs ++ streams, length(lines), 7), length(peers))
+
+    [{_jiffy, jiffy} | _] = peer_times
+    fastest = peer_times |> Enum.map(&elem(&1, 1)) |> Enum.min()
+
+    for({name, time} <- peer_times, do: {name, "#{round(time)}"}) ++
+      for {name, time} <- our_times,
+          do:
+            {name,
+             "#{round(time)} (#{Report.ratio(jiffy, time)} / #{Report.ratio(fastest, time)})"}
+  end
+
+  defp batch_calls do
+    [
+      {"NIF parse_many", &Loadnorm.parse_many/1},
+      {"NIF parse", &Enum.map(&1, fn raw -> Loadnorm.parse(raw) end)},
+      {"NIF parse_msg",
+       &Enum.map(&1, fn raw -> {:ok, Loadnorm.parse_msg(%Loadnorm.Message{body: raw})} end)}
+    ] ++
+      for {name, via} <- @remote, do: {"#{name} parse_many", &Loadnorm.parse_many(&1, via: via)}
+  end
+
+  defp check_agreement(contenders, batch) do
+    for {name, parse} <- contenders, parse.(batch) != Loadnorm.parse_many(batch) do
+      raise "#{name} gives other results than the NIF, so their times cannot be compared"
+    end
+  end
+
+  defp single_calls(lines) do
+    lines = off_heap(Enum.take(lines, @single_calls))
+    empty = {:parse_many, nil, []}
+
+    empty_calls = [
+      port: fn _raw -> GenServer.call(__MODULE__, {:request, :erlang.term_to_binary(empty)}) end,
+      node: fn _raw -> GenServer.call({:loadnorm, @node}, empty) end
+    ]
+
+    for {name, via} <- @remote do
+      calls = [empty: empty_calls[name], parse: &Loadnorm.parse!(&1, via: via)]
+      jobs = for {kind, call} <- calls, do: {kind, fn -> Enum.each(lines, call) end}
+      [empty: empty, parse: parse] = Report.race(jobs, length(lines), 7)
+      {"#{name} parse", "#{Float.round(parse / 1000, 1)} (#{Report.ratio(parse, empty)})"}
+    end
+  end
+
+  defp command_line(lines) do
+    folder = Path.join(Mix.Project.build_path(), "bench")
+    copies = max(1, div(@file_bytes, IO.iodata_length(lines)))
+    File.mkdir_p!(folder)
+    File.write!(Path.join(folder, "in"), List.duplicate(Enum.map(lines, &[&1, ?\n]), copies))
+
+    peers =
+      for program <- ~w(jq jaq), System.find_executable(program) do
+        {version, 0} = System.cmd(program, ["--version"])
+        {String.trim(version), [program, "-c", Peers.jq_filter()]}
+      end
+
+    ours =
+      for format <- ~w(json etf),
+          do: {"normalize, #{format}", [Loadnorm.Program.path(), "normalize", "--format", format]}
+
+    jobs = for {name, command} <- peers ++ ours, do: {name, fn -> run(command, folder) end}
+    [{_jq, jq} | _] = times = Report.race(jobs, copies * length(lines), 3)
+    File.rm_rf!(folder)
+    for {name, time} <- times, do: {name, "#{round(time)} (#{Report.ratio(jq, time)})"}
+  end
+
+  # Each run writes a new file, so that none pays for emptying the last one's.
+  defp run(command, folder) do
+    script = ~S|exec "$@" in > "out.$$" 2> /dev/null|
+    {"", 0} = System.cmd("sh", ["-c", script, "sh" | command], cd: folder)
+  end
+end
+
+Bench.main(if System.argv() == [], do: Bench.Corpus.shapes(), else: System.argv())

@@ -1,0 +1,71 @@
+#include "base/error.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+const char *error_code_name(enum error_code code)
+{
+    static const char *const names[ERROR_CODE_COUNT] = {
+        [ERROR_INVALID_JSON] = "invalid_json",
+        [ERROR_NOT_AN_OBJECT] = "not_an_object",
+        [ERROR_MISSING_FIELD] = "missing_field",
+        [ERROR_WRONG_TYPE] = "wrong_type",
+        [ERROR_INVALID_VALUE] = "invalid_value",
+        [ERROR_UNKNOWN_FIELD] = "unknown_field",
+        [ERROR_UNSUPPORTED_VERSION] = "unsupported_version",
+        [ERROR_UNKNOWN_TYPE] = "unknown_type",
+        [ERROR_TOO_LARGE] = "too_large",
+        [ERROR_TOO_DEEP] = "too_deep",
+        [ERROR_UNKNOWN_PIPELINE] = "unknown_pipeline",
+        [ERROR_BAD_REQUEST] = "bad_request",
+        [ERROR_UNAVAILABLE] = "unavailable",
+    };
+    return names[code];
+}
+
+/* snprintf cuts at a byte, which may be inside a character. */
+static void mend_cut(char *string, size_t capacity, int wanted)
+{
+    if (wanted < 0 || (size_t)wanted >= capacity) {
+        string[wanted < 0 ? 0 : utf8_valid_size(text_of(string))] = '\0';
+    }
+}
+
+void error_set(struct error *error, enum error_code code, size_t offset, const char *format, ...)
+{
+    error->code = code;
+    error->offset = offset;
+    error->has_path = false;
+    error->breaks_syntax = false;
+
+    va_list arguments;
+    va_start(arguments, format);
+    int wanted = vsnprintf(error->message, sizeof error->message, format, arguments);
+    va_end(arguments);
+    mend_cut(error->message, sizeof error->message, wanted);
+}
+
+void error_set_path(struct error *error, const char *path)
+{
+    error->has_path = true;
+    int wanted = snprintf(error->path, sizeof error->path, "%s", path);
+    mend_cut(error->path, sizeof error->path, wanted);
+}
+
+void error_out_of_memory(struct error *error)
+{
+    error_set(error, ERROR_UNAVAILABLE, NO_OFFSET, "Ran out of memory.");
+}
+
+void error_too_large(struct error *error, const char *what, uint64_t size, size_t limit)
+{
+    error_set(error, ERROR_TOO_LARGE, NO_OFFSET,
+              "Expected %s of at most %zu bytes, found %" PRIu64 ".", what, limit, size);
+}
+
+void error_not_iodata(struct error *error)
+{
+    error_set(error, ERROR_BAD_REQUEST, NO_OFFSET,
+              "Expected the raw message as a binary or iodata, found another term.");
+}

@@ -1,0 +1,50 @@
+/* Why a message or a request was refused: what callers get as `%Loadnorm.Error{}`. */
+#pragma once
+
+#include "base/text.h"
+
+#include <stdint.h>
+
+enum error_code {
+    ERROR_INVALID_JSON,
+    ERROR_NOT_AN_OBJECT,
+    ERROR_MISSING_FIELD,
+    ERROR_WRONG_TYPE,
+    ERROR_INVALID_VALUE,
+    ERROR_UNKNOWN_FIELD,
+    ERROR_UNSUPPORTED_VERSION,
+    ERROR_UNKNOWN_TYPE,
+    ERROR_TOO_LARGE,
+    ERROR_TOO_DEEP,
+    ERROR_UNKNOWN_PIPELINE,
+    ERROR_BAD_REQUEST,
+    ERROR_UNAVAILABLE,
+    ERROR_CODE_COUNT,
+};
+
+#define NO_OFFSET SIZE_MAX
+
+/* `path` and `message` are valid UTF-8, provided that foreign text went through text_show. */
+struct error {
+    enum error_code code;
+    size_t offset;
+    bool has_path;
+    /* JSON's grammar is broken, so where the message ends in a stream is only a guess. */
+    bool breaks_syntax;
+    char path[256];
+    char message[1024];
+};
+
+const char *error_code_name(enum error_code code);
+
+/* Replaces the whole error. The message is one sentence with its full stop. */
+void error_set(struct error *error, enum error_code code, size_t offset, const char *format, ...)
+    __attribute__((cold, format(printf, 4, 5)));
+
+void error_set_path(struct error *error, const char *path);
+
+/* No fault of the message, so it has the code that tells callers to try again. */
+void error_out_of_memory(struct error *error);
+
+void error_too_large(struct error *error, const char *what, uint64_t size, size_t limit);
+void error_not_iodata(struct error *error);

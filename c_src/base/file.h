@@ -1,0 +1,16 @@
+/* Reads and writes that carry on after a signal. On failure errno says why. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/problem.h"
+
+#include <sys/types.h>
+
+/* One read of up to `most` bytes onto the end of `buf`: the count, 0 at the end, or -1. */
+ssize_t file_read_some(int fd, struct buf *buf, size_t most);
+
+bool file_write_all(int fd, struct text bytes);
+
+/* Reads a whole file that a person wrote, such as a config or a schema, without its byte order
+ * mark. Refuses one that is too large or not text. */
+bool file_read_settings(const char *path, struct buf *contents, struct problem *problem);

@@ -1,0 +1,25 @@
+/* Finds the valid name that a person most likely meant. */
+#pragma once
+
+#include "base/text.h"
+
+/* Start with `{.given = name}` and offer each valid name. */
+struct nearest {
+    struct text given;
+    struct text best; /* data is NULL while nothing resembles `given` */
+    size_t distance;
+};
+
+void nearest_offer(struct nearest *nearest, struct text candidate);
+
+struct nearest nearest_among(struct text given, const char *const *candidates, size_t count);
+
+/* Whether `given` is so close to `best` that it is a slip rather than another word. */
+bool nearest_is_slip(const struct nearest *nearest);
+
+struct hint {
+    char string[sizeof(struct shown) + 16];
+};
+
+/* ` (nearest: "name")` to end a sentence with, or the empty string. */
+struct hint nearest_hint(const struct nearest *nearest);

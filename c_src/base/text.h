@@ -1,0 +1,90 @@
+/* Borrowed runs of bytes, and how to show them to a person. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <string.h>
+
+/* Not NUL-terminated, and may hold NULs. */
+struct text {
+    const char *data;
+    size_t size;
+};
+
+#define UTF8_BOM "\xEF\xBB\xBF"
+
+static inline struct text text_of(const char *string)
+{
+    return (struct text){string, strlen(string)};
+}
+
+static inline struct text text_between(const char *start, const char *end)
+{
+    return (struct text){start, (size_t)(end - start)};
+}
+
+static inline struct text text_after(struct text text, size_t count)
+{
+    return (struct text){text.data + count, text.size - count};
+}
+
+static inline bool text_equal(struct text a, struct text b)
+{
+    return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
+}
+
+static inline bool text_is(struct text text, const char *string)
+{
+    return text_equal(text, text_of(string));
+}
+
+static inline bool text_starts_with(struct text text, const char *prefix)
+{
+    size_t size = strlen(prefix);
+    return text.size >= size && memcmp(text.data, prefix, size) == 0;
+}
+
+static inline bool text_ends_with(struct text text, const char *suffix)
+{
+    size_t size = strlen(suffix);
+    return text.size >= size && text_is(text_after(text, text.size - size), suffix);
+}
+
+static inline bool is_digit(char c)
+{
+    return c >= '0' && c <= '9';
+}
+
+/* White space as JSON defines it. */
+static inline bool is_space(char c)
+{
+    return c == ' ' || c == '\n' || c == '\r' || c == '\t';
+}
+
+struct text text_trim(struct text text);
+
+/* Where `text` is among `words`, or `count` when it is not. */
+size_t text_index(struct text text, const char *const *words, size_t count);
+
+/* The length of the well-formed UTF-8 character that `text` starts with, or 0. */
+size_t utf8_character_size(struct text text);
+
+/* The offset of the first byte that is not well-formed UTF-8, or the size when there is none. */
+size_t utf8_valid_size(struct text text);
+
+static inline bool text_is_utf8(struct text text)
+{
+    return utf8_valid_size(text) == text.size;
+}
+
+/* Names the format ("UTF-16", "gzip") that a file's first bytes give away, or returns NULL. */
+const char *text_foreign_format(struct text head);
+
+/* Returned by value, so that `text_show(name).string` can be an argument to printf. */
+struct shown {
+    char string[200];
+};
+
+/* Foreign bytes made safe for one line of a log or terminal: valid UTF-8 with quotes, control
+ * characters and bad bytes escaped, cut with "..." when long. */
+struct shown text_show(struct text text);

@@ -1,0 +1,95 @@
+/* `loadnorm check`: loads a config and shows how it was understood. */
+#include "cli/command.h"
+
+#include <inttypes.h>
+
+static void print_setting(const char *key, const char *value)
+{
+    if (value != NULL) {
+        printf("  %-18s %s\n", key, text_show(text_of(value)).string);
+    }
+}
+
+static void print_pipeline(const struct pipeline *pipeline)
+{
+    const struct normalizer *normalizer = pipeline->normalizer;
+    printf("\n[pipelines.%s]\n", pipeline->name);
+    print_setting("input", pipeline->input);
+    print_setting("definition", pipeline->definition);
+    print_setting("struct", normalizer->module.data + strlen("Elixir."));
+    print_setting("unknown_fields", unknown_fields_words[normalizer->unknown_fields]);
+    print_setting("default_type",
+                  normalizer->default_type != NULL ? normalizer->default_type->text.data : NULL);
+    print_setting("input_format", input_format_words[pipeline->input_format]);
+    print_setting("output", pipeline->output);
+    print_setting("errors", pipeline->errors);
+    print_setting("jitter", pipeline->jitter);
+    print_setting("big_delay_policy", delay_policy_words[pipeline->delay_policy]);
+    printf("  %-18s %" PRId64 "ms\n", "max_delay", pipeline->max_delay_ms);
+    print_setting("router", pipeline->router);
+    print_setting("service", pipeline->service);
+    for (const struct property *key = pipeline->foreign_keys; key != NULL; key = key->next) {
+        printf("  %-18s is not ours, and is ignored (line %zu)\n", key->key, key->line);
+    }
+}
+
+static void print_foreign_pipeline(const struct pipeline *pipeline)
+{
+    struct nearest nearest = config_nearest_definition(pipeline->definition);
+    printf("\n[pipelines.%s] is not ours: it is defined by %s%s\n",
+           text_show(text_of(pipeline->name)).string, pipeline->definition,
+           nearest_is_slip(&nearest) ? nearest_hint(&nearest).string : "");
+}
+
+/* Kafka's values are left out, since some are passwords. */
+static void print_own_sections(const struct config *config)
+{
+    printf("[loadnorm]\n");
+    print_setting("data_dir", config->data_dir);
+    printf("  %-18s %zu\n", "max_message_bytes", config->max_message_bytes);
+    print_setting("metrics", config->metrics);
+
+    const struct node_settings *node = &config->node;
+    printf("\n[loadnorm.node]\n");
+    print_setting("name", node->name);
+    print_setting("listen", node->listen);
+    if (node->port != 0) {
+        printf("  %-18s %u\n", "port", node->port);
+    }
+    print_setting("cookie_file", node->cookie_file);
+    if (config->uses_kafka) {
+        printf("\n[loadnorm.kafka]\n");
+    }
+    for (const struct property *key = config->kafka; key != NULL; key = key->next) {
+        print_setting(key->key, "is set");
+    }
+}
+
+static enum exit_status run_check(const struct arguments *arguments)
+{
+    struct problem problem;
+    struct config *config = command_load_config(arguments, DEFAULT_CONFIG_FILE, &problem);
+    if (config == NULL) {
+        return command_fail(&problem);
+    }
+    print_own_sections(config);
+    size_t ours = 0;
+    for (size_t i = 0; i < config->pipeline_count; i++) {
+        const struct pipeline *pipeline = &config->pipelines[i];
+        ours += pipeline->normalizer != NULL;
+        (pipeline->normalizer != NULL ? print_pipeline : print_foreign_pipeline)(pipeline);
+    }
+    printf("\nThe config is valid, with %zu pipeline%s of ours.\n", ours, ours == 1 ? "" : "s");
+    config_free(config);
+    return command_finish_printing();
+}
+
+const struct command check_command = {
+    .name = "check",
+    .summary = "Check a config and show how it is understood",
+    .options = 1U << OPTION_CONFIG,
+    .details = "Shows every setting with its defaults filled in, and lists the pipelines and keys\n"
+               "that belong to another program. A mistake is reported with its line.\n",
+    .examples = "  loadnorm check -c config/config.ini\n",
+    .run = run_check,
+};

@@ -1,0 +1,73 @@
+/* The commands of the program and their options. One table drives parsing, checks and help. */
+#pragma once
+
+#include "config/config.h"
+
+#include <stdio.h>
+
+enum exit_status {
+    EXIT_ALL_WELL = 0,
+    EXIT_SOME_REJECTED = 1,
+    EXIT_TROUBLE = 2, /* usage, config or I/O */
+};
+
+enum option_id {
+    OPTION_CONFIG,
+    OPTION_PIPELINE,
+    OPTION_SCHEMA,
+    OPTION_TYPE,
+    OPTION_LAYOUT,
+    OPTION_ENVELOPE,
+    OPTION_FORMAT,
+    OPTION_OUTPUT,
+    OPTION_ERRORS,
+    OPTION_NAME,
+    OPTION_PRINT_NAME,
+    OPTION_SUPERVISED,
+    OPTION_HELP,
+    OPTION_COUNT,
+};
+
+struct arguments {
+    const char *options[OPTION_COUNT]; /* NULL when not given; "" for a flag that is */
+    char **operands;
+    size_t operand_count;
+};
+
+struct command {
+    const char *name;
+    const char *summary;
+    const char *operands; /* as help shows them, or NULL when it takes none */
+    unsigned options;     /* a bit for each enum option_id */
+    const char *details;
+    const char *examples;
+    enum exit_status (*run)(const struct arguments *arguments);
+};
+
+extern const struct command normalize_command;
+extern const struct command check_command;
+extern const struct command port_command;
+extern const struct command node_command;
+
+/* `argv[0]` is the command's name. */
+bool arguments_parse(const struct command *command, int argc, char **argv,
+                     struct arguments *arguments, struct problem *problem);
+
+/* Finds an option's value among `words`. Leaves `*index` alone when the option was not given. */
+bool arguments_choice(const struct arguments *arguments, enum option_id option,
+                      const char *const *words, size_t count, size_t *index,
+                      struct problem *problem);
+
+void command_print_help(const struct command *command);
+
+#define DEFAULT_CONFIG_FILE "config.ini"
+
+/* The config named by -c, else `fallback`, else with NULL the defaults. */
+struct config *command_load_config(const struct arguments *arguments, const char *fallback,
+                                   struct problem *problem);
+
+/* Prints the problem and returns EXIT_TROUBLE. */
+enum exit_status command_fail(const struct problem *problem);
+
+/* For a command that printed with stdio: success only if all of it was written. */
+enum exit_status command_finish_printing(void);

@@ -1,0 +1,219 @@
+/* `loadnorm normalize`: turns the arguments into a batch, and the batch into an exit status. */
+#include "base/bounds.h"
+#include "cli/batch.h"
+#include "cli/command.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct setup {
+    const struct arguments *arguments;
+    struct config *config;
+    const char *schema_file; /* or NULL */
+    struct batch *batch;
+    struct problem *problem;
+};
+
+static bool check_options(const char *const *options, struct problem *problem)
+{
+    if (options[OPTION_PIPELINE] != NULL && options[OPTION_SCHEMA] != NULL) {
+        problem_set(problem, "give either a pipeline or a schema, not both");
+        return false;
+    }
+    if (options[OPTION_CONFIG] != NULL && !options[OPTION_PIPELINE] && !options[OPTION_SCHEMA]) {
+        problem_set(problem, "name a pipeline of the config with -p; loadnorm check lists them");
+        return false;
+    }
+    return true;
+}
+
+static bool choose_pipeline(struct setup *s, const char *name)
+{
+    struct error error;
+    const struct pipeline *pipeline = config_find_pipeline(s->config, text_of(name), &error);
+    if (pipeline == NULL) {
+        problem_set(s->problem, "%s: %s", s->config->file, error.message);
+        return false;
+    }
+    s->batch->normalizer = *pipeline->normalizer;
+    s->batch->reads_envelopes |= pipeline->input_format == INPUT_ENVELOPE;
+    s->schema_file = pipeline->schema_file;
+    return true;
+}
+
+static bool choose_schema(struct setup *s, const char *name)
+{
+    bool is_path = schema_is_path(text_of(name));
+    struct error error;
+    const struct normalizer *builtin =
+        config_find_schema(s->config, text_of(is_path ? DEFAULT_SCHEMA : name), &error);
+    if (builtin == NULL) {
+        problem_set(s->problem, "%s A schema file's name ends in .yaml.", error.message);
+        return false;
+    }
+    struct normalizer *normalizer = &s->batch->normalizer;
+    *normalizer = *builtin;
+    if (is_path) {
+        s->schema_file = name;
+        normalizer->schema = schema_load(&s->config->arena, name, s->problem);
+        if (normalizer->schema == NULL) {
+            return false;
+        }
+        normalizer->unknown_fields = normalizer->schema->unknown_fields;
+    }
+    return true;
+}
+
+static bool choose_default_type(struct setup *s, const char *name)
+{
+    struct normalizer *normalizer = &s->batch->normalizer;
+    struct nearest nearest;
+    normalizer->default_type = schema_find_type(normalizer->schema, text_of(name), &nearest);
+    if (normalizer->default_type == NULL) {
+        problem_set(s->problem, "expected --type to be a type of the schema, found \"%s\"%s",
+                    text_show(text_of(name)).string, nearest_hint(&nearest).string);
+    }
+    return normalizer->default_type != NULL;
+}
+
+static bool choose_normalizer(struct setup *s)
+{
+    const char *const *options = s->arguments->options;
+    const char *pipeline = options[OPTION_PIPELINE];
+    const char *schema = options[OPTION_SCHEMA] != NULL ? options[OPTION_SCHEMA] : DEFAULT_SCHEMA;
+    s->config = command_load_config(s->arguments, pipeline != NULL ? DEFAULT_CONFIG_FILE : NULL,
+                                    s->problem);
+    return s->config != NULL &&
+           (pipeline != NULL ? choose_pipeline(s, pipeline) : choose_schema(s, schema)) &&
+           (options[OPTION_TYPE] == NULL || choose_default_type(s, options[OPTION_TYPE]));
+}
+
+static bool choose_forms(struct setup *s)
+{
+    static const char *const format_words[] = {[FORMAT_JSON] = "json", [FORMAT_ETF] = "etf"};
+    size_t format = FORMAT_JSON;
+    size_t layout = LAYOUT_DETECT;
+    bool chosen = arguments_choice(s->arguments, OPTION_FORMAT, format_words,
+                                   COUNT_OF(format_words), &format, s->problem) &&
+                  arguments_choice(s->arguments, OPTION_LAYOUT, layout_words,
+                                   COUNT_OF(layout_words), &layout, s->problem);
+    s->batch->format = (enum format)format;
+    s->batch->layout = (enum layout)layout;
+    s->batch->reads_envelopes = s->arguments->options[OPTION_ENVELOPE] != NULL;
+    return chosen;
+}
+
+static size_t input_count(const struct arguments *arguments)
+{
+    return arguments->operand_count > 0 ? arguments->operand_count : 1;
+}
+
+static struct place input_at(const struct arguments *arguments, size_t index)
+{
+    return (struct place){arguments->operand_count > 0 ? arguments->operands[index] : NULL,
+                          STDIN_FILENO};
+}
+
+/* Finds a mistyped input before an output is emptied for nothing, and adds up the sizes. */
+static bool survey_inputs(const struct setup *s, uint64_t *total_size)
+{
+    for (size_t i = 0; i < input_count(s->arguments); i++) {
+        struct place input = input_at(s->arguments, i);
+        struct stat status;
+        bool readable = place_is_standard(input)
+                            ? fstat(input.standard_fd, &status) == 0
+                            : stat(input.path, &status) == 0 && access(input.path, R_OK) == 0;
+        if (!readable || S_ISDIR(status.st_mode)) {
+            errno = readable ? EISDIR : errno;
+            problem_from_errno(s->problem, "read", place_name(input));
+            return false;
+        }
+        *total_size += S_ISREG(status.st_mode) ? (uint64_t)status.st_size : 0;
+    }
+    return true;
+}
+
+static bool check_not_an_input(const struct setup *s, struct place output)
+{
+    const char *settings[] = {s->config->file, s->schema_file};
+    bool is_input = false;
+    for (size_t i = 0; i < COUNT_OF(settings); i++) {
+        is_input |= settings[i] != NULL && place_is_same((struct place){settings[i], -1}, output);
+    }
+    for (size_t i = 0; i < input_count(s->arguments); i++) {
+        is_input |= place_is_same(input_at(s->arguments, i), output);
+    }
+    if (is_input) {
+        problem_set(s->problem, "%s is also an input; nothing was written", place_name(output));
+    }
+    return !is_input;
+}
+
+static bool open_dead_letters(const struct setup *s, struct place letters, struct place results)
+{
+    if (!sink_open(&s->batch->dead_letters, letters, s->problem)) {
+        return false;
+    }
+    if (place_is_same(letters, results) ||
+        (place_is_standard(letters) && place_is_standard(results))) {
+        problem_set(s->problem, "results and dead letters cannot both go to %s",
+                    place_name(letters));
+        return false;
+    }
+    return true;
+}
+
+static bool open_outputs(const struct setup *s)
+{
+    struct place results = {s->arguments->options[OPTION_OUTPUT], STDOUT_FILENO};
+    struct place letters = {s->arguments->options[OPTION_ERRORS], STDOUT_FILENO};
+    return check_not_an_input(s, results) &&
+           (letters.path == NULL || check_not_an_input(s, letters)) &&
+           sink_open(&s->batch->results, results, s->problem) &&
+           (letters.path == NULL || open_dead_letters(s, letters, results)) &&
+           sink_empty(&s->batch->results, s->problem) &&
+           sink_empty(&s->batch->dead_letters, s->problem);
+}
+
+static enum exit_status run_normalize(const struct arguments *arguments)
+{
+    struct batch batch = {0};
+    struct setup setup = {.arguments = arguments, .batch = &batch, .problem = &batch.problem};
+    uint64_t total_size = 0;
+    batch.halted = !check_options(arguments->options, &batch.problem) || !choose_forms(&setup) ||
+                   !choose_normalizer(&setup) || !survey_inputs(&setup, &total_size) ||
+                   !open_outputs(&setup);
+    report_start(&batch.report, total_size);
+    for (size_t i = 0; i < input_count(arguments) && !batch.halted; i++) {
+        batch_read(&batch, input_at(arguments, i));
+    }
+    batch_finish(&batch);
+    config_free(setup.config);
+    if (batch.halted) {
+        return command_fail(&batch.problem);
+    }
+    report_summary(&batch.report);
+    if (batch.incomplete) {
+        return EXIT_TROUBLE;
+    }
+    return batch.report.tally.rejected > 0 ? EXIT_SOME_REJECTED : EXIT_ALL_WELL;
+}
+
+const struct command normalize_command = {
+    .name = "normalize",
+    .summary = "Normalize files of messages",
+    .operands = " [FILE...]",
+    .options = 1U << OPTION_CONFIG | 1U << OPTION_PIPELINE | 1U << OPTION_SCHEMA |
+               1U << OPTION_TYPE | 1U << OPTION_LAYOUT | 1U << OPTION_ENVELOPE |
+               1U << OPTION_FORMAT | 1U << OPTION_OUTPUT | 1U << OPTION_ERRORS,
+    .details =
+        "Reads JSON Lines, pretty-printed objects or one array, from standard input when no\n"
+        "file is given. Each rejection is reported as FILE:LINE:COLUMN: message.\n",
+    .examples =
+        "  loadnorm normalize examples/messages.jsonl\n"
+        "  loadnorm normalize in.jsonl -o out.jsonl --errors dead.jsonl\n"
+        "  loadnorm normalize --envelope dead.jsonl\n"
+        "  loadnorm normalize -c config/config.ini -p reality_network_updates_1 --format etf\n",
+    .run = run_normalize,
+};

@@ -1,0 +1,117 @@
+/* A failure to write to standard error has nowhere to be reported, and the exit status tells the
+ * outcome without it, so these writes go unchecked. */
+#include "cli/report.h"
+
+#include "base/bounds.h"
+#include "base/clock.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
+enum {
+    PROGRESS_INTERVAL_MS = 200
+};
+
+__attribute__((format(printf, 1, 2))) static void say(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vfprintf(stderr, format, arguments);
+    va_end(arguments);
+}
+
+void report_start(struct report *report, uint64_t bytes_expected)
+{
+    /* A file of bad messages would otherwise cost a system call for each. */
+    static char buffer[64 * KIB];
+    (void)setvbuf(stderr, buffer, _IOFBF, sizeof buffer);
+    report->bytes_expected = bytes_expected;
+    report->wants_progress = isatty(STDERR_FILENO);
+}
+
+void report_clear_progress(struct report *report)
+{
+    if (report->progress_is_showing) {
+        report->progress_is_showing = false;
+        say("\r\033[K");
+        (void)fflush(stderr);
+    }
+}
+
+void report_rejection(struct report *report, const char *file, struct position position,
+                      const struct error *error)
+{
+    tally_error(&report->tally, error);
+    report_clear_progress(report);
+    say("%s:%" PRIu64 ":%" PRIu64 ": %s\n", file, position.line, position.column, error->message);
+}
+
+void report_problem(struct report *report, const struct problem *problem)
+{
+    report_clear_progress(report);
+    say("loadnorm: %s\n", problem->message);
+}
+
+static void show_progress(struct report *report)
+{
+    say("\r%" PRIu64 " normalized, %" PRIu64 " rejected, %" PRIu64 " MiB", report->tally.normalized,
+        report->tally.rejected, report->bytes_read / MIB);
+    if (report->bytes_expected >= report->bytes_read) {
+        say(" (%" PRIu64 "%%)", report->bytes_read * 100 / report->bytes_expected);
+    }
+    say("\033[K");
+    report->progress_is_showing = true;
+}
+
+void report_flush(struct report *report)
+{
+    if (report->wants_progress && report->bytes_read > 0 &&
+        clock_monotonic_ms() >= report->progress_due_ms) {
+        report->progress_due_ms = clock_monotonic_ms() + PROGRESS_INTERVAL_MS;
+        show_progress(report);
+    }
+    (void)fflush(stderr);
+}
+
+static void say_rejections(const struct tally *tally)
+{
+    const char *separator = " (";
+    for (size_t code = 0; code < ERROR_CODE_COUNT; code++) {
+        if (tally->rejected_by_code[code] > 0) {
+            say("%s%" PRIu64 " %s", separator, tally->rejected_by_code[code],
+                error_code_name((enum error_code)code));
+            separator = ", ";
+        }
+    }
+    say("%s", tally->rejected > 0 ? ")" : "");
+}
+
+static void say_dropped_fields(const struct tally *tally)
+{
+    const char *separator = "loadnorm: fields left out: ";
+    for (size_t i = 0; i < tally->dropped_names; i++, separator = ", ") {
+        const struct dropped_field *field = &tally->dropped[i];
+        say("%s\"%s\" (%" PRIu64 ")", separator, text_show(dropped_field_name(field)).string,
+            field->count);
+    }
+    if (tally->dropped_others > 0) {
+        say("%sothers (%" PRIu64 ")", separator, tally->dropped_others);
+    }
+    say("%s", tally->dropped_names + tally->dropped_others > 0 ? "\n" : "");
+}
+
+void report_summary(struct report *report)
+{
+    const struct tally *tally = &report->tally;
+    report_clear_progress(report);
+    say_dropped_fields(tally);
+    say("loadnorm: %" PRIu64 " normalized, %" PRIu64 " rejected", tally->normalized,
+        tally->rejected);
+    say_rejections(tally);
+    if (tally->tombstones > 0) {
+        say(", %" PRIu64 " skipped for a null payload", tally->tombstones);
+    }
+    say("\n");
+}

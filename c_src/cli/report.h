@@ -1,0 +1,28 @@
+/* What `normalize` says on standard error: rejections, progress and the summary. */
+#pragma once
+
+#include "input/window.h"
+#include "pipeline/tally.h"
+
+struct report {
+    struct tally tally;
+    uint64_t bytes_read;
+    uint64_t bytes_expected; /* 0 when not known */
+    bool wants_progress;
+    bool progress_is_showing;
+    int64_t progress_due_ms;
+};
+
+void report_start(struct report *report, uint64_t bytes_expected);
+
+void report_rejection(struct report *report, const char *file, struct position position,
+                      const struct error *error);
+void report_problem(struct report *report, const struct problem *problem);
+
+/* Call before waiting for input. Shows what was reported, and on a terminal the progress. */
+void report_flush(struct report *report);
+
+/* Wipes the progress line, as is needed before anything else goes to the terminal. */
+void report_clear_progress(struct report *report);
+
+void report_summary(struct report *report);

@@ -1,0 +1,68 @@
+/* The commands that answer calls from the BEAM. */
+#include "cli/command.h"
+#include "node/node.h"
+#include "port/port.h"
+
+#include <unistd.h>
+
+/* They can serve the built-in schemas with no config at all. */
+static struct config *load_optional_config(const struct arguments *arguments,
+                                           struct problem *problem)
+{
+    bool has_default = access(DEFAULT_CONFIG_FILE, F_OK) == 0;
+    return command_load_config(arguments, has_default ? DEFAULT_CONFIG_FILE : NULL, problem);
+}
+
+static enum exit_status run_port(const struct arguments *arguments)
+{
+    struct problem problem;
+    struct config *config = load_optional_config(arguments, &problem);
+    bool served = config != NULL && port_serve(config, &problem);
+    config_free(config);
+    return served ? EXIT_ALL_WELL : command_fail(&problem);
+}
+
+static enum exit_status run_node(const struct arguments *arguments)
+{
+    struct problem problem;
+    struct config *config = load_optional_config(arguments, &problem);
+    if (config == NULL) {
+        return command_fail(&problem);
+    }
+    const char *name = arguments->options[OPTION_NAME];
+    struct node_options options = {.name = name != NULL ? name : config->node.name,
+                                   .supervised = arguments->options[OPTION_SUPERVISED] != NULL};
+    enum exit_status status = EXIT_ALL_WELL;
+    if (arguments->options[OPTION_PRINT_NAME] != NULL) {
+        printf("%s\n", options.name);
+        status = command_finish_printing();
+    } else if (!node_serve(config, options, &problem)) {
+        status = command_fail(&problem);
+    }
+    config_free(config);
+    return status;
+}
+
+const struct command port_command = {
+    .name = "port",
+    .summary = "Answer requests as an Erlang port",
+    .options = 1U << OPTION_CONFIG,
+    .details = "Reads {:packet, 4} frames of external term format on standard input, and writes\n"
+               "one reply for each. Loadnorm.Port starts and supervises it for you.\n",
+    .examples =
+        "  loadnorm port -c config.ini\n"
+        "  Port.open({:spawn_executable, loadnorm}, [:binary, packet: 4, args: [\"port\"]])\n",
+    .run = run_port,
+};
+
+const struct command node_command = {
+    .name = "node",
+    .summary = "Answer calls as a C node, over Erlang distribution",
+    .options =
+        1U << OPTION_CONFIG | 1U << OPTION_NAME | 1U << OPTION_PRINT_NAME | 1U << OPTION_SUPERVISED,
+    .details = "The cookie is LOADNORM_COOKIE, else the config's cookie_file, else your\n"
+               ".erlang.cookie. SIGTERM finishes the calls in hand and stops the node.\n",
+    .examples = "  LOADNORM_COOKIE=secret loadnorm node -c config.ini\n"
+                "  loadnorm node --name loadnorm@127.0.0.1\n",
+    .run = run_node,
+};

@@ -1,0 +1,32 @@
+/* An output of `normalize`: a file or standard output, written in large pieces. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/problem.h"
+
+/* Start from `{0}`, which is a sink that is not open. */
+struct sink {
+    const char *name; /* NULL while it is not open */
+    int fd;
+    struct buf pending;
+};
+
+/* A file that a run reads or writes. */
+struct place {
+    const char *path; /* NULL or "-" for the standard stream */
+    int standard_fd;
+};
+
+bool place_is_standard(struct place place);
+const char *place_name(struct place place);
+
+/* Whether both exist and are one regular file. */
+bool place_is_same(struct place a, struct place b);
+
+/* Creates the file if need be, and leaves its contents for sink_empty. */
+bool sink_open(struct sink *sink, struct place place, struct problem *problem);
+bool sink_empty(const struct sink *sink, struct problem *problem);
+
+/* These do nothing to a sink that is not open. Closing flushes, and frees it even on failure. */
+bool sink_flush(struct sink *sink, struct problem *problem);
+bool sink_close(struct sink *sink, struct problem *problem);

@@ -1,0 +1,101 @@
+/* config.ini, read and checked. Immutable once loaded, so threads may share it. It owns all that
+ * it points to, the built-in schemas too. docs/configuration.md describes the keys. */
+#pragma once
+
+#include "schema/normalize.h"
+
+enum input_format {
+    INPUT_RAW,
+    INPUT_ENVELOPE,
+};
+
+enum delay_policy {
+    DELAY_PASS,
+    DELAY_ADJUST,
+    DELAY_DISCARD,
+};
+
+extern const char *const input_format_words[INPUT_ENVELOPE + 1];
+extern const char *const delay_policy_words[DELAY_DISCARD + 1];
+
+/* A key that is kept without being understood. */
+struct property {
+    struct property *next;
+    const char *key;
+    const char *value;
+    size_t line;
+};
+
+struct pipeline {
+    const char *name;
+    const char *definition;
+    /* NULL when the definition is some other Elixir function. Nothing below is set then. */
+    const struct normalizer *normalizer;
+    const char *schema_file; /* or NULL */
+    const char *input;
+    const char *output;
+    const char *errors;
+    const char *jitter;
+    enum input_format input_format;
+    enum delay_policy delay_policy;
+    int64_t max_delay_ms;
+    const char *router; /* or NULL */
+    const char *service;
+    struct property *foreign_keys;
+};
+
+#define DEFAULT_NODE_NAME "loadnorm@localhost"
+
+/* The port is 0, and `listen` and `cookie_file` are NULL, when not set. */
+struct node_settings {
+    const char *name;
+    const char *listen;
+    uint16_t port;
+    const char *cookie_file;
+};
+
+struct config {
+    struct arena arena;
+    const char *file; /* NULL when there is none */
+    const char *data_dir;
+    size_t max_message_bytes;
+    const char *metrics; /* or NULL */
+    struct node_settings node;
+    bool uses_kafka;
+    struct property *kafka;
+    struct pipeline *pipelines;
+    size_t pipeline_count;
+    /* One for each of builtin_schemas, in that order, then those of the pipelines. */
+    struct normalizer *normalizers;
+    size_t normalizer_count;
+};
+
+/* Looks up `${NAME}`. The BEAM keeps an environment of its own, which getenv does not see. The
+ * result is NULL when the variable is not set, and may live in `arena`. */
+typedef const char *environment_fn(struct arena *arena, const char *name);
+
+/* With no path, gives the defaults and no pipelines. Returns NULL with a problem. */
+struct config *config_load(const char *path, environment_fn *environment, struct problem *problem);
+
+void config_free(struct config *config);
+
+/* These return NULL with `unknown_pipeline`. A pipeline that is found is one of ours. */
+const struct pipeline *config_find_pipeline(const struct config *config, struct text name,
+                                            struct error *error);
+const struct normalizer *config_find_schema(const struct config *config, struct text name,
+                                            struct error *error);
+
+/* What a call asks for: a pipeline or a built-in schema, by name. */
+struct selector {
+    bool is_pipeline;
+    struct text name;
+};
+
+const struct normalizer *config_select(const struct config *config, struct selector selector,
+                                       struct error *error);
+
+/* The definition of ours that is most like this one. */
+struct nearest config_nearest_definition(const char *definition);
+
+/* Whether `name` has the form NAME@HOST. */
+bool config_is_node_name(const char *name);

@@ -1,0 +1,63 @@
+/* Finds what a call names in a loaded config. */
+#include "config/config.h"
+
+static void reject_pipeline(const struct config *config, struct text name, struct error *error)
+{
+    struct nearest nearest = {.given = name};
+    for (size_t i = 0; i < config->pipeline_count; i++) {
+        nearest_offer(&nearest, text_of(config->pipelines[i].name));
+    }
+    error_set(error, ERROR_UNKNOWN_PIPELINE, NO_OFFSET,
+              "Expected a pipeline of the config%s, found \"%s\"%s.",
+              config->pipeline_count == 0 ? ", which has none" : "", text_show(name).string,
+              nearest_hint(&nearest).string);
+}
+
+const struct pipeline *config_find_pipeline(const struct config *config, struct text name,
+                                            struct error *error)
+{
+    for (size_t i = 0; i < config->pipeline_count; i++) {
+        const struct pipeline *pipeline = &config->pipelines[i];
+        if (!text_is(name, pipeline->name)) {
+            continue;
+        }
+        if (pipeline->normalizer != NULL) {
+            return pipeline;
+        }
+        error_set(
+            error, ERROR_UNKNOWN_PIPELINE, NO_OFFSET,
+            "Expected a Loadnorm pipeline, found \"%s\", which the Elixir function %s defines.",
+            text_show(name).string, text_show(text_of(pipeline->definition)).string);
+        return NULL;
+    }
+    reject_pipeline(config, name, error);
+    return NULL;
+}
+
+const struct normalizer *config_find_schema(const struct config *config, struct text name,
+                                            struct error *error)
+{
+    for (size_t i = 0; i < builtin_schema_count; i++) {
+        if (text_is(name, builtin_schemas[i].name)) {
+            return &config->normalizers[i];
+        }
+    }
+    struct nearest nearest = {.given = name};
+    for (size_t i = 0; i < builtin_schema_count; i++) {
+        nearest_offer(&nearest, text_of(builtin_schemas[i].name));
+    }
+    error_set(error, ERROR_UNKNOWN_PIPELINE, NO_OFFSET,
+              "Expected a built-in schema, found \"%s\"%s.", text_show(name).string,
+              nearest_hint(&nearest).string);
+    return NULL;
+}
+
+const struct normalizer *config_select(const struct config *config, struct selector selector,
+                                       struct error *error)
+{
+    if (!selector.is_pipeline) {
+        return config_find_schema(config, selector.name, error);
+    }
+    const struct pipeline *pipeline = config_find_pipeline(config, selector.name, error);
+    return pipeline != NULL ? pipeline->normalizer : NULL;
+}

@@ -1,0 +1,258 @@
+#include "config/pipeline.h"
+
+#include "base/bounds.h"
+
+const char *const input_format_words[] = {[INPUT_RAW] = "raw", [INPUT_ENVELOPE] = "envelope"};
+const char *const delay_policy_words[] = {
+    [DELAY_PASS] = "pass", [DELAY_ADJUST] = "adjust", [DELAY_DISCARD] = "discard"};
+
+enum key {
+    INPUT,
+    DEFINITION,
+    STRUCT,
+    UNKNOWN_FIELDS,
+    DEFAULT_TYPE,
+    INPUT_FORMAT,
+    OUTPUT,
+    ERRORS,
+    JITTER,
+    BIG_DELAY_POLICY,
+    MAX_DELAY,
+    ROUTER,
+    SERVICE,
+    KEY_COUNT,
+};
+
+static const char *const keys[KEY_COUNT] = {
+    [INPUT] = "input",
+    [DEFINITION] = "definition",
+    [STRUCT] = "struct",
+    [UNKNOWN_FIELDS] = "unknown_fields",
+    [DEFAULT_TYPE] = "default_type",
+    [INPUT_FORMAT] = "input_format",
+    [OUTPUT] = "output",
+    [ERRORS] = "errors",
+    [JITTER] = "jitter",
+    [BIG_DELAY_POLICY] = "big_delay_policy",
+    [MAX_DELAY] = "max_delay",
+    [ROUTER] = "router",
+    [SERVICE] = "service",
+};
+
+/* The Elixir functions that stand for the load topic in Altworx. */
+static const char *const parse_msg_names[] = {"Toolbox.Normalizer.LoadTopic.Pipeline.parse_msg",
+                                              "Loadnorm.parse_msg"};
+
+bool pipeline_has_key(const char *key)
+{
+    return text_index(text_of(key), keys, KEY_COUNT) < KEY_COUNT;
+}
+
+static bool is_parse_msg(const char *definition)
+{
+    size_t count = COUNT_OF(parse_msg_names);
+    return text_index(text_of(definition), parse_msg_names, count) < count;
+}
+
+/* The length of the Elixir module name, such as Runbox.Message, that `string` starts with. */
+static size_t module_size(const char *string)
+{
+    size_t size = 0;
+    for (const char *part = string; strspn(part, UPPER_CASE) > 0; part = string + size + 1) {
+        size = (size_t)(part - string) + strspn(part, WORD_CHARACTERS);
+        if (string[size] != '.') {
+            break;
+        }
+    }
+    return size;
+}
+
+static bool is_foreign_function(const char *definition)
+{
+    const char *rest = definition + module_size(definition);
+    return rest > definition && rest[0] == '.' && strspn(rest + 1, LOWER_CASE "_") > 0 &&
+           rest[1 + strspn(rest + 1, WORD_CHARACTERS "?!")] == '\0' &&
+           !schema_is_path(text_of(definition)) && !is_parse_msg(definition);
+}
+
+/* Another program's pipeline may have any keys and values, so only this one line is read. */
+static const char *foreign_definition(const struct section *section)
+{
+    const struct entry *definition = NULL;
+    for (const struct entry *entry = section->entries; entry != NULL; entry = entry->next) {
+        if (strcmp(entry->key, keys[DEFINITION]) == 0) {
+            if (definition != NULL) {
+                return NULL;
+            }
+            definition = entry;
+        }
+    }
+    return definition != NULL && is_foreign_function(definition->value) ? definition->value : NULL;
+}
+
+struct nearest config_nearest_definition(const char *definition)
+{
+    struct nearest nearest =
+        nearest_among(text_of(definition), parse_msg_names, COUNT_OF(parse_msg_names));
+    for (size_t i = 0; i < builtin_schema_count; i++) {
+        nearest_offer(&nearest, text_of(builtin_schemas[i].name));
+    }
+    return nearest;
+}
+
+static const struct schema *load_schema_file(const struct loader *loader, const struct entry *entry,
+                                             struct pipeline *pipeline)
+{
+    if (!setting_path(loader, entry, &pipeline->schema_file)) {
+        return NULL;
+    }
+    struct problem cause;
+    const struct schema *schema =
+        schema_load(&loader->config->arena, pipeline->schema_file, &cause);
+    if (schema == NULL) {
+        problem_at(loader->problem, loader->config->file, entry->line, "%s", cause.message);
+    }
+    return schema;
+}
+
+static const struct schema *load_schema(const struct loader *loader, const struct entry *entry,
+                                        struct pipeline *pipeline)
+{
+    if (schema_is_path(text_of(entry->value))) {
+        return load_schema_file(loader, entry, pipeline);
+    }
+    struct error unused;
+    const char *name = is_parse_msg(entry->value) ? DEFAULT_SCHEMA : entry->value;
+    const struct normalizer *builtin = config_find_schema(loader->config, text_of(name), &unused);
+    if (builtin == NULL) {
+        struct nearest nearest = config_nearest_definition(entry->value);
+        setting_refuse(loader, entry, "an Elixir function, a built-in schema or a .yaml file",
+                       &nearest);
+        return NULL;
+    }
+    return builtin->schema;
+}
+
+static bool load_module(const struct loader *loader, const struct entry *entry,
+                        const char *definition, struct text *module)
+{
+    const char *name = is_parse_msg(definition) ? "Toolbox.Message" : DEFAULT_MODULE;
+    name = entry != NULL ? entry->value : name;
+    const char *atom =
+        arena_format(&loader->config->arena, "%s%s",
+                     text_starts_with(text_of(name), "Elixir.") ? "" : "Elixir.", name);
+    if (!allocated(atom, loader->problem)) {
+        return false;
+    }
+    *module = text_of(atom);
+    return entry == NULL || (module_size(atom) == module->size && module->size <= MAX_ATOM_BYTES) ||
+           setting_refuse(loader, entry, "an Elixir module such as Runbox.Message", NULL);
+}
+
+static bool load_default_type(const struct loader *loader, const struct entry *entry,
+                              struct normalizer *normalizer)
+{
+    if (entry == NULL) {
+        return true;
+    }
+    struct nearest nearest;
+    normalizer->default_type =
+        schema_find_type(normalizer->schema, text_of(entry->value), &nearest);
+    return normalizer->default_type != NULL ||
+           setting_refuse(loader, entry, "a type of the schema", &nearest);
+}
+
+static bool load_normalizer(const struct loader *loader, struct entry *const *found,
+                            struct pipeline *pipeline)
+{
+    struct config *config = loader->config;
+    struct normalizer *normalizer = &config->normalizers[config->normalizer_count++];
+    pipeline->normalizer = normalizer;
+    normalizer->max_message_bytes = config->max_message_bytes;
+    normalizer->schema = load_schema(loader, found[DEFINITION], pipeline);
+    if (normalizer->schema == NULL) {
+        return false;
+    }
+    size_t unknown_fields = normalizer->schema->unknown_fields;
+    bool loaded = load_module(loader, found[STRUCT], pipeline->definition, &normalizer->module) &&
+                  load_default_type(loader, found[DEFAULT_TYPE], normalizer) &&
+                  setting_choice(loader, found[UNKNOWN_FIELDS], unknown_fields_words,
+                                 COUNT_OF(unknown_fields_words), &unknown_fields);
+    normalizer->unknown_fields = (enum unknown_fields)unknown_fields;
+    return loaded;
+}
+
+/* A topic that is NAME.SUFFIX unless `entry` names it. */
+static bool load_own_topic(const struct loader *loader, const struct section *section,
+                           const struct entry *entry, const char *suffix, const char **topic)
+{
+    if (entry != NULL) {
+        return setting_topic(loader, entry, topic);
+    }
+    const char *name = section->name + strlen(PIPELINE_PREFIX);
+    *topic = arena_format(&loader->config->arena, "%s.%s", name, suffix);
+    if (!allocated(*topic, loader->problem)) {
+        return false;
+    }
+    if (!is_topic_name(*topic)) {
+        problem_at(
+            loader->problem, loader->config->file, section->line,
+            "the pipeline's name is too long for the topic NAME.%s, which may have 249 bytes",
+            suffix);
+    }
+    return is_topic_name(*topic);
+}
+
+static bool load_flow(const struct loader *loader, const struct section *section,
+                      struct entry *const *found, struct pipeline *pipeline)
+{
+    size_t format = INPUT_RAW;
+    size_t policy = DELAY_PASS;
+    pipeline->max_delay_ms = INT64_C(5) * 60 * 1000;
+    pipeline->service = pipeline->name;
+    bool loaded = setting_topic(loader, found[INPUT], &pipeline->input) &&
+                  load_own_topic(loader, section, found[OUTPUT], "normalized", &pipeline->output) &&
+                  load_own_topic(loader, section, found[ERRORS], "errors", &pipeline->errors) &&
+                  load_own_topic(loader, section, found[JITTER], "jitter", &pipeline->jitter) &&
+                  setting_choice(loader, found[INPUT_FORMAT], input_format_words,
+                                 COUNT_OF(input_format_words), &format) &&
+                  setting_choice(loader, found[BIG_DELAY_POLICY], delay_policy_words,
+                                 COUNT_OF(delay_policy_words), &policy) &&
+                  setting_duration(loader, found[MAX_DELAY], &pipeline->max_delay_ms) &&
+                  setting_topic(loader, found[ROUTER], &pipeline->router) &&
+                  setting_text(loader, found[SERVICE], &pipeline->service);
+    pipeline->input_format = (enum input_format)format;
+    pipeline->delay_policy = (enum delay_policy)policy;
+    return loaded;
+}
+
+bool pipeline_load(const struct loader *loader, const struct section *section)
+{
+    struct config *config = loader->config;
+    struct pipeline *pipeline = &config->pipelines[config->pipeline_count++];
+    pipeline->name = section->name + strlen(PIPELINE_PREFIX);
+    pipeline->definition = foreign_definition(section);
+    if (pipeline->definition != NULL) {
+        return true;
+    }
+    if (!is_topic_name(pipeline->name)) {
+        problem_at(loader->problem, config->file, section->line,
+                   "expected a pipeline name of " TOPIC_RULE ", found \"%s\"",
+                   text_show(text_of(pipeline->name)).string);
+        return false;
+    }
+    struct entry *found[KEY_COUNT];
+    if (!settings_collect(loader, section, keys, KEY_COUNT, found, &pipeline->foreign_keys)) {
+        return false;
+    }
+    if (found[INPUT] == NULL || found[DEFINITION] == NULL) {
+        problem_at(loader->problem, config->file, section->line, "[%s] needs the key \"%s\"",
+                   section->name, keys[found[INPUT] == NULL ? INPUT : DEFINITION]);
+        return false;
+    }
+    pipeline->definition = found[DEFINITION]->value;
+    /* The environment may have supplied the definition. */
+    return is_foreign_function(pipeline->definition) ||
+           (load_normalizer(loader, found, pipeline) &&
+            load_flow(loader, section, found, pipeline));
+}

@@ -1,0 +1,12 @@
+/* Reads a [pipelines.NAME] section. */
+#pragma once
+
+#include "config/setting.h"
+
+#define PIPELINE_PREFIX "pipelines."
+#define DEFAULT_MODULE "Elixir.Loadnorm.Message"
+
+/* Adds the pipeline to the config, which has its own settings and the built-in schemas by now. */
+bool pipeline_load(const struct loader *loader, const struct section *section);
+
+bool pipeline_has_key(const char *key);

@@ -1,0 +1,181 @@
+/* The types that a setting's value can have. */
+#include "base/bounds.h"
+#include "config/setting.h"
+
+#define HOST_CHARACTERS WORD_CHARACTERS ".-"
+
+bool setting_refuse(const struct loader *loader, const struct entry *entry, const char *expected,
+                    const struct nearest *nearest)
+{
+    problem_at(loader->problem, loader->config->file, entry->line,
+               "expected \"%s\" to be %s, found \"%s\"%s", entry->key, expected,
+               text_show(text_of(entry->value)).string,
+               nearest_hint(nearest != NULL ? nearest : &(struct nearest){0}).string);
+    return false;
+}
+
+bool setting_choice(const struct loader *loader, const struct entry *entry,
+                    const char *const *words, size_t count, size_t *index)
+{
+    if (entry == NULL) {
+        return true;
+    }
+    *index = text_index(text_of(entry->value), words, count);
+    if (*index < count) {
+        return true;
+    }
+    const char *expected = words[0];
+    for (size_t i = 1; i < count && expected != NULL; i++) {
+        expected = arena_format(&loader->config->arena, "%s%s%s", expected,
+                                i + 1 < count ? ", " : " or ", words[i]);
+    }
+    struct nearest nearest = nearest_among(text_of(entry->value), words, count);
+    return allocated(expected, loader->problem) &&
+           setting_refuse(loader, entry, expected, &nearest);
+}
+
+static bool take_if(const struct loader *loader, const struct entry *entry,
+                    bool (*is_valid)(const char *), const char *expected, const char **value)
+{
+    if (entry == NULL) {
+        return true;
+    }
+    *value = entry->value;
+    return is_valid(entry->value) || setting_refuse(loader, entry, expected, NULL);
+}
+
+static bool is_made_of(const char *string, const char *characters)
+{
+    return string[0] != '\0' && string[strspn(string, characters)] == '\0';
+}
+
+static bool is_text(const char *string)
+{
+    return string[0] != '\0' && text_is_utf8(text_of(string));
+}
+
+bool setting_text(const struct loader *loader, const struct entry *entry, const char **text)
+{
+    return take_if(loader, entry, is_text, "some text", text);
+}
+
+bool is_topic_name(const char *name)
+{
+    return is_made_of(name, WORD_CHARACTERS ".-") && strlen(name) <= 249 &&
+           strcmp(name, ".") != 0 && strcmp(name, "..") != 0;
+}
+
+bool setting_topic(const struct loader *loader, const struct entry *entry, const char **topic)
+{
+    return take_if(loader, entry, is_topic_name, "a name of " TOPIC_RULE, topic);
+}
+
+bool setting_path(const struct loader *loader, const struct entry *entry, const char **path)
+{
+    if (!take_if(loader, entry, is_text, "a path", path)) {
+        return false;
+    }
+    struct config *config = loader->config;
+    const char *slash = config->file != NULL ? strrchr(config->file, '/') : NULL;
+    if (*path == NULL || **path == '/' || slash == NULL) {
+        return true;
+    }
+    *path =
+        arena_format(&config->arena, "%.*s/%s", (int)(slash - config->file), config->file, *path);
+    return allocated(*path, loader->problem);
+}
+
+struct unit {
+    const char *suffix;
+    uint64_t factor;
+};
+
+/* A whole number and one of `units`, which ends in a NULL suffix. */
+static bool read_quantity(const char *string, const struct unit *units, uint64_t most,
+                          uint64_t *quantity)
+{
+    uint64_t number = 0;
+    const char *at = string;
+    for (; is_digit(*at) && number <= most; at++) {
+        number = number * 10 + (uint64_t)(*at - '0');
+    }
+    for (; at > string && units->suffix != NULL; units++) {
+        if (text_is(text_trim(text_of(at)), units->suffix) && number <= most / units->factor) {
+            *quantity = number * units->factor;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool setting_duration(const struct loader *loader, const struct entry *entry, int64_t *ms)
+{
+    static const struct unit units[] = {{"ms", 1},      {"s", 1000},     {"m", 60000},
+                                        {"h", 3600000}, {"d", 86400000}, {0}};
+    /* Far beyond any use, and small enough that adding it to a real time cannot overflow. */
+    const uint64_t most = INT64_MAX / 1000;
+    uint64_t quantity = (uint64_t)*ms;
+    if (entry != NULL && !read_quantity(entry->value, units, most, &quantity)) {
+        return setting_refuse(loader, entry, "a duration such as 500ms, 30s, 5m or 2h", NULL);
+    }
+    *ms = (int64_t)quantity;
+    return true;
+}
+
+bool setting_bytes(const struct loader *loader, const struct entry *entry, size_t *bytes)
+{
+    static const struct unit units[] = {{"", 1}, {"KiB", KIB}, {"MiB", MIB}, {0}};
+    uint64_t quantity = *bytes;
+    if (entry != NULL &&
+        (!read_quantity(entry->value, units, MAX_REQUEST_BYTES, &quantity) || quantity == 0)) {
+        return setting_refuse(loader, entry, "a size from 1 to 256MiB, such as 65536 or 64KiB",
+                              NULL);
+    }
+    *bytes = (size_t)quantity;
+    return true;
+}
+
+static bool read_port(const char *string, uint64_t *port)
+{
+    static const struct unit units[] = {{"", 1}, {0}};
+    return read_quantity(string, units, UINT16_MAX, port);
+}
+
+bool setting_port(const struct loader *loader, const struct entry *entry, uint16_t *port)
+{
+    uint64_t number = *port;
+    if (entry != NULL && !read_port(entry->value, &number)) {
+        return setting_refuse(loader, entry, "a port number from 0 to 65535", NULL);
+    }
+    *port = (uint16_t)number;
+    return true;
+}
+
+static bool is_host(const char *string)
+{
+    return is_made_of(string, HOST_CHARACTERS);
+}
+
+bool setting_host(const struct loader *loader, const struct entry *entry, const char **host)
+{
+    return take_if(loader, entry, is_host, "a host name or an IPv4 address", host);
+}
+
+static bool is_address(const char *string)
+{
+    size_t host_size = strspn(string, HOST_CHARACTERS);
+    uint64_t port = 0;
+    return host_size > 0 && string[host_size] == ':' && read_port(string + host_size + 1, &port);
+}
+
+bool setting_address(const struct loader *loader, const struct entry *entry, const char **address)
+{
+    return take_if(loader, entry, is_address, "HOST:PORT, such as 127.0.0.1:9568", address);
+}
+
+bool config_is_node_name(const char *name)
+{
+    size_t size = strspn(name, WORD_CHARACTERS "-");
+    return size > 0 && name[size] == '@' && is_host(name + size + 1) &&
+           strlen(name) <= MAX_ATOM_BYTES;
+}

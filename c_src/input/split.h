@@ -1,0 +1,42 @@
+/* Splits a stream into its messages, in memory bounded by the limit on one message. */
+#pragma once
+
+#include "base/problem.h"
+#include "input/window.h"
+
+enum layout {
+    LAYOUT_LINES,
+    LAYOUT_VALUES,
+    LAYOUT_ARRAY,
+    LAYOUT_DETECT,
+};
+
+extern const char *const layout_words[LAYOUT_DETECT];
+
+/* Start with `name`, `layout`, `limit` and the window set. */
+struct splitter {
+    const char *name;
+    enum layout layout;
+    size_t limit;
+    struct window window;
+    bool started;
+    bool in_array;
+};
+
+/* One message. Its bytes last until the next call. */
+struct piece {
+    struct text bytes; /* data is NULL when `size` is past the limit */
+    uint64_t size;
+    struct position start;
+};
+
+enum split_result {
+    SPLIT_PIECE,
+    SPLIT_END,
+    SPLIT_FAILED, /* the problem says why, and what was not read */
+};
+
+enum split_result splitter_next(struct splitter *splitter, struct piece *piece,
+                                struct problem *problem);
+
+void splitter_free(struct splitter *splitter);

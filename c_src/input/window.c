@@ -1,0 +1,70 @@
+#include "input/window.h"
+
+#include "json/tape.h"
+
+#include <errno.h>
+
+struct position position_after(struct position position, struct text text)
+{
+    position.offset += text.size;
+    const char *end = text.data + text.size;
+    const char *line = text.data;
+    for (const char *at = NULL; (at = memchr(line, '\n', (size_t)(end - line))) != NULL;) {
+        line = at + 1;
+        position.line++;
+        position.column = 1;
+    }
+    for (; line < end; line++) {
+        position.column += (*line & 0xC0) != 0x80;
+    }
+    return position;
+}
+
+bool window_extend(struct window *window)
+{
+    if (window->ended) {
+        return false;
+    }
+    buf_drop(&window->bytes, window->read);
+    window->read = 0;
+    ssize_t count = window->source(window->context, &window->bytes);
+    window->failure = count < 0 ? errno : 0;
+    char *padding = buf_reserve(&window->bytes, TAPE_PADDING);
+    if (padding != NULL) {
+        memset(padding, 0, TAPE_PADDING);
+    } else {
+        window->failure = ENOMEM;
+        buf_free(&window->bytes);
+    }
+    window->ended = count == 0 || window->failure != 0;
+    return !window->ended;
+}
+
+bool window_holds(struct window *window, size_t size)
+{
+    while (window_text(window).size < size) {
+        if (!window_extend(window)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+void window_skip(struct window *window, size_t size)
+{
+    struct text skipped = {window_text(window).data, size};
+    window->position = position_after(window->position, skipped);
+    window->read += size;
+}
+
+bool window_skip_bom(struct window *window)
+{
+    size_t size = strlen(UTF8_BOM);
+    bool found = window_holds(window, 1) && window_text(window).data[0] == UTF8_BOM[0] &&
+                 window_holds(window, size) && text_starts_with(window_text(window), UTF8_BOM);
+    if (found) {
+        window->read += size;
+        window->position.offset += size;
+    }
+    return found;
+}

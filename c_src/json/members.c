@@ -1,0 +1,159 @@
+#include "json/members.h"
+
+#include "base/buf.h"
+
+#include <sys/random.h>
+
+static int compare_keys(const struct tape *tape, uint32_t left, uint32_t right)
+{
+    const struct token *a = &tape->tokens[left];
+    const struct token *b = &tape->tokens[right];
+    if (a->prefix != b->prefix) {
+        return a->prefix < b->prefix ? -1 : 1;
+    }
+    size_t shared = a->size < b->size ? a->size : b->size;
+    int order = memcmp(token_text(tape, a).data, token_text(tape, b).data, shared);
+    return order != 0 ? order : (a->size > b->size) - (a->size < b->size);
+}
+
+static void mark_duplicate(struct tape *tape, uint32_t key)
+{
+    tape->tokens[key].flags |= TOKEN_DUPLICATE;
+    tape->compact = false;
+}
+
+static inline uint32_t next_key(const struct tape *tape, uint32_t key)
+{
+    return key + 1 + (uint32_t)token_span(&tape->tokens[key + 1]);
+}
+
+/* Places each key by counting the smaller prefixes, which has no branch to mispredict. Keys with
+ * one prefix stay in source order. Returns whether there were any. */
+static bool sort_by_prefix(const struct tape *tape, uint32_t key, size_t count, uint32_t *run)
+{
+    uint32_t keys[SORTED_MEMBERS_MAX];
+    uint64_t prefixes[SORTED_MEMBERS_MAX];
+    for (size_t i = 0; i < count; i++, key = next_key(tape, key)) {
+        keys[i] = key;
+        prefixes[i] = tape->tokens[key].prefix;
+    }
+    uint64_t taken = 0;
+    bool tied = false;
+    for (size_t i = 0; i < count; i++) {
+        size_t place = 0;
+        for (size_t j = 0; j < count; j++) {
+            place += prefixes[j] < prefixes[i];
+        }
+        for (; taken >> place & 1; place++) {
+            tied = true;
+        }
+        taken |= UINT64_C(1) << place;
+        run[place] = keys[i];
+    }
+    return tied;
+}
+
+/* An insertion sort on whole keys, which drops a key that meets its equal. */
+static size_t break_ties(struct tape *tape, size_t count, uint32_t *run)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t key = run[i];
+        size_t place = kept;
+        int order = 1;
+        while (place > 0 && (order = compare_keys(tape, key, run[place - 1])) < 0) {
+            place--;
+        }
+        if (order == 0) {
+            mark_duplicate(tape, key);
+            continue;
+        }
+        memmove(&run[place + 1], &run[place], (kept++ - place) * sizeof *run);
+        run[place] = key;
+    }
+    return kept;
+}
+
+static inline uint64_t mix(uint64_t a, uint64_t b)
+{
+#ifdef __SIZEOF_INT128__
+    __extension__ unsigned __int128 product = (unsigned __int128)a * b;
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+#else
+    uint64_t product = (a ^ a >> 32) * b;
+    return product ^ product >> 32;
+#endif
+}
+
+/* Seeded at random, so that nobody can prepare keys that collide. */
+static uint64_t hash_key(const struct tape *tape, const struct token *key)
+{
+    struct text text = token_text(tape, key);
+    uint64_t multiplier = tape->hash_seeds[1];
+    uint64_t hash = mix(key->prefix ^ tape->hash_seeds[0], multiplier);
+    for (size_t at = 8; at < text.size; at += 8) {
+        hash = mix(hash ^ key_prefix(text_after(text, at)), multiplier);
+    }
+    return mix(hash ^ text.size, UINT64_C(0x9E3779B97F4A7C15));
+}
+
+static bool prepare_slots(struct tape *tape, size_t slot_count)
+{
+    if (tape->slots == NULL && getentropy(tape->hash_seeds, sizeof tape->hash_seeds) != 0) {
+        return false;
+    }
+    if (tape->slots == NULL || slot_count > tape->slot_capacity) {
+        uint32_t *slots = array_grow(tape->slots, &tape->slot_capacity, slot_count, sizeof *slots);
+        if (slots == NULL) {
+            return false;
+        }
+        tape->slots = slots;
+    }
+    memset(tape->slots, 0, slot_count * sizeof *tape->slots);
+    return true;
+}
+
+/* Open addressing. Zero marks a free slot, since the first token is never a key. */
+static bool settle_by_hash(struct tape *tape, uint32_t key, struct token *object, uint32_t *run)
+{
+    size_t count = object->size;
+    size_t mask = 255;
+    while (mask < 3 * count) {
+        mask = mask * 2 + 1;
+    }
+    if (!prepare_slots(tape, mask + 1)) {
+        return false;
+    }
+    object->size = 0;
+    for (size_t i = 0; i < count; i++, key = next_key(tape, key)) {
+        size_t slot = hash_key(tape, &tape->tokens[key]) & mask;
+        while (tape->slots[slot] != 0 && compare_keys(tape, key, tape->slots[slot]) != 0) {
+            slot = (slot + 1) & mask;
+        }
+        if (tape->slots[slot] == 0) {
+            tape->slots[slot] = run[object->size++] = key;
+        } else {
+            mark_duplicate(tape, key);
+        }
+    }
+    return true;
+}
+
+bool members_settle(struct tape *tape, struct token *object)
+{
+    uint32_t *run = tape_reserve_members(tape, object->size);
+    if (run == NULL) {
+        return false;
+    }
+    uint32_t first_key = (uint32_t)(object - tape->tokens) + 1;
+    if (object->size > SORTED_MEMBERS_MAX) {
+        if (!settle_by_hash(tape, first_key, object, run)) {
+            return false;
+        }
+    } else if (sort_by_prefix(tape, first_key, object->size, run)) {
+        object->size = (uint32_t)break_ties(tape, object->size, run);
+    }
+    object->members = (uint32_t)tape->member_count;
+    tape->member_count += object->size;
+    return true;
+}

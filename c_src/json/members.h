@@ -1,0 +1,15 @@
+/* Settles which keys an object has, once, so that no emitter can disagree with another. */
+#pragma once
+
+#include "json/tape.h"
+
+/* The VM keeps a map of up to this many keys as a sorted array, and builds it several times
+ * faster from keys that are sorted already. */
+enum {
+    SORTED_MEMBERS_MAX = 32
+};
+
+/* Gives a finished object, whose `size` counts every key, its run of members: the first of each
+ * set of equal keys, in byte order when there are few and in source order otherwise. The other
+ * keys are flagged TOKEN_DUPLICATE. False when the system denies memory or randomness. */
+bool members_settle(struct tape *tape, struct token *object);

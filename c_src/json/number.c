@@ -1,0 +1,179 @@
+#include "json/number.h"
+
+#include "base/bounds.h"
+#include "json/fault.h"
+
+#include <float.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    /* So many digits always fit in a uint64_t. */
+    SAFE_DIGITS = 19,
+    /* Far past any double even after 1,024 digits, and far inside an int. */
+    EXPONENT_CAP = 100000,
+};
+
+/* A number as `digits` times ten to the `exponent`. `digits` wraps past SAFE_DIGITS. */
+struct decimal {
+    uint64_t digits;
+    ptrdiff_t digit_count;
+    ptrdiff_t exponent;
+    bool negative;
+    bool is_float;
+};
+
+static inline const char *take_digits(const char *at, struct decimal *decimal)
+{
+    const char *start = at;
+    for (; is_digit(*at); at++) {
+        decimal->digits = decimal->digits * 10 + (uint64_t)(*at - '0');
+    }
+    decimal->digit_count += at - start;
+    return at;
+}
+
+/* `at` is just past the "e". Stops after the sign when no digit follows. */
+static const char *take_exponent(const char *at, ptrdiff_t *exponent)
+{
+    bool negative = *at == '-';
+    at += negative || *at == '+';
+    ptrdiff_t value = 0;
+    for (; is_digit(*at); at++) {
+        value = value < EXPONENT_CAP ? value * 10 + (*at - '0') : value;
+    }
+    *exponent += negative ? -value : value;
+    return at;
+}
+
+/* Every part of a number ends in a digit, so the number is valid when its last byte is one. */
+static inline const char *take_decimal(const char *at, struct decimal *decimal)
+{
+    decimal->negative = *at == '-';
+    at += decimal->negative;
+    if (!is_digit(*at)) {
+        return at;
+    }
+    at = *at == '0' ? at + 1 : take_digits(at, decimal);
+    if (*at == '.') {
+        const char *fraction = at + 1;
+        at = take_digits(fraction, decimal);
+        decimal->exponent = fraction - at;
+        decimal->is_float = true;
+    }
+    if ((*at | 0x20) == 'e' && is_digit(at[-1])) {
+        at = take_exponent(at + 1, &decimal->exponent);
+        decimal->is_float = true;
+    }
+    return at;
+}
+
+static inline bool to_int64(uint64_t magnitude, bool negative, int64_t *integer)
+{
+    if (magnitude > (uint64_t)INT64_MAX + negative) {
+        return false;
+    }
+    *integer = (int64_t)(negative ? 0 - magnitude : magnitude);
+    return true;
+}
+
+/* When both operands are exact doubles, the one rounding of IEEE arithmetic is the right one. */
+static inline bool to_double_exactly(const struct decimal *decimal, double *real)
+{
+    static const double powers[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
+                                    1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
+                                    1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
+    size_t power = (size_t)(decimal->exponent < 0 ? -decimal->exponent : decimal->exponent);
+    if (FLT_EVAL_METHOD != 0 || decimal->digit_count > SAFE_DIGITS ||
+        decimal->digits > UINT64_C(1) << DBL_MANT_DIG || power >= COUNT_OF(powers)) {
+        return false;
+    }
+    double value = (double)(int64_t)decimal->digits;
+    value = decimal->exponent < 0 ? value / powers[power] : value * powers[power];
+    *real = value * (1 - 2 * decimal->negative);
+    return true;
+}
+
+const char *number_scan(const struct tape *tape, struct token *token, struct error *error)
+{
+    const char *start = tape->source + token->start;
+    struct decimal decimal = {0};
+    const char *end = take_decimal(start, &decimal);
+    struct text source = text_between(start, end);
+    if (source.size > MAX_NUMBER_BYTES) {
+        error_too_large(error, "a number", source.size, MAX_NUMBER_BYTES);
+        error->offset = token->start;
+        return NULL;
+    }
+    if (!is_digit(end[-1])) {
+        return fault_syntax(tape, end, "a digit", error);
+    }
+    if (is_digit(*end)) {
+        return fault_syntax(tape, end, "no digit after a leading zero", error);
+    }
+    if (!decimal.is_float) {
+        bool fits = decimal.digit_count <= SAFE_DIGITS &&
+                    to_int64(decimal.digits, decimal.negative, &token->integer);
+        token->kind = fits ? TOKEN_INTEGER : TOKEN_BIG_INTEGER;
+        return end;
+    }
+    token->kind = TOKEN_FLOAT;
+    if (to_double_exactly(&decimal, &token->real)) {
+        return end;
+    }
+    /* JSON output never needs the value, so round now only to rule out an overflow. */
+    token->flags = TOKEN_UNROUNDED;
+    if (decimal.digit_count + decimal.exponent > DBL_MAX_10_EXP && isinf(number_round(source))) {
+        return fault_content(tape, source, "a number that fits a 64-bit float", error);
+    }
+    return end;
+}
+
+/* Copies a valid number's digits without sign, point and exponent, and returns their count. */
+static size_t copy_digits(struct text source, char digits[MAX_NUMBER_BYTES])
+{
+    size_t count = 0;
+    for (size_t i = 0; i < source.size && (source.data[i] | 0x20) != 'e'; i++) {
+        if (is_digit(source.data[i])) {
+            digits[count++] = source.data[i];
+        }
+    }
+    return count;
+}
+
+double number_round(struct text source)
+{
+    struct decimal decimal = {0};
+    take_decimal(source.data, &decimal);
+
+    /* strtod takes its decimal point from the locale, so it gets a number without one. */
+    char plain[MAX_NUMBER_BYTES + sizeof "e-1234567890"];
+    size_t count = copy_digits(source, plain);
+    (void)snprintf(plain + count, sizeof plain - count, "e%d", (int)decimal.exponent);
+    double value = strtod(plain, NULL);
+    return decimal.negative ? -value : value;
+}
+
+enum number_fit number_to_integer(struct text source, int64_t *integer)
+{
+    struct decimal decimal = {0};
+    take_decimal(source.data, &decimal);
+    char digits[MAX_NUMBER_BYTES];
+    size_t count = copy_digits(source, digits);
+    for (; count > 0 && digits[count - 1] == '0'; count--) {
+        decimal.exponent++;
+    }
+    if (count > 0 && decimal.exponent < 0) {
+        return NUMBER_FRACTIONAL;
+    }
+    size_t whole_count = count > 0 ? count + (size_t)decimal.exponent : 0;
+    uint64_t magnitude = 0;
+    for (size_t i = 0; i < whole_count; i++) {
+        if (magnitude > INT64_MAX / 10) {
+            return NUMBER_TOO_WIDE;
+        }
+        magnitude = magnitude * 10 + (i < count ? (uint64_t)(digits[i] - '0') : 0);
+    }
+    return to_int64(magnitude, decimal.negative, integer) ? NUMBER_FITS : NUMBER_TOO_WIDE;
+}

@@ -1,0 +1,26 @@
+/* JSON numbers: their grammar and their exact values. */
+#pragma once
+
+#include "base/error.h"
+#include "json/tape.h"
+
+/* Scans the number at `token->start` and sets the token's kind and value. Returns its end, or
+ * NULL. */
+const char *number_scan(const struct tape *tape, struct token *token, struct error *error);
+
+/* The correctly rounded double of a valid number's source. */
+double number_round(struct text source);
+
+static inline double number_float(const struct tape *tape, const struct token *token)
+{
+    return token->flags & TOKEN_UNROUNDED ? number_round(token_source(tape, token)) : token->real;
+}
+
+enum number_fit {
+    NUMBER_FITS,
+    NUMBER_FRACTIONAL,
+    NUMBER_TOO_WIDE,
+};
+
+/* A valid number's source as an integer. Goes by the digits, so rounding can hide nothing. */
+enum number_fit number_to_integer(struct text source, int64_t *integer);

@@ -1,0 +1,257 @@
+#include "json/scan.h"
+
+#include "base/bounds.h"
+#include "base/buf.h"
+#include "json/escape.h"
+#include "json/fault.h"
+#include "json/members.h"
+#include "json/number.h"
+#include "json/vector.h"
+
+/* Each step takes the address where it starts and returns where the next one does, or NULL with
+ * the error set. The zero after the source fits no rule, so every loop stops there.
+ *
+ * The steps are inlined into one loop so that this state can live in registers. */
+#define STEP static inline __attribute__((always_inline))
+
+struct scanner {
+    struct tape *tape;
+    struct error *error;
+    const char *source;
+    size_t token_count;
+    /* The innermost open container. Until it closes, its `span` holds the one around it. */
+    uint32_t open;
+    unsigned depth;
+    char closer;
+};
+
+STEP const char *skip_space(struct scanner *s, const char *at)
+{
+    if ((unsigned char)*at > ' ') {
+        return at;
+    }
+    for (; is_space(*at); at++) {
+        s->tape->compact = false;
+    }
+    return at;
+}
+
+static bool grow_tokens(struct tape *tape, struct error *error)
+{
+    struct token *tokens =
+        array_grow(tape->tokens, &tape->token_capacity, tape->token_capacity + 1, sizeof *tokens);
+    if (tokens == NULL) {
+        error_out_of_memory(error);
+        return false;
+    }
+    tape->tokens = tokens;
+    return true;
+}
+
+STEP struct token *add_token(struct scanner *s, const char *at)
+{
+    if (s->token_count == s->tape->token_capacity && !grow_tokens(s->tape, s->error)) {
+        return NULL;
+    }
+    struct token *token = &s->tape->tokens[s->token_count++];
+    token->flags = 0;
+    token->start = (uint32_t)(at - s->source);
+    return token;
+}
+
+STEP const char *scan_string(struct scanner *s, const char *at, struct token *token)
+{
+    size_t size = plain_run(at + 1);
+    const char *quote = at + 1 + size;
+    token->kind = TOKEN_STRING;
+    token->size = (uint32_t)size;
+    if (*quote != '"') {
+        quote = escape_decode_string(s->tape, token, s->error);
+    }
+    return quote != NULL ? quote + 1 : NULL;
+}
+
+STEP const char *scan_word(struct scanner *s, const char *at, struct token *token, const char *word,
+                           enum token_kind kind)
+{
+    if (memcmp(at, word, strlen(word)) != 0) {
+        return fault_syntax(s->tape, at, "a JSON value", s->error);
+    }
+    token->kind = (uint8_t)kind;
+    return at + strlen(word);
+}
+
+STEP const char *scan_scalar(struct scanner *s, const char *at, struct token *token)
+{
+    if (*at == '"') {
+        at = scan_string(s, at, token);
+    } else if (is_digit(*at) || *at == '-') {
+        at = number_scan(s->tape, token, s->error);
+    } else if (*at == 't') {
+        at = scan_word(s, at, token, "true", TOKEN_TRUE);
+    } else if (*at == 'f') {
+        at = scan_word(s, at, token, "false", TOKEN_FALSE);
+    } else {
+        at = scan_word(s, at, token, "null", TOKEN_NULL);
+    }
+    if (at != NULL) {
+        token->end = (uint32_t)(at - s->source);
+    }
+    return at;
+}
+
+/* A key and its colon. */
+STEP const char *scan_key(struct scanner *s, const char *at)
+{
+    if (*at != '"') {
+        return fault_syntax(s->tape, at, "a key in double quotes", s->error);
+    }
+    struct token *key = add_token(s, at);
+    at = key != NULL ? scan_string(s, at, key) : NULL;
+    if (at == NULL) {
+        return NULL;
+    }
+    key->end = (uint32_t)(at - s->source);
+    key->prefix = key_prefix(token_text(s->tape, key));
+    at = skip_space(s, at);
+    if (*at != ':') {
+        return fault_syntax(s->tape, at, "a colon after the key", s->error);
+    }
+    return skip_space(s, at + 1);
+}
+
+/* Goes to the next value of the open container. */
+STEP const char *begin_element(struct scanner *s, const char *at)
+{
+    s->tape->tokens[s->open].size++;
+    return s->closer == '}' ? scan_key(s, at) : at;
+}
+
+STEP char closer_of(const struct token *container)
+{
+    return container->kind == TOKEN_OBJECT ? '}' : ']';
+}
+
+STEP const char *open_container(struct scanner *s, const char *at, struct token *token)
+{
+    if (++s->depth > MAX_DEPTH) {
+        error_set(s->error, ERROR_TOO_DEEP, token->start,
+                  "Expected at most %d levels of nesting, found more.", MAX_DEPTH);
+        return NULL;
+    }
+    token->kind = *at == '{' ? TOKEN_OBJECT : TOKEN_ARRAY;
+    token->size = 0;
+    token->span = s->open;
+    s->open = (uint32_t)s->token_count - 1;
+    s->closer = closer_of(token);
+    return skip_space(s, at + 1);
+}
+
+STEP const char *close_container(struct scanner *s, const char *at)
+{
+    struct token *token = &s->tape->tokens[s->open];
+    uint32_t outer = token->span;
+    token->span = (uint32_t)s->token_count - s->open;
+    token->end = (uint32_t)(at + 1 - s->source);
+    if (token->kind == TOKEN_OBJECT && !members_settle(s->tape, token)) {
+        error_out_of_memory(s->error);
+        return NULL;
+    }
+    s->depth--;
+    s->open = outer;
+    s->closer = closer_of(&s->tape->tokens[outer]);
+    return at + 1;
+}
+
+/* Closes what ends here, then goes past a comma to the next value, unless the root has ended. */
+STEP const char *after_value(struct scanner *s, const char *at)
+{
+    while (at != NULL && s->depth > 0) {
+        at = skip_space(s, at);
+        if (*at == ',') {
+            return begin_element(s, skip_space(s, at + 1));
+        }
+        if (*at != s->closer) {
+            const char *expected = s->closer == '}' ? "a comma or \"}\"" : "a comma or \"]\"";
+            return fault_syntax(s->tape, at, expected, s->error);
+        }
+        at = close_container(s, at);
+    }
+    return at;
+}
+
+/* From the start of one value to the start of the next, at whatever depth that is. */
+STEP const char *scan_value(struct scanner *s, const char *at)
+{
+    struct token *token = add_token(s, at);
+    if (token == NULL) {
+        return NULL;
+    }
+    if (*at == '{' || *at == '[') {
+        at = open_container(s, at, token);
+        if (at != NULL && *at != s->closer) {
+            return begin_element(s, at);
+        }
+    } else {
+        at = scan_scalar(s, at, token);
+    }
+    return after_value(s, at);
+}
+
+/* Space around the document, such as a line's ending, leaves it compact. */
+static const char *skip_outer_space(const char *at)
+{
+    while (is_space(*at)) {
+        at++;
+    }
+    return at;
+}
+
+static bool scan_document(struct tape *tape, struct error *error)
+{
+    struct scanner s = {.tape = tape, .error = error, .source = tape->source};
+    const char *at = skip_outer_space(tape->source);
+    do {
+        at = scan_value(&s, at);
+        if (at == NULL) {
+            return false;
+        }
+    } while (s.depth > 0);
+    tape->token_count = s.token_count;
+
+    at = skip_outer_space(at);
+    if (at != tape->source + tape->source_size) {
+        fault_syntax(tape, at, "nothing after the JSON value", error);
+        return false;
+    }
+    return true;
+}
+
+/* The first fault is the bad byte, unless the valid text before it has one of its own. */
+static void find_first_fault(struct tape *tape, struct text input, struct error *error)
+{
+    size_t valid = utf8_valid_size(input);
+    tape->source[valid] = '\0';
+    tape->source_size = valid;
+    if (scan_document(tape, error) || error->offset == valid) {
+        fault_encoding(input, valid, error);
+    }
+}
+
+bool scan_json(struct tape *tape, struct text input, struct error *error)
+{
+    /* Tokens hold offsets in 32 bits. */
+    if (input.size > INT32_MAX) {
+        error_too_large(error, "a JSON document", input.size, INT32_MAX);
+        return false;
+    }
+    if (!tape_load(tape, input)) {
+        error_out_of_memory(error);
+        return false;
+    }
+    if (!source_is_utf8((struct text){tape->source, input.size})) {
+        find_first_fault(tape, input, error);
+        return false;
+    }
+    return scan_document(tape, error);
+}

@@ -1,0 +1,137 @@
+/* The tape: one JSON document as a flat array of tokens, in source order.
+ *
+ * A container is followed by its contents, and a key by its value. The scanner fills the tape, the
+ * schema checker edits it in place, and the emitters read it.
+ *
+ * Start from `{0}` and reuse it: each scan replaces the document and keeps the memory. A tape
+ * belongs to one thread at a time. */
+#pragma once
+
+#include "base/text.h"
+
+#include <stdint.h>
+
+enum token_kind {
+    TOKEN_NULL,
+    TOKEN_FALSE,
+    TOKEN_TRUE,
+    TOKEN_INTEGER,
+    TOKEN_BIG_INTEGER, /* outside int64_t; only its source text has the value */
+    TOKEN_FLOAT,
+    TOKEN_STRING,
+    TOKEN_ARRAY,
+    TOKEN_OBJECT,
+};
+
+enum token_flag {
+    TOKEN_ESCAPED = 1 << 0,   /* a string whose text differs from its source */
+    TOKEN_DUPLICATE = 1 << 1, /* a key that lost to an earlier one */
+    TOKEN_UNROUNDED = 1 << 2, /* a float that number_float has yet to work out */
+    TOKEN_DECLARED = 1 << 3,  /* a key that the schema knows, by the index in `name` */
+    TOKEN_EDITED = 1 << 4,    /* a value that the checker changed, so its source is stale */
+};
+
+struct token {
+    uint8_t kind;
+    uint8_t flags;
+    uint16_t name;
+    uint32_t start; /* the source span, quotes and brackets included */
+    uint32_t end;
+    uint32_t size; /* bytes of a string's text, elements of an array, distinct keys of an object */
+    union {
+        int64_t integer;
+        double real;
+        uint64_t prefix; /* of a key: see key_prefix */
+        struct {
+            uint32_t span;    /* how many tokens the container takes, itself included */
+            uint32_t members; /* where an object's run starts in the tape's `members` */
+        };
+    };
+};
+
+/* This many bytes may be read before and after any source span or string text. */
+enum {
+    TAPE_PADDING = 32
+};
+
+struct tape {
+    /* A copy of the input between zeros, so that scanning needs no bounds checks. */
+    char *source;
+    size_t source_size;
+    /* The text of an escaped string lies this far past its source. */
+    size_t unescaped_shift;
+    /* No white space, duplicate or edit inside the document: a value's source is its output. */
+    bool compact;
+
+    struct token *tokens;
+    size_t token_count;
+    size_t token_capacity;
+
+    /* For each object, a run with the token index of each distinct key: see members_settle. */
+    uint32_t *members;
+    size_t member_count;
+    size_t member_capacity;
+
+    char *bytes;
+    size_t byte_capacity;
+    uint32_t *slots;
+    size_t slot_capacity;
+    uint64_t hash_seeds[2];
+};
+
+/* Empties the tape and copies `input` in. False when memory runs out. */
+bool tape_load(struct tape *tape, struct text input);
+
+/* Room for `count` more members, or NULL. The caller adds what it used to `member_count`. */
+uint32_t *tape_reserve_members(struct tape *tape, size_t count);
+
+/* Gives back the memory that an unusually large document took. */
+void tape_trim(struct tape *tape);
+
+void tape_free(struct tape *tape);
+
+/* The key of `object` with this text, or NULL. Its value is the next token. */
+const struct token *tape_find_key(const struct tape *tape, const struct token *object,
+                                  struct text name);
+
+/* "a string", "null" and so on, for error messages. */
+const char *token_describe(const struct token *token);
+
+static inline struct text token_source(const struct tape *tape, const struct token *token)
+{
+    return (struct text){tape->source + token->start, token->end - token->start};
+}
+
+/* A string's text, unescaped. */
+static inline struct text token_text(const struct tape *tape, const struct token *token)
+{
+    size_t shift = token->flags & TOKEN_ESCAPED ? tape->unescaped_shift : 0;
+    return (struct text){tape->source + token->start + 1 + shift, token->size};
+}
+
+/* How many tokens a value takes, which is the step to whatever follows it. */
+static inline size_t token_span(const struct token *token)
+{
+    return token->kind >= TOKEN_ARRAY ? token->span : 1;
+}
+
+/* The key of an object's member. Its value is the next token. */
+static inline struct token *tape_member(const struct tape *tape, const struct token *object,
+                                        size_t index)
+{
+    return &tape->tokens[tape->members[object->members + index]];
+}
+
+/* The first eight bytes of a key, zero-filled, as a number that sorts as the bytes do.
+ * Reads eight bytes whatever the size. */
+static inline uint64_t key_prefix(struct text padded)
+{
+    uint64_t word = 0;
+    memcpy(&word, padded.data, sizeof word);
+#if __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
+    word = __builtin_bswap64(word);
+#endif
+    size_t kept = padded.size < 8 ? padded.size : 8;
+    /* Two shifts, because one of 64 bits is undefined. */
+    return word & ~(UINT64_MAX >> (4 * kept) >> (4 * kept));
+}

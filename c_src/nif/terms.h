@@ -1,0 +1,76 @@
+/* Builds a message's terms on the calling process's heap. */
+#pragma once
+
+#include "schema/normalize.h"
+
+#include <erl_nif.h>
+
+/* Made once when the library loads. An atom is valid in every environment. */
+struct atoms {
+    ERL_NIF_TERM nil;
+    ERL_NIF_TERM true_value;
+    ERL_NIF_TERM false_value;
+    ERL_NIF_TERM ok;
+    ERL_NIF_TERM error;
+    ERL_NIF_TERM schema;
+    ERL_NIF_TERM codes[ERROR_CODE_COUNT];
+};
+
+struct atoms atoms_make(ErlNifEnv *env);
+
+/* The atoms of one normalizer. */
+struct vocabulary {
+    ERL_NIF_TERM module;
+    const ERL_NIF_TERM *names;
+};
+
+/* False when memory runs out. */
+bool vocabulary_make(ErlNifEnv *env, const struct normalizer *normalizer, struct arena *arena,
+                     struct vocabulary *vocabulary);
+
+enum {
+    KEY_CACHE_BITS = 10
+};
+
+struct cached_key {
+    uint64_t call; /* a term lasts only for the call that made it */
+    uint64_t prefix;
+    struct text text; /* inside the term */
+    ERL_NIF_TERM term;
+};
+
+/* Memory that one thread reuses from call to call. Start from zeros. */
+struct workspace {
+    struct tape tape;
+    ERL_NIF_TERM *stack;
+    size_t stack_capacity;
+    /* Keys repeat from message to message, so the messages of one call share their terms. */
+    uint64_t call;
+    struct cached_key keys[1 << KEY_CACHE_BITS];
+};
+
+void workspace_release(struct workspace *workspace);
+
+/* What one NIF call builds with. Add 1 to the workspace's `call` first. */
+struct builder {
+    ErlNifEnv *env;
+    const struct atoms *atoms;
+    const struct vocabulary *vocabulary;
+    struct workspace *workspace;
+    bool failed;
+};
+
+/* `{Module, Type, Timestamp, Body}` for the message on the workspace's tape. Elixir makes the
+ * struct, since there its keys are a literal that all results share. */
+ERL_NIF_TERM build_row(struct builder *builder, const struct message *message);
+
+/* `{:error, {Code, Path, Offset, Message}}` */
+ERL_NIF_TERM build_error(const struct builder *builder, const struct error *error);
+
+/* The VM ends when it has no memory for a term, so this cannot fail. */
+static inline ERL_NIF_TERM build_binary(ErlNifEnv *env, struct text text)
+{
+    ERL_NIF_TERM term = 0;
+    memcpy(enif_make_new_binary(env, text.size, &term), text.data, text.size);
+    return term;
+}

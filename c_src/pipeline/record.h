@@ -1,0 +1,23 @@
+/* A raw message with what a topic knows about it. It borrows all its text. */
+#pragma once
+
+#include "base/text.h"
+
+#include <stdint.h>
+
+struct origin {
+    struct text topic; /* UTF-8 */
+    int64_t partition;
+    int64_t offset;
+};
+
+/* Kafka tells null from empty, so here a null key, header value or payload has NULL data. */
+struct record {
+    struct origin origin;
+    bool has_received_at;
+    int64_t received_at;
+    struct text key;
+    const struct text *headers; /* names and values in turn */
+    size_t header_text_count;
+    struct text payload;
+};

@@ -1,0 +1,58 @@
+#include "port/port.h"
+
+#include "serve/channel.h"
+#include "serve/request.h"
+#include "term/read.h"
+#include "term/write.h"
+
+#include <unistd.h>
+
+struct port {
+    struct channel channel;
+    struct responder responder;
+};
+
+static void answer_frame(void *context, struct frame frame)
+{
+    struct port *port = context;
+    struct buf *out = &port->channel.output;
+    size_t mark = etf_length_begin(out);
+    etf_version(out);
+    if (frame.bytes.size < frame.size) {
+        respond_too_large(frame.size, out);
+    } else {
+        bool is_term = etf_read_version(&frame.bytes);
+        respond(&port->responder, is_term ? frame.bytes : text_of(""), out);
+    }
+    etf_length_end(out, mark);
+}
+
+static bool serve(struct port *port, struct problem *problem)
+{
+    ssize_t count = 0;
+    while ((count = channel_fill(&port->channel)) > 0) {
+        if (!channel_answer(&port->channel, answer_frame, port)) {
+            problem_from_errno(problem, "write to", "standard output");
+            return false;
+        }
+    }
+    if (count < 0) {
+        problem_from_errno(problem, "read", "standard input");
+        return false;
+    }
+    if (channel_answered(&port->channel) < port->channel.received) {
+        problem_set(problem, "standard input ended in the middle of a frame");
+        return false;
+    }
+    return true;
+}
+
+bool port_serve(const struct config *config, struct problem *problem)
+{
+    struct port port = {.channel = {.input_fd = STDIN_FILENO, .output_fd = STDOUT_FILENO},
+                        .responder = {.config = config}};
+    bool served = serve(&port, problem);
+    channel_free(&port.channel);
+    responder_free(&port.responder);
+    return served;
+}

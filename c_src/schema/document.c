@@ -1,0 +1,158 @@
+#include "schema/document.h"
+
+#include "base/nearest.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+/* libyaml gives an encoding fault as an offset, and every other one as a line. */
+static size_t failed_line(const yaml_parser_t *parser, struct text source)
+{
+    if (parser->error != YAML_READER_ERROR) {
+        return parser->problem_mark.line + 1;
+    }
+    size_t line = 1;
+    for (size_t i = 0; i < parser->problem_offset && i < source.size; i++) {
+        line += source.data[i] == '\n';
+    }
+    return line;
+}
+
+bool document_open(struct document *document, struct text source)
+{
+    yaml_parser_t parser;
+    if (!yaml_parser_initialize(&parser)) {
+        problem_out_of_memory(document->problem);
+        return false;
+    }
+    yaml_parser_set_input_string(&parser, (const unsigned char *)source.data, source.size);
+    bool loaded = yaml_parser_load(&parser, &document->yaml);
+    if (!loaded) {
+        problem_at(document->problem, document->file, failed_line(&parser, source), "bad YAML: %s",
+                   parser.problem != NULL ? parser.problem : "out of memory");
+    } else if (yaml_document_get_root_node(&document->yaml) == NULL) {
+        problem_at(document->problem, document->file, 1, "the file is empty");
+        document_close(document);
+        loaded = false;
+    }
+    yaml_parser_delete(&parser);
+    return loaded;
+}
+
+void document_close(struct document *document)
+{
+    yaml_document_delete(&document->yaml);
+}
+
+void document_fail(const struct document *document, const yaml_node_t *node, const char *format,
+                   ...)
+{
+    char cause[sizeof document->problem->message];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(cause, sizeof cause, format, arguments);
+    va_end(arguments);
+    problem_at(document->problem, document->file, node->start_mark.line + 1, "%s", cause);
+}
+
+void *document_allocate(const struct document *document, size_t count, size_t item_size)
+{
+    void *items = arena_array(document->arena, count, item_size);
+    return allocated(items, document->problem) ? items : NULL;
+}
+
+static bool has_type(const struct document *document, const yaml_node_t *node,
+                     yaml_node_type_t type)
+{
+    static const char *const names[] = {[YAML_NO_NODE] = "nothing",
+                                        [YAML_SCALAR_NODE] = "a single value",
+                                        [YAML_SEQUENCE_NODE] = "a list",
+                                        [YAML_MAPPING_NODE] = "a mapping"};
+    if (node->type != type) {
+        document_fail(document, node, "expected %s, found %s", names[type], names[node->type]);
+    }
+    return node->type == type;
+}
+
+bool document_scalar(const struct document *document, const yaml_node_t *node, struct text *text)
+{
+    if (!has_type(document, node, YAML_SCALAR_NODE)) {
+        return false;
+    }
+    *text = (struct text){(const char *)node->data.scalar.value, node->data.scalar.length};
+    return true;
+}
+
+bool document_choice(const struct document *document, const yaml_node_t *node, const char *what,
+                     const char *const *words, size_t count, size_t *index)
+{
+    struct text word;
+    if (!document_scalar(document, node, &word)) {
+        return false;
+    }
+    *index = text_index(word, words, count);
+    if (*index == count) {
+        struct nearest nearest = nearest_among(word, words, count);
+        document_fail(document, node, "unknown %s \"%s\"%s", what, text_show(word).string,
+                      nearest_hint(&nearest).string);
+    }
+    return *index < count;
+}
+
+bool document_count(const struct document *document, const yaml_node_t *node, yaml_node_type_t type,
+                    size_t *count)
+{
+    if (!has_type(document, node, type)) {
+        return false;
+    }
+    *count = type == YAML_SEQUENCE_NODE
+                 ? (size_t)(node->data.sequence.items.top - node->data.sequence.items.start)
+                 : (size_t)(node->data.mapping.pairs.top - node->data.mapping.pairs.start);
+    return true;
+}
+
+const yaml_node_t *document_item(struct document *document, const yaml_node_t *list, size_t index)
+{
+    return yaml_document_get_node(&document->yaml, list->data.sequence.items.start[index]);
+}
+
+const yaml_node_t *document_key(struct document *document, const yaml_node_t *map, size_t index)
+{
+    return yaml_document_get_node(&document->yaml, map->data.mapping.pairs.start[index].key);
+}
+
+const yaml_node_t *document_value(struct document *document, const yaml_node_t *map, size_t index)
+{
+    return yaml_document_get_node(&document->yaml, map->data.mapping.pairs.start[index].value);
+}
+
+bool document_record(struct document *document, const yaml_node_t *map, const char *const *keys,
+                     size_t count, size_t required, const yaml_node_t **values)
+{
+    size_t pair_count = 0;
+    if (!document_count(document, map, YAML_MAPPING_NODE, &pair_count)) {
+        return false;
+    }
+    for (size_t i = 0; i < count; i++) {
+        values[i] = NULL;
+    }
+    for (size_t i = 0; i < pair_count; i++) {
+        const yaml_node_t *key = document_key(document, map, i);
+        size_t index = 0;
+        if (!document_choice(document, key, "key", keys, count, &index)) {
+            return false;
+        }
+        if (values[index] != NULL) {
+            document_fail(document, key, "repeated key \"%s\"", keys[index]);
+            return false;
+        }
+        values[index] = document_value(document, map, i);
+    }
+    for (size_t i = 0; i < required; i++) {
+        if (values[i] == NULL) {
+            document_fail(document, map, "missing key \"%s\"", keys[i]);
+            return false;
+        }
+    }
+    return true;
+}

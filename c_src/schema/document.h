@@ -1,0 +1,44 @@
+/* Reading a YAML document through libyaml, with a problem that names the line for whatever is not
+ * as expected. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/problem.h"
+
+#include <yaml.h>
+
+struct document {
+    yaml_document_t yaml;
+    const char *file;
+    struct arena *arena; /* for what is built from the document */
+    struct problem *problem;
+};
+
+/* Parses `source` into a document whose other fields are set. Close it only after success. */
+bool document_open(struct document *document, struct text source);
+void document_close(struct document *document);
+
+void document_fail(const struct document *document, const yaml_node_t *node, const char *format,
+                   ...) __attribute__((format(printf, 3, 4)));
+
+/* arena_array, with the problem set on failure. */
+void *document_allocate(const struct document *document, size_t count, size_t item_size);
+
+bool document_scalar(const struct document *document, const yaml_node_t *node, struct text *text);
+
+/* Finds a scalar among `words`. `what` names them in the problem. */
+bool document_choice(const struct document *document, const yaml_node_t *node, const char *what,
+                     const char *const *words, size_t count, size_t *index);
+
+/* How many items or pairs a node has. Fails unless it is of `type`. */
+bool document_count(const struct document *document, const yaml_node_t *node, yaml_node_type_t type,
+                    size_t *count);
+
+const yaml_node_t *document_item(struct document *document, const yaml_node_t *list, size_t index);
+const yaml_node_t *document_key(struct document *document, const yaml_node_t *map, size_t index);
+const yaml_node_t *document_value(struct document *document, const yaml_node_t *map, size_t index);
+
+/* Reads a mapping with fixed keys, the first `required` of which must be there. Sets `values[i]`
+ * for `keys[i]`, to NULL when it is absent. */
+bool document_record(struct document *document, const yaml_node_t *map, const char *const *keys,
+                     size_t count, size_t required, const yaml_node_t **values);

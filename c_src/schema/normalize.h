@@ -1,0 +1,28 @@
+/* The main job: raw JSON to a checked message. Every interface goes through here. */
+#pragma once
+
+#include "base/error.h"
+#include "schema/schema.h"
+#include "json/tape.h"
+
+/* A schema with the settings of one pipeline. Threads may share it. */
+struct normalizer {
+    const struct schema *schema;
+    enum unknown_fields unknown_fields;
+    const struct name *default_type; /* or NULL */
+    size_t max_message_bytes;
+    struct text module; /* the atom of the result's struct, such as Elixir.Toolbox.Message */
+};
+
+/* Points into the tape, and lasts until the tape's next scan. */
+struct message {
+    const struct name *type;
+    int64_t timestamp;
+    /* An object whose members are the declared fields in schema order, then any that are kept. */
+    const struct token *body;
+    /* An object whose members are the fields that were left out. */
+    struct token dropped;
+};
+
+bool normalize(const struct normalizer *normalizer, struct tape *tape, struct text raw,
+               struct message *message, struct error *error);

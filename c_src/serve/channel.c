@@ -1,0 +1,89 @@
+#include "serve/channel.h"
+
+#include "base/bounds.h"
+#include "base/file.h"
+#include "term/read.h"
+
+#include <errno.h>
+
+#define LENGTH_SIZE 4
+#define READ_SIZE (256 * KIB)
+/* Small replies share a write. A batch leaves at once, so the VM decodes it while we go on. */
+#define FLUSH_SIZE (4 * KIB)
+/* A buffer that a huge request grew past this is given back. */
+#define KEPT_CAPACITY (4 * MIB)
+
+static bool take_frame(struct channel *channel, struct frame *frame)
+{
+    struct text rest = text_after(buf_text(&channel->input), channel->taken);
+    size_t discarded = channel->to_discard < rest.size ? (size_t)channel->to_discard : rest.size;
+    channel->to_discard -= discarded;
+    channel->taken += discarded;
+    rest = text_after(rest, discarded);
+    if (rest.size < LENGTH_SIZE) {
+        return false;
+    }
+    size_t size = (size_t)get_big_endian(rest.data, LENGTH_SIZE);
+    size_t needed = size > MAX_REQUEST_BYTES ? channel->oversized_head : size;
+    if (rest.size - LENGTH_SIZE < needed) {
+        return false;
+    }
+    *frame = (struct frame){{rest.data + LENGTH_SIZE, needed}, size};
+    channel->taken += LENGTH_SIZE + needed;
+    channel->to_discard = size - needed;
+    return true;
+}
+
+static void release_if_idle(struct buf *buf)
+{
+    if (buf->size == 0 && buf->capacity > KEPT_CAPACITY) {
+        buf_free(buf);
+    }
+}
+
+static bool flush(struct channel *channel)
+{
+    if (channel->output.failed) {
+        errno = ENOMEM;
+        return false;
+    }
+    if (!file_write_all(channel->output_fd, buf_text(&channel->output))) {
+        return false;
+    }
+    channel->output.size = 0;
+    release_if_idle(&channel->output);
+    return true;
+}
+
+bool channel_answer(struct channel *channel, frame_handler *handler, void *context)
+{
+    struct frame frame;
+    while (take_frame(channel, &frame)) {
+        handler(context, frame);
+        if (channel->output.size >= FLUSH_SIZE && !flush(channel)) {
+            return false;
+        }
+    }
+    buf_drop(&channel->input, channel->taken);
+    channel->taken = 0;
+    release_if_idle(&channel->input);
+    return flush(channel);
+}
+
+ssize_t channel_fill(struct channel *channel)
+{
+    ssize_t count = file_read_some(channel->input_fd, &channel->input, READ_SIZE);
+    channel->received += count > 0 ? (uint64_t)count : 0;
+    return count;
+}
+
+uint64_t channel_answered(const struct channel *channel)
+{
+    return channel->received - (channel->input.size - channel->taken);
+}
+
+void channel_free(struct channel *channel)
+{
+    buf_free(&channel->input);
+    buf_free(&channel->output);
+}

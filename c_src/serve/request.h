@@ -1,0 +1,27 @@
+/* Answers the requests that the port and the node share. docs/protocol.md describes them. */
+#pragma once
+
+#include "base/buf.h"
+#include "config/config.h"
+
+/* Start with `config` set. It belongs to one thread. */
+struct responder {
+    const struct config *config;
+    /* If set, called after about every megabyte of work within one request. */
+    void (*while_busy)(void *context);
+    void *context;
+    struct tape tape;
+    struct buf scratch;
+};
+
+/* Appends the one term that answers `request`, which is a term without a version byte and may be
+ * any bytes at all. */
+void respond(struct responder *responder, struct text request, struct buf *out);
+
+/* Appends the answer to a request of `size` bytes, which is past the limit. */
+void respond_too_large(size_t size, struct buf *out);
+
+/* Appends a `bad_request` answer. */
+void respond_bad_request(const char *expected, const char *found, struct buf *out);
+
+void responder_free(struct responder *responder);

@@ -1,0 +1,51 @@
+/* Reads Erlang's external term format from a peer that is not trusted. ei's decoders check no
+ * bounds and recurse, so these do the job instead.
+ *
+ * Each function takes one term, or its head, off the front of `*rest`. It returns false when the
+ * bytes are malformed or are not what it reads, and `*rest` is then of no further use. */
+#pragma once
+
+#include "base/buf.h"
+
+enum term_kind {
+    TERM_OTHER,
+    TERM_ATOM,
+    TERM_BINARY,
+    TERM_BYTE,      /* an integer from 0 to 255 */
+    TERM_BYTE_LIST, /* a list of those */
+    TERM_EMPTY_LIST,
+    TERM_LIST, /* its last child is its tail */
+    TERM_TUPLE,
+    TERM_PID,
+};
+
+struct term_head {
+    enum term_kind kind;
+    struct text bytes; /* of an atom, a binary, a byte or a byte list */
+    uint64_t children; /* how many terms follow as its contents */
+};
+
+static inline uint64_t get_big_endian(const char *bytes, size_t size)
+{
+    uint64_t value = 0;
+    for (size_t i = 0; i < size; i++) {
+        value = value << 8 | (unsigned char)bytes[i];
+    }
+    return value;
+}
+
+bool etf_read_version(struct text *rest);
+bool etf_read_head(struct text *rest, struct term_head *head);
+
+/* A whole term, as its bytes. */
+bool etf_read_term(struct text *rest, struct text *term);
+
+/* The head of a tuple of this size. */
+bool etf_read_tuple(struct text *rest, size_t size);
+
+/* This very atom. */
+bool etf_read_atom(struct text *rest, const char *name);
+
+/* The bytes of a whole term that is iodata. Unless it is one binary they are gathered in
+ * `scratch`, whose `failed` tells a lack of memory from a wrong term. */
+bool etf_flatten(struct text term, struct buf *scratch, struct text *bytes);

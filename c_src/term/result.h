@@ -1,0 +1,21 @@
+/* Messages and errors in external term format. */
+#pragma once
+
+#include "base/buf.h"
+#include "pipeline/record.h"
+#include "schema/normalize.h"
+
+/* The finished struct. `origin` may be NULL. */
+void etf_message(struct buf *out, const struct normalizer *normalizer, const struct tape *tape,
+                 const struct message *message, const struct origin *origin);
+
+/* `{Type, Timestamp, [Key, Value, ...]}`, with each declared name as its index in the schema. The
+ * VM takes longer to decode a struct's atoms than all the rest of it. */
+void etf_message_row(struct buf *out, const struct normalizer *normalizer, const struct tape *tape,
+                     const struct message *message);
+
+/* A tuple of the schema's names, to read rows with. */
+void etf_names(struct buf *out, const struct schema *schema);
+
+/* `{:error, %Loadnorm.Error{}}` */
+void etf_error(struct buf *out, const struct error *error);

@@ -1,0 +1,39 @@
+defmodule Loadnorm.Local do
+  @moduledoc false
+  # Parsing through the NIF.
+
+  alias Loadnorm.{Error, Message, Nif, Options, Raw}
+
+  @spec parse(term(), Options.t()) :: Loadnorm.result()
+  def parse(raw, %Options{config: config, selector: selector, struct: struct}) do
+    config |> Nif.parse(selector, Raw.flatten(raw)) |> to_result(struct)
+  end
+
+  @spec parse_many(list(), Options.t()) :: [Loadnorm.result()]
+  def parse_many(raws, %Options{config: config, selector: selector, struct: struct}) do
+    raws |> collect(config, selector, []) |> to_results(struct, [])
+  end
+
+  # Each call of the NIF is short. It stops when its time is up, or at an element that is large or
+  # not a binary, so that element goes by itself.
+  defp collect(raws, config, selector, rows) do
+    case Nif.parse_some(config, selector, raws, rows) do
+      {[], rows} ->
+        rows
+
+      {[raw | rest], rows} ->
+        collect(rest, config, selector, [Nif.parse(config, selector, Raw.flatten(raw)) | rows])
+    end
+  end
+
+  defp to_results([], _struct, results), do: results
+
+  defp to_results([row | rows], struct, results),
+    do: to_results(rows, struct, [to_result(row, struct) | results])
+
+  defp to_result({module, type, timestamp, body}, struct),
+    do: Message.result(struct || module, type, timestamp, body)
+
+  defp to_result({:error, {code, path, offset, message}}, _struct),
+    do: {:error, %Error{code: code, path: path, offset: offset, message: message}}
+end

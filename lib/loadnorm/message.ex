@@ -1,0 +1,27 @@
+defmodule Loadnorm.Message do
+  @moduledoc """
+  A normalized message, with the same fields as Altworx's `Toolbox.Message`.
+
+  The fields that the schema declares have atom keys in `body`. Everything inside their values
+  keeps string keys. `origin` is the raw record that the message was read from, where that is known.
+  """
+
+  defstruct [:type, :timestamp, :body, :from, :origin]
+
+  @type origin :: %{topic: String.t(), partition: integer(), offset: integer()}
+
+  @type t :: %__MODULE__{
+          type: atom(),
+          timestamp: integer(),
+          body: map(),
+          from: String.t() | nil,
+          origin: origin() | nil
+        }
+
+  @doc false
+  # `module` belongs to the host, and need not be loaded.
+  @spec result(module(), atom(), integer(), map()) :: {:ok, Loadnorm.message()}
+  def result(module, type, timestamp, body) do
+    {:ok, %{%__MODULE__{} | __struct__: module, type: type, timestamp: timestamp, body: body}}
+  end
+end

@@ -1,0 +1,26 @@
+defmodule Loadnorm.Nif do
+  @moduledoc false
+  # The functions of c_src/nif/nif.c.
+
+  alias Loadnorm.{Error, Options}
+
+  @compile {:autoload, false}
+  @on_load :load
+
+  @type row ::
+          {module(), atom(), integer(), map()}
+          | {:error, {Error.code(), String.t() | nil, non_neg_integer() | nil, String.t()}}
+
+  defp load do
+    :erlang.load_nif(:filename.join(:code.priv_dir(:loadnorm), ~c"loadnorm_nif"), 0)
+  end
+
+  @spec parse(reference() | nil, Options.selector(), binary() | nil) :: row()
+  def parse(_config, _selector, _raw), do: :erlang.nif_error(:not_loaded)
+
+  @spec parse_some(reference() | nil, Options.selector(), list(), [row()]) :: {list(), [row()]}
+  def parse_some(_config, _selector, _raws, _rows), do: :erlang.nif_error(:not_loaded)
+
+  @spec load_config(binary()) :: {:ok, reference(), [String.t()]} | {:error, String.t()}
+  def load_config(_path), do: :erlang.nif_error(:not_loaded)
+end

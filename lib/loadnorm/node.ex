@@ -1,0 +1,186 @@
+defmodule Loadnorm.Node do
+  @moduledoc """
+  Runs a Loadnorm C node on this machine, with this VM's cookie, and connects to it.
+
+      start_supervised!({Loadnorm.Node, config: "config.ini", name: :"loadnorm@localhost"})
+
+      Loadnorm.parse(raw, via: {:node, :"loadnorm@localhost"}, pipeline: "reality_network_updates_1")
+
+  A VM that is not distributed, as under a plain `mix test`, is made a hidden node that listens
+  nowhere. It stays one, and `node/0` changes accordingly.
+
+  The server exits when the C node does, for its supervisor to restart both. The C node ends with
+  this server, and with the VM, after finishing the calls in hand. What it prints goes to `Logger`.
+  """
+
+  use GenServer
+
+  require Logger
+
+  alias Loadnorm.{Error, Program}
+
+  @start_timeout 30_000
+  # The C node gives its peers ten seconds to take their last replies.
+  @stop_timeout 12_000
+
+  @type option :: {:config, Path.t() | nil} | {:name, node()}
+
+  @doc "A child whose id is the C node's name, so that one supervisor can have several."
+  @spec child_spec([option()]) :: Supervisor.child_spec()
+  def child_spec(opts) do
+    %{
+      id: Keyword.get(opts, :name, __MODULE__),
+      start: {__MODULE__, :start_link, [opts]},
+      shutdown: @stop_timeout + 1000
+    }
+  end
+
+  @doc """
+  Starts the C node, and returns once it is connected.
+
+  ## Options
+
+    * `:config` - the path of a `config.ini`. Without one, only built-in schemas can be used.
+    * `:name` - the C node's name. Defaults to the config's, else `:"loadnorm@localhost"`. A VM
+      with a long name needs a host with a dot here, such as `:"loadnorm@127.0.0.1"`.
+
+  When it cannot start, the reason is a `Loadnorm.Error` that says why.
+  """
+  @spec start_link([option()]) :: GenServer.on_start()
+  def start_link(opts \\ []) do
+    GenServer.start_link(__MODULE__, Keyword.validate!(opts, [:config, :name]))
+  end
+
+  @doc "The C node's name, for `via: {:node, name}`."
+  @spec name(GenServer.server()) :: node()
+  def name(server), do: GenServer.call(server, :name)
+
+  @doc "The id of the C node's OS process."
+  @spec os_pid(GenServer.server()) :: pos_integer()
+  def os_pid(server), do: GenServer.call(server, :os_pid)
+
+  @impl true
+  def init(opts) do
+    Process.flag(:trap_exit, true)
+    config_arguments = Program.config_arguments(opts[:config])
+
+    with {:ok, name} <- choose_name(opts[:name], config_arguments),
+         :ok <- ensure_distributed(name),
+         {:ok, port} <- open(name, config_arguments),
+         {:os_pid, os_pid} = Port.info(port, :os_pid) || {:os_pid, nil},
+         :ok <- await_ready(port, []),
+         :ok <- connect(name) do
+      {:ok, %{name: name, port: port, os_pid: os_pid}}
+    else
+      {:error, error} -> {:stop, error}
+    end
+  end
+
+  @impl true
+  def handle_call(key, _from, state) when key in [:name, :os_pid],
+    do: {:reply, Map.fetch!(state, key), state}
+
+  @impl true
+  def handle_info({port, {:data, {_ending, line}}}, %{port: port} = state) do
+    Logger.warning(line)
+    {:noreply, state}
+  end
+
+  def handle_info({port, {:exit_status, _} = reason}, %{port: port} = state),
+    do: {:stop, {:program_ended, reason}, %{state | port: nil}}
+
+  def handle_info(_message, state), do: {:noreply, state}
+
+  # Waits for the exit, so that a successor finds the name free.
+  @impl true
+  def terminate(_reason, %{port: nil}), do: :ok
+
+  def terminate(_reason, %{port: port}) do
+    send(port, {self(), {:command, "stop\n"}})
+
+    receive do
+      {^port, {:exit_status, _status}} -> :ok
+      {:EXIT, ^port, _reason} -> :ok
+    after
+      @stop_timeout -> :ok
+    end
+  end
+
+  # The name decides between short and long names, which must be settled before the C node starts
+  # because the cookie comes with distribution.
+  defp choose_name(nil, config_arguments) do
+    arguments = ["node", "--print-name" | config_arguments]
+
+    case System.cmd(Program.path(), arguments, stderr_to_stdout: true) do
+      {name, 0} -> {:ok, name |> String.trim() |> String.to_atom()}
+      {complaint, _status} -> {:error, Error.unavailable(String.trim(complaint))}
+    end
+  end
+
+  defp choose_name(name, _config_arguments) when is_atom(name), do: {:ok, name}
+
+  defp ensure_distributed(name) do
+    {host, domain} =
+      if long?(name), do: {"127.0.0.1", :longnames}, else: {"localhost", :shortnames}
+
+    own_name = :"loadnorm_client_#{System.pid()}_#{System.os_time()}@#{host}"
+
+    case Node.alive?() || :net_kernel.start(own_name, %{name_domain: domain, dist_listen: false}) do
+      {:error, {:already_started, _pid}} ->
+        :ok
+
+      {:error, reason} ->
+        {:error, Error.unavailable("Cannot start distribution: #{inspect(reason)}.")}
+
+      _started ->
+        :ok
+    end
+  end
+
+  defp long?(name), do: Atom.to_string(name) =~ ~r/@.*\./
+
+  defp open(name, config_arguments) do
+    epmd_port =
+      case :init.get_argument(:epmd_port) do
+        {:ok, [[number | _] | _]} -> [{~c"ERL_EPMD_PORT", number}]
+        _none -> []
+      end
+
+    env = [{~c"LOADNORM_COOKIE", Atom.to_charlist(:erlang.get_cookie(name))} | epmd_port]
+    arguments = ["node", "--supervised", "--name", Atom.to_string(name) | config_arguments]
+    Program.open(arguments, [:stderr_to_stdout, line: 4096, env: env])
+  end
+
+  defp await_ready(port, earlier_lines) do
+    receive do
+      {^port, {:data, {_ending, "loadnorm: node " <> _ready}}} ->
+        earlier_lines |> Enum.reverse() |> Enum.each(&Logger.info/1)
+
+      {^port, {:data, {_ending, line}}} ->
+        await_ready(port, [line | earlier_lines])
+
+      {^port, {:exit_status, status}} ->
+        {:error,
+         Error.unavailable(List.first(earlier_lines, "The C node exited with #{status}."))}
+    after
+      @start_timeout ->
+        {:error, Error.unavailable("The C node was not ready in #{@start_timeout} ms.")}
+    end
+  end
+
+  defp connect(name) do
+    cond do
+      Node.connect(name) == true ->
+        :ok
+
+      long?(name) != long?(node()) ->
+        {:error,
+         Error.unavailable(
+           "#{node()} cannot connect to #{name}: both hosts must have a dot, or neither."
+         )}
+
+      true ->
+        {:error, Error.unavailable("#{node()} cannot connect to #{name} at its host's address.")}
+    end
+  end
+end

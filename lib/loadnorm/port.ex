@@ -1,0 +1,139 @@
+defmodule Loadnorm.Port do
+  @moduledoc """
+  Runs Loadnorm in an OS process of its own, so that no C code runs inside the VM.
+
+      children = [{Loadnorm.Port, config: "config.ini", name: MyApp.Loadnorm}]
+      Supervisor.start_link(children, strategy: :one_for_one)
+
+      Loadnorm.parse(raw, via: {:port, MyApp.Loadnorm}, pipeline: "reality_network_updates_1")
+
+  Any number of processes may call it at once. If the OS process dies, the calls that were waiting
+  get `:unavailable`, and the next call starts another, which reads the config again. The OS process
+  ends with this server, and with the VM.
+  """
+
+  use GenServer
+
+  alias Loadnorm.{Error, Program}
+
+  @start_timeout 30_000
+
+  @type option :: {:config, Path.t() | nil} | {:name, GenServer.name()}
+
+  @doc "A child whose id is its name, so that one supervisor can have several."
+  @spec child_spec([option()]) :: Supervisor.child_spec()
+  def child_spec(opts) do
+    %{id: Keyword.get(opts, :name, __MODULE__), start: {__MODULE__, :start_link, [opts]}}
+  end
+
+  @doc """
+  Starts the server, and returns once the OS process answers.
+
+  ## Options
+
+    * `:config` - the path of a `config.ini`. Without one, only built-in schemas can be used.
+    * `:name` - a name to register the server under.
+
+  When it cannot start, the reason is a `Loadnorm.Error` that says why.
+  """
+  @spec start_link([option()]) :: GenServer.on_start()
+  def start_link(opts \\ []) do
+    {config, server_opts} = opts |> Keyword.validate!([:config, :name]) |> Keyword.pop(:config)
+    GenServer.start_link(__MODULE__, Program.config_arguments(config), server_opts)
+  end
+
+  @doc "The id of the OS process, or `nil` between its death and the next call."
+  @spec os_pid(GenServer.server()) :: pos_integer() | nil
+  def os_pid(server), do: GenServer.call(server, :os_pid)
+
+  @impl true
+  def init(config_arguments) do
+    Process.flag(:trap_exit, true)
+    state = %{config_arguments: config_arguments, port: nil, waiting: :queue.new()}
+
+    with {:ok, state} <- ensure_open(state),
+         :ok <- await_ready(state) do
+      {:ok, state}
+    else
+      {:error, error} -> {:stop, error}
+    end
+  end
+
+  @impl true
+  def handle_call({:request, frame}, from, state) do
+    case ensure_open(state) do
+      {:ok, state} ->
+        write(state.port, frame)
+        {:noreply, %{state | waiting: :queue.in(from, state.waiting)}}
+
+      {:error, error} ->
+        {:reply, {:error, {:program_ended, error.message}}, state}
+    end
+  end
+
+  def handle_call(:os_pid, _from, state) do
+    case state.port && Port.info(state.port, :os_pid) do
+      {:os_pid, os_pid} -> {:reply, os_pid, state}
+      nil -> {:reply, nil, state}
+    end
+  end
+
+  @impl true
+  def handle_info({port, {:data, reply}}, %{port: port} = state) do
+    {{:value, from}, waiting} = :queue.out(state.waiting)
+    GenServer.reply(from, {:ok, reply})
+    {:noreply, %{state | waiting: waiting}}
+  end
+
+  def handle_info({port, {:exit_status, _} = reason}, %{port: port} = state),
+    do: {:noreply, fail_waiting(state, reason)}
+
+  def handle_info({:EXIT, port, reason}, %{port: port} = state),
+    do: {:noreply, fail_waiting(state, reason)}
+
+  # The last words of a port that was already given up.
+  def handle_info(_message, state), do: {:noreply, state}
+
+  defp ensure_open(%{port: nil} = state) do
+    # A busy port would suspend this server, and with it the replies that it has to pass on.
+    options = [packet: 4, busy_limits_port: :disabled]
+
+    with {:ok, port} <- Program.open(["port" | state.config_arguments], options),
+         do: {:ok, %{state | port: port}}
+  end
+
+  defp ensure_open(state), do: {:ok, state}
+
+  # Unlike Port.command/2 this does not raise when the port has just closed. Its exit is on its way
+  # to us then, and fails the call.
+  defp write(port, frame), do: send(port, {self(), {:command, frame}})
+
+  defp await_ready(%{port: port} = state) do
+    write(port, :erlang.term_to_binary({:parse_many, nil, []}))
+
+    receive do
+      {^port, {:data, _reply}} -> :ok
+      {^port, {:exit_status, _status}} -> {:error, explain_failure(state)}
+      {:EXIT, ^port, _reason} -> {:error, explain_failure(state)}
+    after
+      @start_timeout ->
+        {:error, Error.unavailable("The port was not ready in #{@start_timeout} ms.")}
+    end
+  end
+
+  # A port's standard error cannot be read apart from its frames, so ask the program again.
+  defp explain_failure(state) do
+    case System.cmd(Program.path(), ["check" | state.config_arguments], stderr_to_stdout: true) do
+      {_listing, 0} -> Error.unavailable("The port ended as it started.")
+      {complaint, _status} -> Error.unavailable(String.trim(complaint))
+    end
+  end
+
+  defp fail_waiting(state, reason) do
+    for from <- :queue.to_list(state.waiting) do
+      GenServer.reply(from, {:error, {:program_ended, reason}})
+    end
+
+    %{state | port: nil, waiting: :queue.new()}
+  end
+end

@@ -1,0 +1,134 @@
+defmodule Loadnorm.Remote do
+  @moduledoc false
+  # Parsing through the port or the node.
+
+  alias Loadnorm.{Error, Message, Options, Raw, Transport}
+
+  # Small enough that callers who share a connection take turns, and that the VM decodes one batch
+  # while the C code works on the next.
+  @batch_bytes 32 * 1024
+  @batches_in_flight 3
+  @bytes_per_message 16
+  @read_ahead_bytes 4 * 1024 * 1024
+
+  # The other side would refuse it too, but only after it was sent, and a frame has room for 4 GiB.
+  @max_request_bytes 256 * 1024 * 1024
+  defguardp is_oversized(raw) when is_binary(raw) and byte_size(raw) > @max_request_bytes
+
+  @spec parse(term(), Options.t()) :: Loadnorm.result()
+  def parse(raw, options) do
+    case Raw.flatten(raw) do
+      raw when is_oversized(raw) ->
+        too_large(raw)
+
+      raw ->
+        pending = Transport.request(options, {:parse, options.selector, raw})
+
+        with {:ok, reply} <- Transport.await(options, pending),
+             {:ok, message} <- reply do
+          {:ok, %{message | __struct__: options.struct || message.__struct__}}
+        end
+    end
+  end
+
+  @spec parse_many(list(), Options.t()) :: [Loadnorm.result()]
+  def parse_many(raws, options), do: exchange(raws, [], options, [])
+
+  @spec stream(Enumerable.t(), Options.t()) :: Enumerable.t()
+  def stream(raws, options) do
+    raws
+    |> Stream.chunk_while({[], 0, 0}, &read_ahead(&1, &2, options.read_ahead), &last_chunk/1)
+    |> Stream.flat_map(&parse_many(&1, options))
+  end
+
+  defp read_ahead(raw, {raws, count, bytes}, most) do
+    raw = Raw.flatten(raw)
+    bytes = bytes + weight(raw)
+
+    if count + 1 < most and bytes < @read_ahead_bytes,
+      do: {:cont, {[raw | raws], count + 1, bytes}},
+      else: {:cont, Enum.reverse([raw | raws]), {[], 0, 0}}
+  end
+
+  defp last_chunk({raws, _count, _bytes}), do: {:cont, Enum.reverse(raws), {[], 0, 0}}
+
+  # `in_flight` is oldest first, and `results` newest first.
+  defp exchange([], [], _options, results), do: Enum.reverse(results)
+
+  defp exchange([_ | _] = raws, in_flight, options, results)
+       when length(in_flight) < @batches_in_flight do
+    {batch, rest} = take_batch(raws, 0, [])
+    exchange(rest, in_flight ++ [send_batch(batch, options)], options, results)
+  end
+
+  defp exchange(raws, [{:refused, result} | in_flight], options, results),
+    do: exchange(raws, in_flight, options, [result | results])
+
+  defp exchange(raws, [{pending, count} | later] = in_flight, options, results) do
+    case Transport.await(options, pending) do
+      {:ok, {module, names, rows}} ->
+        exchange(raws, later, options, read_rows(rows, options.struct || module, names, results))
+
+      {:ok, {:error, _error} = refusal} ->
+        exchange(raws, later, options, List.duplicate(refusal, count) ++ results)
+
+      # Sending the rest would make the caller wait out a timeout for each batch.
+      {:error, _error} = failure ->
+        for {pending, count} when is_integer(count) <- later, do: Transport.abandon(pending)
+
+        failed =
+          Enum.flat_map(in_flight, &fail(&1, failure)) ++ Enum.map(raws, fn _ -> failure end)
+
+        Enum.reverse(results, failed)
+    end
+  end
+
+  defp fail({:refused, result}, _failure), do: [result]
+  defp fail({_pending, count}, failure), do: List.duplicate(failure, count)
+
+  # A message that fills a batch goes alone, so that a refusal of the request costs no other.
+  defp take_batch([raw | rest] = raws, bytes, batch) do
+    raw = Raw.flatten(raw)
+    bytes = bytes + weight(raw)
+
+    if bytes <= @batch_bytes or batch == [],
+      do: take_batch(rest, bytes, [raw | batch]),
+      else: {Enum.reverse(batch), raws}
+  end
+
+  defp take_batch([], _bytes, batch), do: {Enum.reverse(batch), []}
+
+  defp weight(nil), do: @bytes_per_message
+  defp weight(raw), do: @bytes_per_message + byte_size(raw)
+
+  defp send_batch([raw], _options) when is_oversized(raw), do: {:refused, too_large(raw)}
+
+  defp send_batch(batch, options),
+    do: {Transport.request(options, {:parse_rows, options.selector, batch}), length(batch)}
+
+  defp read_rows([], _module, _names, results), do: results
+
+  defp read_rows([{type, timestamp, fields} | rows], module, names, results) do
+    body = :maps.from_list(pairs(fields, names))
+
+    read_rows(rows, module, names, [
+      Message.result(module, elem(names, type), timestamp, body) | results
+    ])
+  end
+
+  defp read_rows([{:error, _error} = rejection | rows], module, names, results),
+    do: read_rows(rows, module, names, [rejection | results])
+
+  defp pairs([index, value | rest], names) when is_integer(index),
+    do: [{elem(names, index), value} | pairs(rest, names)]
+
+  defp pairs([key, value | rest], names), do: [{key, value} | pairs(rest, names)]
+  defp pairs([], _names), do: []
+
+  defp too_large(raw) do
+    message =
+      "Expected a request of at most #{@max_request_bytes} bytes, found #{byte_size(raw)}."
+
+    {:error, %Error{code: :too_large, message: message}}
+  end
+end
