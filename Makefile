@@ -111,8 +111,8 @@ $(TIDY): tidy/%: needs-lint
 	@clang-tidy --quiet $* -- $(LANGUAGE) 2>/dev/null
 
 lint: tidy sanitize needs-lint
-	clang-format --dry-run --Werror $(C_FILES)
-	$(COMPILE) -Werror -fsyntax-only $(filter %.c,$(C_FILES))
+	@clang-format --dry-run --Werror $(C_FILES)
+	@$(COMPILE) -Werror -fsyntax-only $(filter %.c,$(C_FILES))
 	mix format --check-formatted
 	mix compile --force --warnings-as-errors
 	scripts/dialyzer $(BUILD)
@@ -121,7 +121,7 @@ bench: all needs-bench
 	@MIX_ENV=prod scripts/isolated mix run bench/run.exs $(BENCH)
 
 format: needs-lint
-	clang-format -i $(C_FILES)
+	@clang-format -i $(C_FILES)
 	mix format
 
 clean:

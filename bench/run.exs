@@ -21,7 +21,7 @@ defmodule Bench do
     for {title, measure} <- [
           {"Nanoseconds a message, then speed against jiffy / the fastest peer", &on_the_beam/1},
           {"Microseconds for one call, then its time against an empty call", &single_calls/1},
-          {"Nanoseconds a message from file to file, then speed against jq", &command_line/1}
+          {"Nanoseconds a message from a file, then speed against jq", &command_line/1}
         ] do
       Report.table(title, for({heading, lines} <- corpora, do: {heading, measure.(lines)}))
     end
@@ -123,9 +123,9 @@ defmodule Bench do
     for {name, time} <- times, do: {name, "#{round(time)} (#{Report.ratio(jq, time)})"}
   end
 
-  # Each run writes a new file, so that none pays for emptying the last one's.
+  # The output is discarded, or the disk would be what is timed.
   defp run(command, folder) do
-    script = ~S|exec "$@" in > "out.$$" 2> /dev/null|
+    script = ~S|exec "$@" in > /dev/null 2>&1|
     {"", 0} = System.cmd("sh", ["-c", script, "sh" | command], cd: folder)
   end
 end

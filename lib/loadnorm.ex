@@ -26,7 +26,7 @@ defmodule Loadnorm do
     * `:timeout` - how many milliseconds to wait for each reply of the port or the node, or
       `:infinity`. Defaults to 30,000.
     * `:read_ahead` - how many messages `stream/2` may take at once for the port or the node.
-      Defaults to 4,096.
+      Defaults to 1,024.
 
   A wrong option raises `ArgumentError`. Everything else that can go wrong is a `Loadnorm.Error`.
   """
@@ -146,7 +146,7 @@ defmodule Loadnorm do
   def parse_msg(%{body: raw} = message) do
     case parse(raw, Application.get_env(:loadnorm, :parse_msg, [])) do
       {:ok, %{type: type, timestamp: timestamp, body: body}} ->
-        Map.merge(message, %{type: type, timestamp: timestamp, body: body})
+        put_fields(message, type, timestamp, body)
 
       {:error, %Error{code: code} = error} when code in [:unavailable, :unknown_pipeline] ->
         raise error
@@ -155,4 +155,11 @@ defmodule Loadnorm do
         rejection
     end
   end
+
+  # Updating shares the struct's keys, which merging would copy.
+  defp put_fields(%{type: _, timestamp: _} = message, type, timestamp, body),
+    do: %{message | type: type, timestamp: timestamp, body: body}
+
+  defp put_fields(message, type, timestamp, body),
+    do: Map.merge(message, %{type: type, timestamp: timestamp, body: body})
 end

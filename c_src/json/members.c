@@ -24,7 +24,7 @@ static void mark_duplicate(struct tape *tape, uint32_t key)
 
 static inline uint32_t next_key(const struct tape *tape, uint32_t key)
 {
-    return key + 1 + (uint32_t)token_span(&tape->tokens[key + 1]);
+    return key + (uint32_t)key_span(&tape->tokens[key]);
 }
 
 /* Places each key by counting the smaller prefixes, which has no branch to mispredict. Keys with

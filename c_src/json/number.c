@@ -5,7 +5,6 @@
 
 #include <float.h>
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 enum {
@@ -24,12 +23,31 @@ struct decimal {
     bool is_float;
 };
 
+/* Takes up to eight digits at once, and returns how many. A loop over single digits would end on
+ * a mispredicted branch, which costs more than all this arithmetic. */
+static inline size_t take_eight_digits(const char *at, struct decimal *decimal)
+{
+    static const uint64_t scales[] = {1,      10,      100,      1000,     10000,
+                                      100000, 1000000, 10000000, 100000000};
+    const uint64_t each_byte = UINT64_C(0x0101010101010101);
+    uint64_t values = load_word(at) ^ each_byte * '0';
+    uint64_t not_digits = ((values + each_byte * 0x76) | values) & each_byte * 0x80;
+    size_t count = not_digits != 0 ? (size_t)__builtin_ctzll(not_digits) / 8 : 8;
+    /* Shifts in leading zeros, then joins neighbours into numbers of two, four and eight digits. */
+    values = values << (32 - 4 * count) << (32 - 4 * count);
+    values = (values * 10 + (values >> 8)) & UINT64_C(0x00FF00FF00FF00FF);
+    values = (values * 100 + (values >> 16)) & UINT64_C(0x0000FFFF0000FFFF);
+    values = (values * 10000 + (values >> 32)) & UINT64_C(0xFFFFFFFF);
+    decimal->digits = decimal->digits * scales[count] + values;
+    return count;
+}
+
 static inline const char *take_digits(const char *at, struct decimal *decimal)
 {
     const char *start = at;
-    for (; is_digit(*at); at++) {
-        decimal->digits = decimal->digits * 10 + (uint64_t)(*at - '0');
-    }
+    do {
+        at += take_eight_digits(at, decimal);
+    } while (is_digit(*at));
     decimal->digit_count += at - start;
     return at;
 }
@@ -48,7 +66,8 @@ static const char *take_exponent(const char *at, ptrdiff_t *exponent)
 }
 
 /* Every part of a number ends in a digit, so the number is valid when its last byte is one. */
-static inline const char *take_decimal(const char *at, struct decimal *decimal)
+static inline __attribute__((always_inline)) const char *take_decimal(const char *at,
+                                                                      struct decimal *decimal)
 {
     decimal->negative = *at == '-';
     at += decimal->negative;
@@ -78,15 +97,24 @@ static inline bool to_int64(uint64_t magnitude, bool negative, int64_t *integer)
     return true;
 }
 
+/* Those that a double holds exactly. */
+static const double powers[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
+                                1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
+                                1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
+
+/* The index of the number's power of ten, if that and its digits are exact. */
+static inline bool find_power(const struct decimal *decimal, size_t *power)
+{
+    *power = (size_t)(decimal->exponent < 0 ? -decimal->exponent : decimal->exponent);
+    return decimal->digit_count <= SAFE_DIGITS && *power < COUNT_OF(powers);
+}
+
 /* When both operands are exact doubles, the one rounding of IEEE arithmetic is the right one. */
 static inline bool to_double_exactly(const struct decimal *decimal, double *real)
 {
-    static const double powers[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
-                                    1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
-                                    1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
-    size_t power = (size_t)(decimal->exponent < 0 ? -decimal->exponent : decimal->exponent);
-    if (FLT_EVAL_METHOD != 0 || decimal->digit_count > SAFE_DIGITS ||
-        decimal->digits > UINT64_C(1) << DBL_MANT_DIG || power >= COUNT_OF(powers)) {
+    size_t power = 0;
+    if (FLT_EVAL_METHOD != 0 || !find_power(decimal, &power) ||
+        decimal->digits > UINT64_C(1) << DBL_MANT_DIG) {
         return false;
     }
     double value = (double)(int64_t)decimal->digits;
@@ -142,17 +170,44 @@ static size_t copy_digits(struct text source, char digits[MAX_NUMBER_BYTES])
     return count;
 }
 
+/* For the 17 digits that most languages print. Rounding first to a wider type and then to a double
+ * is right unless the first lands exactly between two doubles. */
+static bool round_twice(const struct decimal *decimal, double *magnitude)
+{
+    size_t power = 0;
+    if ((LDBL_MANT_DIG != 64 && LDBL_MANT_DIG != 113) || !find_power(decimal, &power)) {
+        return false;
+    }
+    long double wide = (long double)decimal->digits;
+    wide = decimal->exponent < 0 ? wide / powers[power] : wide * powers[power];
+    *magnitude = (double)wide;
+    long double mirrored = wide + (wide - *magnitude);
+    return mirrored == wide || mirrored != (double)mirrored;
+}
+
+/* strtod takes its decimal point from the locale, so it gets a number without one. */
+static double round_any(struct text source, ptrdiff_t exponent)
+{
+    char plain[MAX_NUMBER_BYTES + sizeof "e-1234567"];
+    char *at = plain + copy_digits(source, plain);
+    *at++ = 'e';
+    *at++ = exponent < 0 ? '-' : '+';
+    for (long weight = 10L * EXPONENT_CAP; weight > 0; weight /= 10) {
+        *at++ = (char)('0' + labs(exponent) / weight % 10);
+    }
+    *at = '\0';
+    return strtod(plain, NULL);
+}
+
 double number_round(struct text source)
 {
     struct decimal decimal = {0};
     take_decimal(source.data, &decimal);
-
-    /* strtod takes its decimal point from the locale, so it gets a number without one. */
-    char plain[MAX_NUMBER_BYTES + sizeof "e-1234567890"];
-    size_t count = copy_digits(source, plain);
-    (void)snprintf(plain + count, sizeof plain - count, "e%d", (int)decimal.exponent);
-    double value = strtod(plain, NULL);
-    return decimal.negative ? -value : value;
+    double magnitude = 0;
+    if (!round_twice(&decimal, &magnitude)) {
+        magnitude = round_any(source, decimal.exponent);
+    }
+    return decimal.negative ? -magnitude : magnitude;
 }
 
 enum number_fit number_to_integer(struct text source, int64_t *integer)

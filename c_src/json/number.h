@@ -8,7 +8,7 @@
  * NULL. */
 const char *number_scan(const struct tape *tape, struct token *token, struct error *error);
 
-/* The correctly rounded double of a valid number's source. */
+/* The correctly rounded double of a number's source on a tape. */
 double number_round(struct text source);
 
 static inline double number_float(const struct tape *tape, const struct token *token)
@@ -22,5 +22,5 @@ enum number_fit {
     NUMBER_TOO_WIDE,
 };
 
-/* A valid number's source as an integer. Goes by the digits, so rounding can hide nothing. */
+/* A number's source on a tape as an integer. Goes by the digits, so rounding can hide nothing. */
 enum number_fit number_to_integer(struct text source, int64_t *integer);

@@ -115,6 +115,12 @@ static inline size_t token_span(const struct token *token)
     return token->kind >= TOKEN_ARRAY ? token->span : 1;
 }
 
+/* The step from a key to the next in source order, duplicates included. */
+static inline size_t key_span(const struct token *key)
+{
+    return 1 + token_span(key + 1);
+}
+
 /* The key of an object's member. Its value is the next token. */
 static inline struct token *tape_member(const struct tape *tape, const struct token *object,
                                         size_t index)
@@ -122,16 +128,36 @@ static inline struct token *tape_member(const struct tape *tape, const struct to
     return &tape->tokens[tape->members[object->members + index]];
 }
 
+/* Eight bytes, the first in the lowest bits. */
+static inline uint64_t load_word(const char *at)
+{
+    uint64_t word = 0;
+    memcpy(&word, at, sizeof word);
+#if __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
+    word = __builtin_bswap64(word);
+#endif
+    return word;
+}
+
 /* The first eight bytes of a key, zero-filled, as a number that sorts as the bytes do.
  * Reads eight bytes whatever the size. */
 static inline uint64_t key_prefix(struct text padded)
 {
-    uint64_t word = 0;
-    memcpy(&word, padded.data, sizeof word);
-#if __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
-    word = __builtin_bswap64(word);
-#endif
+    uint64_t word = __builtin_bswap64(load_word(padded.data));
     size_t kept = padded.size < 8 ? padded.size : 8;
     /* Two shifts, because one of 64 bits is undefined. */
     return word & ~(UINT64_MAX >> (4 * kept) >> (4 * kept));
+}
+
+/* Whether two keys with equal prefixes are equal. Keys are short, and calling memcmp costs more. */
+static inline bool key_rest_equal(struct text a, struct text b)
+{
+    if (a.size != b.size || a.size <= 8) {
+        return a.size == b.size;
+    }
+    uint64_t difference = load_word(a.data + a.size - 8) ^ load_word(b.data + a.size - 8);
+    for (size_t at = 8; at + 8 < a.size; at += 8) {
+        difference |= load_word(a.data + at) ^ load_word(b.data + at);
+    }
+    return difference == 0;
 }

@@ -28,7 +28,7 @@ static void write_object(struct buf *out, const struct tape *tape, const struct 
         }
     } else {
         const struct token *end = object + object->span;
-        for (const struct token *key = object + 1; key < end; key += 1 + token_span(key + 1)) {
+        for (const struct token *key = object + 1; key < end; key += key_span(key)) {
             if (!(key->flags & TOKEN_DUPLICATE)) {
                 write_member(out, tape, key);
             }

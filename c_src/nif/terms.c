@@ -69,11 +69,6 @@ static ERL_NIF_TERM build_big_integer(struct builder *b, const struct token *val
     return term;
 }
 
-static inline bool same_tail(struct text a, struct text b)
-{
-    return a.size <= 8 || memcmp(a.data + 8, b.data + 8, a.size - 8) == 0;
-}
-
 static inline ERL_NIF_TERM build_key(const struct builder *b, const struct token *key)
 {
     if (key->flags & TOKEN_DECLARED) {
@@ -81,15 +76,13 @@ static inline ERL_NIF_TERM build_key(const struct builder *b, const struct token
     }
     struct workspace *workspace = b->workspace;
     struct text text = token_text(&workspace->tape, key);
-    uint64_t last_bytes = 0;
-    if (text.size > 8) {
-        memcpy(&last_bytes, text.data + text.size - 8, 8);
-    }
+    /* The bytes before a short key are not part of it, and a mask drops them without a branch. */
+    uint64_t last_bytes = load_word(text.data + text.size - 8) & (0 - (uint64_t)(text.size > 8));
     uint64_t mixed = key->prefix + last_bytes;
     uint64_t hash = (mixed ^ mixed >> 29) * UINT64_C(0x9E3779B97F4A7C15);
     struct cached_key *cached = &workspace->keys[hash >> (64 - KEY_CACHE_BITS)];
     if (cached->call != workspace->call || cached->prefix != key->prefix ||
-        cached->text.size != text.size || !same_tail(text, cached->text)) {
+        !key_rest_equal(text, cached->text)) {
         void *bytes = enif_make_new_binary(b->env, text.size, &cached->term);
         cached->text = (struct text){memcpy(bytes, text.data, text.size), text.size};
         cached->prefix = key->prefix;
@@ -104,8 +97,8 @@ static ERL_NIF_TERM build_array(struct builder *b, const struct token *array, ER
 static ERL_NIF_TERM build_object(struct builder *b, const struct token *object,
                                  ERL_NIF_TERM *stack);
 
-static inline ERL_NIF_TERM build_value(struct builder *b, const struct token *value,
-                                       ERL_NIF_TERM *stack)
+static inline __attribute__((always_inline)) ERL_NIF_TERM
+build_value(struct builder *b, const struct token *value, ERL_NIF_TERM *stack)
 {
     if (value->kind == TOKEN_STRING) {
         return build_binary(b->env, token_text(&b->workspace->tape, value));

@@ -54,30 +54,33 @@ static bool read_call(struct text frame, struct call *call)
            etf_read_term(rest, &call->pid) && is_pid(call->pid) && etf_read_term(rest, &call->tag);
 }
 
-/* Takes the start of {Tag, Term} off `*request`, if that is what it is. */
-static bool take_tagged(struct text *request, const char *tag)
+/* Whether the request starts as {Tag, Term} does. `head` is then that of Term. */
+static bool is_tagged(struct text request, const char *tag, struct term_head *head)
 {
-    struct text rest = *request;
-    bool tagged = etf_read_tuple(&rest, 2) && etf_read_atom(&rest, tag);
-    *request = tagged ? rest : *request;
-    return tagged;
+    return etf_read_tuple(&request, 2) && etf_read_atom(&request, tag) &&
+           etf_read_head(&request, head);
 }
 
-static void write_answer(struct responder *responder, struct call *call, struct frame frame,
+static void write_answer(struct responder *responder, const struct call *call, struct frame frame,
                          struct buf *out)
 {
+    struct term_head head;
     if (frame.bytes.size < frame.size) {
         respond_too_large(frame.size, out);
-    } else if (text_is(call->name, "loadnorm")) {
-        respond(responder, call->request, out);
-    } else if (text_is(call->name, "net_kernel") && take_tagged(&call->request, "is_auth")) {
+    } else if (text_is(call->name, "net_kernel") && is_tagged(call->request, "is_auth", &head)) {
         etf_atom(out, "yes");
-    } else {
+    } else if (!text_is(call->name, "loadnorm")) {
         respond_bad_request("a call to :loadnorm", "one to another name", out);
+    } else if (is_tagged(call->request, "frame", &head) && head.kind == TERM_BINARY) {
+        /* A frame's length and bytes are just what follows a binary's tag. */
+        etf_head(out, ERL_BINARY_EXT, 0, 0);
+        respond_to_frame(responder, (struct frame){head.bytes, head.bytes.size}, out);
+    } else {
+        respond(responder, call->request, out);
     }
 }
 
-static void write_reply(struct responder *responder, struct call *call, struct frame frame,
+static void write_reply(struct responder *responder, const struct call *call, struct frame frame,
                         struct buf *out)
 {
     buf_append_string(out, PASS_THROUGH);
@@ -90,16 +93,7 @@ static void write_reply(struct responder *responder, struct call *call, struct f
     etf_version(out);
     etf_tuple(out, 2);
     buf_append(out, call->tag);
-    if (!take_tagged(&call->request, "encoded")) {
-        write_answer(responder, call, frame, out);
-        return;
-    }
-    /* The answer as a binary, which processes can pass on without copying it. */
-    etf_head(out, ERL_BINARY_EXT, 0, 0);
-    size_t mark = etf_length_begin(out);
-    etf_version(out);
     write_answer(responder, call, frame, out);
-    etf_length_end(out, mark);
 }
 
 void calls_answer(struct responder *responder, struct frame frame, struct buf *out)

@@ -2,8 +2,6 @@
 
 #include "serve/channel.h"
 #include "serve/request.h"
-#include "term/read.h"
-#include "term/write.h"
 
 #include <unistd.h>
 
@@ -15,16 +13,7 @@ struct port {
 static void answer_frame(void *context, struct frame frame)
 {
     struct port *port = context;
-    struct buf *out = &port->channel.output;
-    size_t mark = etf_length_begin(out);
-    etf_version(out);
-    if (frame.bytes.size < frame.size) {
-        respond_too_large(frame.size, out);
-    } else {
-        bool is_term = etf_read_version(&frame.bytes);
-        respond(&port->responder, is_term ? frame.bytes : text_of(""), out);
-    }
-    etf_length_end(out, mark);
+    respond_to_frame(&port->responder, frame, &port->channel.output);
 }
 
 static bool serve(struct port *port, struct problem *problem)

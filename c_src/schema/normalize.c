@@ -10,6 +10,7 @@ struct checker {
     const struct schema *schema;
     struct tape *tape;
     struct token *root;
+    struct token *next_key;
     struct error *error;
     /* The body's run of members, which is being written at the end of the tape's. */
     uint32_t *body;
@@ -17,15 +18,27 @@ struct checker {
     uint32_t declared_count;
 };
 
-static inline struct token *find_key(const struct checker *c, const struct name *name)
+static inline bool is_name(const struct name *name, uint64_t prefix, struct text text)
 {
-    for (size_t i = 0; i < c->root->size; i++) {
-        struct token *key = tape_member(c->tape, c->root, i);
-        if (key->prefix == name->prefix && text_equal(token_text(c->tape, key), name->text)) {
+    return name->prefix == prefix && key_rest_equal(name->text, text);
+}
+
+static inline struct token *find_key_between(const struct tape *tape, const struct name *name,
+                                             struct token *key, const struct token *end)
+{
+    for (; key < end; key += key_span(key)) {
+        if (is_name(name, key->prefix, token_text(tape, key)) && !(key->flags & TOKEN_DUPLICATE)) {
             return key;
         }
     }
     return NULL;
+}
+
+/* Looks first after the last field found, as producers mostly keep to the schema's order. */
+static inline struct token *find_key(const struct checker *c, const struct name *name)
+{
+    struct token *key = find_key_between(c->tape, name, c->next_key, c->root + c->root->span);
+    return key != NULL ? key : find_key_between(c->tape, name, c->root + 1, c->next_key);
 }
 
 static void reject_missing(const struct checker *c, const struct name *name)
@@ -60,6 +73,7 @@ static inline const struct token *take_field(struct checker *c, const struct nam
     key->flags |= TOKEN_DECLARED;
     key->name = name->index;
     c->declared_count++;
+    c->next_key = key + key_span(key);
     struct path path = {.field = name};
     return value_check(c->tape, key + 1, rule, &path, c->error) ? key + 1 : NULL;
 }
@@ -69,11 +83,17 @@ static inline void add_to_body(struct checker *c, const struct token *value)
     c->body[c->body_size++] = (uint32_t)(value - 1 - c->tape->tokens);
 }
 
+static inline bool has_version(const struct variant *variant, struct text version)
+{
+    return key_prefix(variant->version) == key_prefix(version) &&
+           key_rest_equal(variant->version, version);
+}
+
 /* The first variant with this version. */
-static const struct variant *find_version(const struct schema *schema, struct text version)
+static inline const struct variant *find_version(const struct schema *schema, struct text version)
 {
     for (size_t i = 0; i < schema->variant_count; i++) {
-        if (text_equal(schema->variants[i].version, version)) {
+        if (has_version(&schema->variants[i], version)) {
             return &schema->variants[i];
         }
     }
@@ -99,7 +119,7 @@ static void reject_version(const struct checker *c, const struct token *value)
     buf_free(&known);
 }
 
-/* A string that chooses the variant, and where the message has it. */
+/* A string that chooses the variant, padded for key_prefix, and where the message has it. */
 struct tag {
     struct text text;
     size_t offset;
@@ -108,7 +128,7 @@ struct tag {
 static bool take_version(struct checker *c, struct tag *version)
 {
     if (!c->schema->versioned) {
-        *version = (struct tag){text_of(""), NO_OFFSET};
+        *version = (struct tag){c->schema->variants[0].version, NO_OFFSET};
         return true;
     }
     const struct token *value = take_field(c, &c->schema->version_field, string_rule);
@@ -165,8 +185,7 @@ static const struct variant *take_variant(struct checker *c)
     uint64_t prefix = key_prefix(type.text);
     for (size_t i = 0; i < c->schema->variant_count; i++) {
         const struct variant *variant = &c->schema->variants[i];
-        if (variant->type.prefix == prefix && text_equal(variant->type.text, type.text) &&
-            text_equal(variant->version, version.text)) {
+        if (is_name(&variant->type, prefix, type.text) && has_version(variant, version.text)) {
             return variant;
         }
     }
@@ -178,7 +197,7 @@ static const struct variant *take_variant(struct checker *c)
 static void add_unknown_fields(struct checker *c)
 {
     const struct token *end = c->root + c->root->span;
-    for (const struct token *key = c->root + 1; key < end; key += 1 + token_span(key + 1)) {
+    for (const struct token *key = c->root + 1; key < end; key += key_span(key)) {
         if (!(key->flags & (TOKEN_DECLARED | TOKEN_DUPLICATE))) {
             add_to_body(c, key + 1);
         }
@@ -264,6 +283,7 @@ bool normalize(const struct normalizer *normalizer, struct tape *tape, struct te
                               .schema = normalizer->schema,
                               .tape = tape,
                               .root = root,
+                              .next_key = root + 1,
                               .error = error,
                               .body = tape_reserve_members(tape, root->size)};
     if (checker.body == NULL) {

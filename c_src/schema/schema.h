@@ -9,7 +9,7 @@
 
 /* A field's or a type's name, which becomes an atom. It needs no escaping in JSON. */
 struct name {
-    struct text text; /* NUL-terminated too */
+    struct text text; /* with eight zeros after it */
     uint64_t prefix;  /* as key_prefix gives it */
     uint16_t index;   /* in the schema's `names` */
 };
@@ -38,7 +38,7 @@ struct field {
 
 /* One type in one version. */
 struct variant {
-    struct text version; /* empty in a schema without versions */
+    struct text version; /* padded like a name; empty in a schema without versions */
     struct name type;
     const struct field *fields;
     size_t field_count;

@@ -220,6 +220,19 @@ void respond(struct responder *responder, struct text request, struct buf *out)
     buf_free(&responder->scratch);
 }
 
+void respond_to_frame(struct responder *responder, struct frame frame, struct buf *out)
+{
+    size_t mark = etf_length_begin(out);
+    etf_version(out);
+    if (frame.bytes.size < frame.size) {
+        respond_too_large(frame.size, out);
+    } else {
+        bool is_term = etf_read_version(&frame.bytes);
+        respond(responder, is_term ? frame.bytes : text_of(""), out);
+    }
+    etf_length_end(out, mark);
+}
+
 void responder_free(struct responder *responder)
 {
     tape_free(&responder->tape);

@@ -3,6 +3,7 @@
 
 #include "base/buf.h"
 #include "config/config.h"
+#include "serve/channel.h"
 
 /* Start with `config` set. It belongs to one thread. */
 struct responder {
@@ -17,6 +18,10 @@ struct responder {
 /* Appends the one term that answers `request`, which is a term without a version byte and may be
  * any bytes at all. */
 void respond(struct responder *responder, struct text request, struct buf *out);
+
+/* The same for a port's frame, which is a term behind its version byte, or is oversized. The answer
+ * is such a frame too, with its length. */
+void respond_to_frame(struct responder *responder, struct frame frame, struct buf *out);
 
 /* Appends the answer to a request of `size` bytes, which is past the limit. */
 void respond_too_large(size_t size, struct buf *out);

@@ -22,6 +22,7 @@ defmodule Loadnorm.Message do
   # `module` belongs to the host, and need not be loaded.
   @spec result(module(), atom(), integer(), map()) :: {:ok, Loadnorm.message()}
   def result(module, type, timestamp, body) do
-    {:ok, %{%__MODULE__{} | __struct__: module, type: type, timestamp: timestamp, body: body}}
+    {:ok,
+     %{__struct__: module, type: type, timestamp: timestamp, body: body, from: nil, origin: nil}}
   end
 end

@@ -2,7 +2,7 @@ defmodule Loadnorm.Options do
   @moduledoc false
   # The checked options of one call.
 
-  defstruct via: :nif, config: nil, selector: nil, struct: nil, timeout: 30_000, read_ahead: 4096
+  defstruct via: :nif, config: nil, selector: nil, struct: nil, timeout: 30_000, read_ahead: 1024
 
   @typedoc "A pipeline, a built-in schema or the default, as the C code takes them."
   @type selector :: String.t() | {:schema, String.t()} | nil

@@ -6,13 +6,13 @@ defmodule Loadnorm.Remote do
 
   # Small enough that callers who share a connection take turns, and that the VM decodes one batch
   # while the C code works on the next.
-  @batch_bytes 32 * 1024
-  @batches_in_flight 3
+  @batch_bytes 16 * 1024
+  @batches_in_flight 8
   @bytes_per_message 16
-  @read_ahead_bytes 4 * 1024 * 1024
+  @read_ahead_bytes 256 * 1024
 
   # The other side would refuse it too, but only after it was sent, and a frame has room for 4 GiB.
-  @max_request_bytes 256 * 1024 * 1024
+  @max_request_bytes 256 * 1016 * 1024
   defguardp is_oversized(raw) when is_binary(raw) and byte_size(raw) > @max_request_bytes
 
   @spec parse(term(), Options.t()) :: Loadnorm.result()

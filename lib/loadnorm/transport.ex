@@ -2,29 +2,30 @@ defmodule Loadnorm.Transport do
   @moduledoc false
   # Sends requests to a port or a node without waiting, so that several can be under way.
   #
-  # Replies travel as binaries, which processes pass on without copying, and the caller decodes
-  # them. Once a request is awaited or abandoned, nothing of it can reach the caller's mailbox.
+  # Requests and replies travel as binaries, which processes pass on without copying. Once a
+  # request is awaited or abandoned, nothing of it can reach the caller's mailbox.
 
   alias Loadnorm.{Error, Options}
 
   @opaque pending :: {:port, :gen_server.request_id()} | {:node, pid(), reference()}
 
   @spec request(Options.t(), term()) :: pending()
-  def request(%Options{via: {:port, server}}, request) do
-    {:port, :gen_server.send_request(server, {:request, :erlang.term_to_iovec(request)})}
-  end
+  def request(options, request), do: send_frame(options, :erlang.term_to_binary(request))
+
+  defp send_frame(%Options{via: {:port, server}}, frame),
+    do: {:port, :gen_server.send_request(server, {:request, frame})}
 
   # A C node answers to a pid, not to an alias, so a late reply must find that process gone.
-  def request(%Options{via: {:node, node}, timeout: timeout}, request) do
-    {relay, monitor} = :erlang.spawn_monitor(__MODULE__, :relay, [node, request, timeout])
+  defp send_frame(%Options{via: {:node, node}, timeout: timeout}, frame) do
+    {relay, monitor} = :erlang.spawn_monitor(__MODULE__, :relay, [node, frame, timeout])
     {:node, relay, monitor}
   end
 
-  @spec relay(node(), term(), timeout()) :: no_return()
-  def relay(node, request, timeout) do
+  @spec relay(node(), binary(), timeout()) :: no_return()
+  def relay(node, frame, timeout) do
     outcome =
       try do
-        {:ok, GenServer.call({:loadnorm, node}, {:encoded, request}, timeout)}
+        {:ok, GenServer.call({:loadnorm, node}, {:frame, frame}, timeout)}
       catch
         :exit, {reason, _call} -> {:error, reason}
       end
@@ -35,7 +36,9 @@ defmodule Loadnorm.Transport do
   @spec await(Options.t(), pending()) :: {:ok, term()} | {:error, Error.t()}
   def await(options, pending) do
     case receive_reply(pending, options.timeout) do
-      {:ok, reply} -> {:ok, :erlang.binary_to_term(reply)}
+      {:ok, reply} when is_binary(reply) -> {:ok, :erlang.binary_to_term(reply)}
+      # A node refuses an oversized request without looking inside it.
+      {:ok, {:error, %Error{}} = refusal} -> {:ok, refusal}
       {:error, reason} -> {:error, Error.unavailable(describe(options, reason))}
     end
   end
