@@ -111,26 +111,38 @@ static const char *fault_control(const struct tape *tape, const char *at, struct
     return fault_content(tape, (struct text){at, 1}, "a control character to be escaped", error);
 }
 
+/* Decodes the escapes that start in the next STOPS_WINDOW bytes, and the text between them, up to
+ * a quote or control character. Finding them all at once spares a search, or a mispredicted guess,
+ * for each one. Every copy takes a whole window, and the next one overwrites the excess. */
+static inline const char *decode_window(const struct tape *tape, const char *at, char **out,
+                                        struct error *error)
+{
+    const char *window = at;
+    uint64_t stops = string_stops(window) | UINT64_C(1) << STOPS_WINDOW;
+    do {
+        const char *stop = window + __builtin_ctzll(stops);
+        memcpy(*out, at, STOPS_WINDOW);
+        *out += stop - at;
+        if (*stop != '\\') {
+            return stop;
+        }
+        at = decode_escape(tape, stop, out, error);
+    } while (at != NULL && (stops &= UINT64_MAX << (at - window)) != 0);
+    return at;
+}
+
 /* Text is never longer than its source, so each string has room at its own shifted offset. */
 const char *escape_decode_string(const struct tape *tape, struct token *token, struct error *error)
 {
     const char *at = tape->source + token->start + 1;
     char *text = tape->source + token->start + 1 + tape->unescaped_shift;
     char *out = text;
-    for (;;) {
-        size_t run = copy_plain_run(out, at);
-        at += run;
-        out += run;
-        if (*at != '\\') {
-            break;
+    do {
+        at = decode_window(tape, at, &out, error);
+        if (at == NULL) {
+            return NULL;
         }
-        do {
-            at = decode_escape(tape, at, &out, error);
-            if (at == NULL) {
-                return NULL;
-            }
-        } while (*at == '\\');
-    }
+    } while (*at != '"' && (unsigned char)*at >= 0x20);
     token->flags = TOKEN_ESCAPED;
     token->size = (uint32_t)(out - text);
     return *at == '"' ? at : fault_control(tape, at, error);

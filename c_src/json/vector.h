@@ -6,6 +6,12 @@
 
 #include "base/text.h"
 
+#include <stdint.h>
+
+enum {
+    STOPS_WINDOW = 32
+};
+
 #if defined(__SSE2__) && !defined(LOADNORM_PORTABLE)
 
 #include <emmintrin.h>
@@ -27,47 +33,49 @@ static inline unsigned block_mask(block bytes)
     return (unsigned)_mm_movemask_epi8((__m128i)bytes);
 }
 
-static inline unsigned block_string_stops(block bytes)
+static inline uint64_t block_string_stops(block bytes)
 {
-    return block_mask((block)((bytes == '"') | (bytes == '\\') | (bytes < 0x20)));
+    return block_mask((block)((bytes == '"') | (bytes == '\\') | (bytes <= 0x1F)));
 }
 
-/* How many bytes come before the first quote, backslash or control character. */
+/* A bit for each quote, backslash and control character among the next STOPS_WINDOW bytes. */
+static inline uint64_t string_stops(const char *at)
+{
+    return block_string_stops(block_load(at)) | block_string_stops(block_load(at + 16)) << 16;
+}
+
+/* How many bytes come before the first of those. */
 static inline size_t plain_run(const char *at)
 {
     for (size_t size = 0;; size += sizeof(block)) {
-        unsigned stops = block_string_stops(block_load(at + size));
+        uint64_t stops = block_string_stops(block_load(at + size));
         if (stops != 0) {
-            return size + (size_t)__builtin_ctz(stops);
+            return size + (size_t)__builtin_ctzll(stops);
         }
     }
 }
 
-/* The same, copying the run. May write up to 16 bytes past it. */
-static inline size_t copy_plain_run(char *out, const char *at)
+/* Has its top bit set in each byte that is at least `least`, itself 0x80 or more. */
+static inline block block_at_least(block bytes, unsigned char least)
 {
-    for (size_t size = 0;; size += sizeof(block)) {
-        block bytes = block_load(at + size);
-        memcpy(out + size, &bytes, sizeof bytes);
-        unsigned stops = block_string_stops(bytes);
-        if (stops != 0) {
-            return size + (size_t)__builtin_ctz(stops);
-        }
-    }
+    return (block)_mm_subs_epu8((__m128i)bytes, _mm_set1_epi8((char)(least - 0x80)));
 }
 
-/* Marks each byte that cannot follow the three before it in UTF-8. */
+/* Has its top bit set in each byte that cannot follow the three before it in UTF-8. */
 static inline block block_utf8_faults(const char *at)
 {
     block bytes = block_load(at);
     block before = block_load(at - 1);
-    block continues = (block)((bytes & 0xC0) == 0x80);
-    block must_continue =
-        (block)((before >= 0xC0) | (block_load(at - 2) >= 0xE0) | (block_load(at - 3) >= 0xF0));
-    block never_valid = (block)(((bytes & 0xFE) == 0xC0) | (bytes >= 0xF5));
-    block out_of_range =
-        (block)(((before == 0xE0) & (bytes <= 0x9F)) | ((before == 0xED) & (bytes >= 0xA0)) |
-                ((before == 0xF0) & (bytes <= 0x8F)) | ((before == 0xF4) & (bytes >= 0x90)));
+    block continues = bytes & ~(bytes + bytes);
+    block must_continue = block_at_least(before, 0xC0) | block_at_least(block_load(at - 2), 0xE0) |
+                          block_at_least(block_load(at - 3), 0xF0);
+    block never_valid = (block)((bytes & 0xFE) == 0xC0) | block_at_least(bytes, 0xF5);
+    /* Overlong forms follow E0 or F0, surrogates ED, and code points past U+10FFFF follow F4. */
+    block from_a0 = block_at_least(bytes, 0xA0);
+    block from_90 = block_at_least(bytes, 0x90);
+    block out_of_range = ((block)(before == 0xE0) & ~from_a0) |
+                         ((block)(before == 0xED) & from_a0) |
+                         ((block)(before == 0xF0) & ~from_90) | ((block)(before == 0xF4) & from_90);
     return (continues ^ must_continue) | never_valid | out_of_range;
 }
 
@@ -92,20 +100,27 @@ static inline bool source_is_utf8(struct text source)
 
 #define SCANNER_PATH "portable"
 
+static inline bool is_string_stop(char c)
+{
+    return c == '"' || c == '\\' || (unsigned char)c < 0x20;
+}
+
 static inline size_t plain_run(const char *at)
 {
     size_t size = 0;
-    while (at[size] != '"' && at[size] != '\\' && (unsigned char)at[size] >= 0x20) {
+    while (!is_string_stop(at[size])) {
         size++;
     }
     return size;
 }
 
-static inline size_t copy_plain_run(char *out, const char *at)
+static inline uint64_t string_stops(const char *at)
 {
-    size_t size = plain_run(at);
-    memcpy(out, at, size);
-    return size;
+    uint64_t stops = 0;
+    for (size_t i = 0; i < STOPS_WINDOW; i++) {
+        stops |= (uint64_t)is_string_stop(at[i]) << i;
+    }
+    return stops;
 }
 
 static inline bool source_is_utf8(struct text source)

@@ -76,16 +76,19 @@ static inline ERL_NIF_TERM build_key(const struct builder *b, const struct token
     }
     struct workspace *workspace = b->workspace;
     struct text text = token_text(&workspace->tape, key);
-    /* The bytes before a short key are not part of it, and a mask drops them without a branch. */
-    uint64_t last_bytes = load_word(text.data + text.size - 8) & (0 - (uint64_t)(text.size > 8));
-    uint64_t mixed = key->prefix + last_bytes;
+    /* The last eight bytes, or zero when the prefix has them all. The two settle most comparisons
+     * with no branch on the key's size. */
+    uint64_t suffix = load_word(text.data + text.size - 8) & (0 - (uint64_t)(text.size > 8));
+    uint64_t mixed = key->prefix + suffix;
     uint64_t hash = (mixed ^ mixed >> 29) * UINT64_C(0x9E3779B97F4A7C15);
     struct cached_key *cached = &workspace->keys[hash >> (64 - KEY_CACHE_BITS)];
     if (cached->call != workspace->call || cached->prefix != key->prefix ||
-        !key_rest_equal(text, cached->text)) {
+        cached->suffix != suffix || cached->text.size != text.size ||
+        (text.size > 16 && !key_rest_equal(text, cached->text))) {
         void *bytes = enif_make_new_binary(b->env, text.size, &cached->term);
         cached->text = (struct text){memcpy(bytes, text.data, text.size), text.size};
         cached->prefix = key->prefix;
+        cached->suffix = suffix;
         cached->call = workspace->call;
     }
     return cached->term;
@@ -133,15 +136,20 @@ static ERL_NIF_TERM build_array(struct builder *b, const struct token *array, ER
 /* The keys are distinct, which matters: given duplicates, OTP 25 can build a corrupt map. */
 static ERL_NIF_TERM build_object(struct builder *b, const struct token *object, ERL_NIF_TERM *stack)
 {
+    size_t count = object->size;
     ERL_NIF_TERM *keys = stack;
-    ERL_NIF_TERM *values = keys + object->size;
-    for (size_t i = 0; i < object->size; i++) {
-        const struct token *key = tape_member(&b->workspace->tape, object, i);
-        keys[i] = build_key(b, key);
-        values[i] = build_value(b, key + 1, values + object->size);
+    ERL_NIF_TERM *values = keys + count;
+    const struct token *tokens = b->workspace->tape.tokens;
+    const uint32_t *members = b->workspace->tape.members + object->members;
+    /* Two loops, so that a value of an unexpected kind does not stall the work on the keys. */
+    for (size_t i = 0; i < count; i++) {
+        keys[i] = build_key(b, &tokens[members[i]]);
+    }
+    for (size_t i = 0; i < count; i++) {
+        values[i] = build_value(b, &tokens[members[i] + 1], values + count);
     }
     ERL_NIF_TERM map = 0;
-    if (!enif_make_map_from_arrays(b->env, keys, values, object->size, &map)) {
+    if (!enif_make_map_from_arrays(b->env, keys, values, count, &map)) {
         b->failed = true;
         return b->atoms->nil;
     }

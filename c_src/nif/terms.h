@@ -35,6 +35,7 @@ enum {
 struct cached_key {
     uint64_t call; /* a term lasts only for the call that made it */
     uint64_t prefix;
+    uint64_t suffix;
     struct text text; /* inside the term */
     ERL_NIF_TERM term;
 };

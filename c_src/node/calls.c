@@ -1,6 +1,7 @@
 #include "node/calls.h"
 
 #include "term/read.h"
+#include "term/result.h"
 #include "term/write.h"
 
 /* A frame is this byte, a control term and, for a send, the message. */
@@ -70,7 +71,11 @@ static void write_answer(struct responder *responder, const struct call *call, s
     } else if (text_is(call->name, "net_kernel") && is_tagged(call->request, "is_auth", &head)) {
         etf_atom(out, "yes");
     } else if (!text_is(call->name, "loadnorm")) {
-        respond_bad_request("a call to :loadnorm", "one to another name", out);
+        struct error error;
+        error_set(&error, ERROR_BAD_REQUEST, NO_OFFSET,
+                  "Expected a call to \"loadnorm\", found one to \"%s\".",
+                  text_show(call->name).string);
+        etf_error(out, &error);
     } else if (is_tagged(call->request, "frame", &head) && head.kind == TERM_BINARY) {
         /* A frame's length and bytes are just what follows a binary's tag. */
         etf_head(out, ERL_BINARY_EXT, 0, 0);

@@ -18,18 +18,13 @@ struct call {
     struct responder *responder;
     struct buf *out;
     size_t reply_start;
+    size_t bytes_read;
+    size_t noticed_work;
     enum verb verb;
     /* When it is NULL, every message gets `error`. */
     const struct normalizer *normalizer;
     struct error error;
 };
-
-void respond_bad_request(const char *expected, const char *found, struct buf *out)
-{
-    struct error error;
-    error_set(&error, ERROR_BAD_REQUEST, NO_OFFSET, "Expected %s, found %s.", expected, found);
-    etf_error(out, &error);
-}
 
 void respond_too_large(size_t size, struct buf *out)
 {
@@ -117,74 +112,71 @@ static size_t reply_size(const struct call *call)
     return call->out->size - call->reply_start;
 }
 
-/* Answers `count` terms from `*rest`, unless the reply grows past its limit first. */
-static void answer_each(struct call *call, struct text *rest, uint64_t count)
+static void notice_work(struct call *call, size_t bytes)
 {
-    const struct responder *responder = call->responder;
-    size_t size = rest->size;
-    size_t next_notice = MIB;
-    for (; count > 0 && reply_size(call) <= MAX_REPLY_BYTES && !call->out->failed; count--) {
-        struct text term;
-        answer_one(call, etf_read_term(rest, &term) ? term : text_of(""));
-        size_t work = size - rest->size + reply_size(call);
-        if (work >= next_notice && responder->while_busy != NULL) {
-            responder->while_busy(responder->context);
-            next_notice = work + MIB;
-        }
+    call->bytes_read += bytes;
+    size_t work = call->bytes_read + reply_size(call);
+    if (work - call->noticed_work >= MIB && call->responder->while_busy != NULL) {
+        call->noticed_work = work;
+        call->responder->while_busy(call->responder->context);
     }
 }
 
-/* Counts the elements of a proper list and leaves `*rest` at the first. A list of bytes is left
- * with nothing to read, since none of its elements is a message. */
-static bool read_list(struct text *rest, uint64_t *count)
+/* These take their terms off `*rest`, and return false when it does not hold what they expect. */
+
+static bool answer_next(struct call *call, struct text *rest)
+{
+    struct text term;
+    if (!etf_read_term(rest, &term)) {
+        return false;
+    }
+    answer_one(call, term);
+    notice_work(call, term.size);
+    return !call->out->failed && reply_size(call) <= MAX_REPLY_BYTES;
+}
+
+static bool answer_list(struct call *call, struct text *rest)
 {
     struct term_head head;
     if (!etf_read_head(rest, &head)) {
         return false;
     }
-    if (head.kind != TERM_LIST) {
-        *count = head.bytes.size;
-        return head.kind == TERM_EMPTY_LIST || head.kind == TERM_BYTE_LIST;
-    }
-    *count = head.children - 1;
-    struct text tail = *rest;
-    struct text element;
-    for (uint64_t i = 0; i < *count; i++) {
-        etf_read_term(&tail, &element);
-    }
-    return etf_read_head(&tail, &head) && head.kind == TERM_EMPTY_LIST;
-}
-
-static void answer_list(struct call *call, struct text list)
-{
-    uint64_t count = 0;
-    if (!read_list(&list, &count)) {
-        respond_bad_request("a list of raw messages", "another term", call->out);
-        return;
-    }
     if (call->verb == PARSE_ROWS) {
         begin_rows(call);
     }
-    etf_list(call->out, (size_t)count);
-    answer_each(call, &list, count);
+    if (head.kind == TERM_LIST) {
+        etf_list(call->out, (size_t)head.children - 1);
+        for (uint64_t i = 1; i < head.children; i++) {
+            if (!answer_next(call, rest)) {
+                return false;
+            }
+        }
+        etf_list_end(call->out);
+        return etf_read_head(rest, &head) && head.kind == TERM_EMPTY_LIST;
+    }
+    /* A list of bytes has a form of its own, and none of its elements is a message. */
+    size_t count = head.kind == TERM_BYTE_LIST ? head.bytes.size : 0;
+    etf_list(call->out, count);
+    for (size_t i = 0; i < count; i++) {
+        answer_one(call, text_of(""));
+    }
     etf_list_end(call->out);
+    return head.kind == TERM_BYTE_LIST || head.kind == TERM_EMPTY_LIST;
 }
 
-/* Replaces a reply that could not be completed with the reason. */
-static void check_reply(struct call *call)
+/* Returns what the request lacks, or NULL when it is answered. */
+static const char *answer(struct call *call, struct text request)
 {
-    if (call->out->failed) {
-        error_out_of_memory(&call->error);
-    } else if (reply_size(call) > MAX_REPLY_BYTES) {
-        error_set(&call->error, ERROR_TOO_LARGE, NO_OFFSET,
-                  "Expected a request whose reply has at most %zu bytes, found a larger one.",
-                  MAX_REPLY_BYTES);
-    } else {
-        return;
+    struct selector selector;
+    if (!read_verb(&request, &call->verb)) {
+        return "{:parse, pipeline, raw} or {:parse_many, pipeline, raws}";
     }
-    call->out->size = call->reply_start;
-    call->out->failed = false;
-    etf_error(call->out, &call->error);
+    if (!read_selector(&request, &selector)) {
+        return "the pipeline as a binary or nil";
+    }
+    call->normalizer = config_select(call->responder->config, selector, &call->error);
+    bool answered = call->verb == PARSE ? answer_next(call, &request) : answer_list(call, &request);
+    return answered && request.size == 0 ? NULL : "a list of raw messages";
 }
 
 static bool is_one_term(struct text bytes)
@@ -193,28 +185,37 @@ static bool is_one_term(struct text bytes)
     return etf_read_term(&bytes, &term) && bytes.size == 0;
 }
 
+/* Replaces a reply that could not be completed with the reason. */
+static void refuse(struct call *call, struct text request, const char *expected)
+{
+    struct error *error = &call->error;
+    if (call->out->failed) {
+        error_out_of_memory(error);
+    } else if (reply_size(call) > MAX_REPLY_BYTES) {
+        error_set(error, ERROR_TOO_LARGE, NO_OFFSET,
+                  "Expected a request whose reply has at most %zu bytes, found a larger one.",
+                  MAX_REPLY_BYTES);
+    } else if (is_one_term(request)) {
+        error_set(error, ERROR_BAD_REQUEST, NO_OFFSET, "Expected %s, found another term.",
+                  expected);
+    } else {
+        error_set(error, ERROR_BAD_REQUEST, NO_OFFSET,
+                  "Expected one uncompressed term in external term format, found other bytes.");
+    }
+    call->out->size = call->reply_start;
+    call->out->failed = false;
+    etf_error(call->out, error);
+}
+
 void respond(struct responder *responder, struct text request, struct buf *out)
 {
-    struct call call = {.responder = responder, .out = out, .reply_start = out->size};
-    struct selector selector;
     if (out->failed) {
         return;
     }
-    if (!is_one_term(request)) {
-        respond_bad_request("one uncompressed term in external term format", "other bytes", out);
-    } else if (!read_verb(&request, &call.verb)) {
-        respond_bad_request("{:parse, pipeline, raw} or {:parse_many, pipeline, raws}",
-                            "another request", out);
-    } else if (!read_selector(&request, &selector)) {
-        respond_bad_request("the pipeline as a binary or nil", "another term", out);
-    } else {
-        call.normalizer = config_select(responder->config, selector, &call.error);
-        if (call.verb == PARSE) {
-            answer_one(&call, request);
-        } else {
-            answer_list(&call, request);
-        }
-        check_reply(&call);
+    struct call call = {.responder = responder, .out = out, .reply_start = out->size};
+    const char *expected = answer(&call, request);
+    if (expected != NULL || out->failed) {
+        refuse(&call, request, expected != NULL ? expected : "");
     }
     tape_trim(&responder->tape);
     buf_free(&responder->scratch);

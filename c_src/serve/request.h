@@ -26,7 +26,4 @@ void respond_to_frame(struct responder *responder, struct frame frame, struct bu
 /* Appends the answer to a request of `size` bytes, which is past the limit. */
 void respond_too_large(size_t size, struct buf *out);
 
-/* Appends a `bad_request` answer. */
-void respond_bad_request(const char *expected, const char *found, struct buf *out);
-
 void responder_free(struct responder *responder);

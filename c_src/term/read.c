@@ -94,7 +94,7 @@ bool etf_read_version(struct text *rest)
     return take(rest, 1, &byte) && (unsigned char)byte.data[0] == ETF_VERSION;
 }
 
-bool etf_read_head(struct text *rest, struct term_head *head)
+static bool read_any_head(struct text *rest, struct term_head *head)
 {
     uint64_t count = 0;
     const struct format *format = take_format(rest, &count);
@@ -105,6 +105,21 @@ bool etf_read_head(struct text *rest, struct term_head *head)
     head->children = format->fixed_children + count * format->children_per_count;
     return take(rest, (uint64_t)(format->fixed_bytes + (int64_t)count * format->bytes_per_count),
                 &head->bytes);
+}
+
+/* Nearly every term of a request is a binary, and a constant format is much the faster to read. */
+bool etf_read_head(struct text *rest, struct term_head *head)
+{
+    enum {
+        BINARY_HEAD_SIZE = 5
+    };
+    if (rest->size < BINARY_HEAD_SIZE || rest->data[0] != ERL_BINARY_EXT) {
+        return read_any_head(rest, head);
+    }
+    uint64_t size = get_big_endian(rest->data + 1, BINARY_HEAD_SIZE - 1);
+    *rest = text_after(*rest, BINARY_HEAD_SIZE);
+    *head = (struct term_head){.kind = TERM_BINARY};
+    return take(rest, size, &head->bytes);
 }
 
 bool etf_read_term(struct text *rest, struct text *term)

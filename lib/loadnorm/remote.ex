@@ -6,9 +6,9 @@ defmodule Loadnorm.Remote do
 
   # Small enough that callers who share a connection take turns, and that the VM decodes one batch
   # while the C code works on the next.
-  @batch_bytes 16 * 1024
+  @batch_bytes 32 * 1024
   @batches_in_flight 8
-  @bytes_per_message 16
+  @bytes_per_message 192
   @read_ahead_bytes 256 * 1024
 
   # The other side would refuse it too, but only after it was sent, and a frame has room for 4 GiB.
@@ -109,7 +109,7 @@ defmodule Loadnorm.Remote do
   defp read_rows([], _module, _names, results), do: results
 
   defp read_rows([{type, timestamp, fields} | rows], module, names, results) do
-    body = :maps.from_list(pairs(fields, names))
+    body = :maps.from_list(pairs(fields, names, []))
 
     read_rows(rows, module, names, [
       Message.result(module, elem(names, type), timestamp, body) | results
@@ -119,11 +119,11 @@ defmodule Loadnorm.Remote do
   defp read_rows([{:error, _error} = rejection | rows], module, names, results),
     do: read_rows(rows, module, names, [rejection | results])
 
-  defp pairs([index, value | rest], names) when is_integer(index),
-    do: [{elem(names, index), value} | pairs(rest, names)]
+  defp pairs([index, value | rest], names, pairs) when is_integer(index),
+    do: pairs(rest, names, [{elem(names, index), value} | pairs])
 
-  defp pairs([key, value | rest], names), do: [{key, value} | pairs(rest, names)]
-  defp pairs([], _names), do: []
+  defp pairs([key, value | rest], names, pairs), do: pairs(rest, names, [{key, value} | pairs])
+  defp pairs([], _names, pairs), do: pairs
 
   defp too_large(raw) do
     message =
