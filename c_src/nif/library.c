@@ -13,15 +13,15 @@ struct owned_workspace {
 
 static const char *read_vm_environment(struct arena *arena, const char *name)
 {
-    /* The first call fails for lack of room, and says how much is needed. */
-    char none = '\0';
-    size_t size = 0;
-    if (enif_getenv(name, &none, &size) < 0) {
-        return NULL;
+    /* Despite its manual, enif_getenv does not say how much room it wants, so we keep doubling. */
+    for (size_t room = 256;; room *= 2) {
+        size_t size = room;
+        char *value = arena_array(arena, room, 1);
+        int outcome = value != NULL ? enif_getenv(name, value, &size) : -1;
+        if (outcome <= 0) {
+            return outcome == 0 ? value : NULL;
+        }
     }
-    size++;
-    char *value = arena_array(arena, size, 1);
-    return value != NULL && enif_getenv(name, value, &size) == 0 ? value : NULL;
 }
 
 bool loaded_config_open(ErlNifEnv *env, const char *path, struct loaded_config *loaded,

@@ -8,10 +8,13 @@
 #include <errno.h>
 #include <poll.h>
 #include <spawn.h>
+#include <stdlib.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 enum {
+    EPMD_DEFAULT_PORT = 4369,
     ANSWER_TIMEOUT_MS = 2000,
     START_TIMEOUT_MS = 5000,
     START_POLL_MS = 10,
@@ -22,22 +25,35 @@ enum {
 
 extern char **environ; /* NOLINT(readability-redundant-declaration): POSIX declares it nowhere */
 
-/* Returns 0, or ECONNREFUSED when no epmd runs, or another errno when it will not have us. */
-static int publish(struct registration *registration)
+/* ei reports a missing epmd just as it does a name in use, so we knock where it will. */
+static bool epmd_is_running(void)
+{
+    const char *port = getenv("ERL_EPMD_PORT");
+    struct sockaddr_in address = {
+        .sin_family = AF_INET,
+        .sin_port = htons(port != NULL ? (uint16_t)strtoul(port, NULL, 10) : EPMD_DEFAULT_PORT),
+        .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    int fd = socket(AF_INET, SOCK_STREAM, 0);
+    if (fd < 0) {
+        return false;
+    }
+    bool running = connect(fd, (struct sockaddr *)&address, sizeof address) == 0;
+    (void)close(fd);
+    return running;
+}
+
+static bool publish(struct registration *registration)
 {
     const struct identity *identity = registration->identity;
     struct in_addr address = identity->address;
     ei_cnode node;
     if (ei_connect_xinit(&node, identity->host, identity->alive, identity->name, &address,
                          identity->cookie, identity->creation) < 0) {
-        return EINVAL;
+        return false;
     }
     int fd = ei_publish_tmo(&node, registration->port, ANSWER_TIMEOUT_MS);
-    if (fd < 0) {
-        return erl_errno != 0 ? erl_errno : EIO;
-    }
-    registration->fd = fd;
-    return 0;
+    registration->fd = fd >= 0 ? fd : -1;
+    return fd >= 0;
 }
 
 static bool is_loopback(struct in_addr address)
@@ -67,27 +83,32 @@ static bool start_epmd(const struct identity *identity, struct problem *problem)
     return true;
 }
 
-bool epmd_register(struct registration *registration, struct problem *problem)
+static bool await_epmd(struct problem *problem)
 {
-    int failure = publish(registration);
-    if (failure == ECONNREFUSED) {
-        if (!start_epmd(registration->identity, problem)) {
+    int64_t deadline = clock_monotonic_ms() + START_TIMEOUT_MS;
+    while (!epmd_is_running()) {
+        if (clock_monotonic_ms() > deadline) {
+            problem_set(problem, "started epmd, but it does not listen");
             return false;
         }
-        int64_t deadline = clock_monotonic_ms() + START_TIMEOUT_MS;
-        while ((failure = publish(registration)) == ECONNREFUSED &&
-               clock_monotonic_ms() < deadline) {
-            (void)poll(NULL, 0, START_POLL_MS);
-        }
+        (void)poll(NULL, 0, START_POLL_MS);
     }
-    if (failure == EIO) {
-        problem_set(problem, "epmd refused the name \"%s\": another node on this machine has it",
-                    registration->identity->alive);
-    } else if (failure != 0) {
-        errno = failure;
-        problem_from_errno(problem, "register with", "epmd");
+    return true;
+}
+
+bool epmd_register(struct registration *registration, struct problem *problem)
+{
+    if (!epmd_is_running() &&
+        !(start_epmd(registration->identity, problem) && await_epmd(problem))) {
+        return false;
     }
-    return failure == 0;
+    if (publish(registration)) {
+        return true;
+    }
+    problem_set(problem, "cannot register \"%s\" with epmd: %s", registration->identity->alive,
+                erl_errno == ETIMEDOUT ? "it does not answer"
+                                       : "another node on this machine has it");
+    return false;
 }
 
 void epmd_notice(struct registration *registration)

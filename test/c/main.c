@@ -1,0 +1,11 @@
+#include "support.h"
+
+#include "json/vector.h"
+
+int main(void)
+{
+    printf("Testing the core with the " SCANNER_PATH " scanner\n");
+    int failed = scan_tests() + number_tests() + property_tests() + normalize_tests() +
+                 schema_tests() + config_tests() + split_tests() + envelope_tests() + term_tests();
+    return failed != 0;
+}

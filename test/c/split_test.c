@@ -1,0 +1,163 @@
+#include "support.h"
+
+#include "base/bounds.h"
+#include "input/split.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+enum {
+    LIMIT = 24
+};
+
+struct stream {
+    struct text rest;
+    size_t step;
+    int failure; /* in place of the end */
+};
+
+static ssize_t read_stream(void *context, struct buf *onto)
+{
+    struct stream *stream = context;
+    size_t size = stream->step < stream->rest.size ? stream->step : stream->rest.size;
+    buf_append(onto, (struct text){stream->rest.data, size});
+    stream->rest = text_after(stream->rest, size);
+    errno = stream->failure;
+    return size == 0 && stream->failure != 0 ? -1 : (ssize_t)size;
+}
+
+/* Describes each piece as LINE:COLUMN@OFFSET and its bytes or size, and then any problem. */
+static size_t describe(struct stream stream, enum layout layout, struct buf *out)
+{
+    struct splitter splitter = {.name = "f",
+                                .layout = layout,
+                                .limit = LIMIT,
+                                .window = {read_stream, &stream, FIRST_POSITION}};
+    struct piece piece;
+    struct problem problem;
+    enum split_result result = SPLIT_END;
+    while ((result = splitter_next(&splitter, &piece, &problem)) == SPLIT_PIECE) {
+        append_times(out,
+                     formatted("%" PRIu64 ":%" PRIu64 "@%" PRIu64 " ", piece.start.line,
+                               piece.start.column, piece.start.offset),
+                     1);
+        buf_append(out, piece.bytes.data != NULL ? piece.bytes
+                                                 : text_of(formatted("(%" PRIu64 ")", piece.size)));
+        append_times(out, "|", 1);
+    }
+    append_times(out, result == SPLIT_FAILED ? problem.message : "", 1);
+    size_t capacity = splitter.window.bytes.capacity;
+    splitter_free(&splitter);
+    return capacity;
+}
+
+/* However the bytes arrive. */
+static void assert_split(struct text contents, enum layout layout, const char *expected)
+{
+    for (size_t step = 1; step <= contents.size + 1; step++) {
+        struct buf out = {0};
+        describe((struct stream){contents, step, 0}, layout, &out);
+        assert_text(buf_text(&out), expected);
+        buf_free(&out);
+    }
+}
+
+static void assert_detected(const char *const cases[][2], size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        assert_split(text_of(cases[i][0]), LAYOUT_DETECT, cases[i][1]);
+    }
+}
+
+static void json_lines(void **state)
+{
+    static const char *const cases[][2] = {
+        {"", ""},
+        {UTF8_BOM " \r\n\n ", ""},
+        {"{}\n{\"a\":1}", "1:1@0 {}|2:1@3 {\"a\":1}|"},
+        {UTF8_BOM "\r\n {}\r\n\t\r\n" UTF8_BOM "{}\r\n", "2:1@5  {}|4:1@16 {}|"},
+        {"{\"cut\":[1,\n{}\n", "1:1@0 {\"cut\":[1,|2:1@11 {}|"},
+        {"oops\n{\n", "1:1@0 oops|2:1@5 {|"},
+        {"{\"a\":\"exactly twenty-4\"}\r\n{\"a\":\"one byte too many\"}\r\n{}",
+         "1:1@0 {\"a\":\"exactly twenty-4\"}|2:1@26 (25)|3:1@53 {}|"},
+        {"{}\n                                      \n{}", "1:1@0 {}|2:1@3 (38)|3:1@42 {}|"},
+    };
+    assert_detected(cases, COUNT_OF(cases));
+    assert_split(LITERAL("[1]\n[2]"), LAYOUT_LINES, "1:1@0 [1]|2:1@4 [2]|");
+}
+
+static void values(void **state)
+{
+    static const char *const cases[][2] = {
+        {"{ \r\n\"a\":\"}\\\"\"}{\n}\n", "1:1@0 { \r\n\"a\":\"}\\\"\"}|2:11@14 {\n}|"},
+        {"{\"é\":\n1} 12 \"x\"null", "1:1@0 {\"é\":\n1}|2:4@10 12|2:7@13 \"x\"|2:10@16 null|"},
+        {"{\n\"a\":\"this one is far too long\"} {}", "1:1@0 (33)|2:33@34 {}|"},
+        {"{\n\"a\":\"lost quote}\n{}", "1:1@0 {\n\"a\":\"lost quote}\n|3:1@19 {}|"},
+    };
+    assert_detected(cases, COUNT_OF(cases));
+}
+
+static void arrays(void **state)
+{
+    static const char *const cases[][2] = {
+        {" [ ] ", ""},
+        {UTF8_BOM "[{\"a\":[]} ,\r\n 1,\"]\"]\n", "1:2@4 {\"a\":[]}|2:2@17 1|2:4@19 \"]\"|"},
+        {"[{},{\"a\":\"this one is far too long\"},{}]", "1:2@1 {}|1:5@4 (32)|1:38@37 {}|"},
+        {"[{} {}]",
+         "1:2@1 {}|f:1:5: expected a comma or \"]\" after a message; the rest of the file was not read"},
+        {"[{},]", "1:2@1 {}|f:1:5: expected a message; the rest of the file was not read"},
+        {"[{},\n", "1:2@1 {}|f:2:1: expected a message; the file is cut short"},
+        {"[{}", "1:2@1 {}|f:1:4: expected a comma or \"]\" after a message; the file is cut short"},
+        {"[]\n{}",
+         "f:2:1: expected nothing after the array (for JSON Lines, use --layout lines); the rest of the file was not read"},
+    };
+    assert_detected(cases, COUNT_OF(cases));
+}
+
+static void other_encodings_are_named(void **state)
+{
+    static const char utf16[] = "f: not UTF-8 text (it looks like UTF-16); the file was not read";
+    assert_split(LITERAL("\xFF\xFE{\0}\0"), LAYOUT_DETECT, utf16);
+    assert_split(LITERAL("\0{\0}"), LAYOUT_LINES, utf16);
+    assert_split(LITERAL("\x1F\x8B\x08\0"), LAYOUT_DETECT,
+                 "f: not UTF-8 text (it looks like gzip); the file was not read");
+}
+
+static void a_read_error_gives_no_partial_message(void **state)
+{
+    for (enum layout layout = LAYOUT_LINES; layout <= LAYOUT_VALUES; layout++) {
+        struct buf out = {0};
+        describe((struct stream){LITERAL("{ }\n{\"a\""), 4, EIO}, layout, &out);
+        assert_text(buf_text(&out), "1:1@0 { }|cannot read f: Input/output error");
+        buf_free(&out);
+    }
+}
+
+static void memory_is_bounded_by_the_limit(void **state)
+{
+    static const char *const starts[] = {"{\"", "{\n\"", "[\"", " "};
+    for (size_t i = 0; i < COUNT_OF(starts); i++) {
+        struct buf contents = {0};
+        struct buf out = {0};
+        append_times(&contents, starts[i], 1);
+        append_times(&contents, " ", 100000);
+        size_t capacity =
+            describe((struct stream){buf_text(&contents), 16, 0}, LAYOUT_DETECT, &out);
+        assert_in_range(capacity, 1, 256);
+        buf_free(&contents);
+        buf_free(&out);
+    }
+}
+
+int split_tests(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(json_lines),
+        cmocka_unit_test(values),
+        cmocka_unit_test(arrays),
+        cmocka_unit_test(other_encodings_are_named),
+        cmocka_unit_test(a_read_error_gives_no_partial_message),
+        cmocka_unit_test(memory_is_bounded_by_the_limit),
+    };
+    return cmocka_run_group_tests_name("split", tests, NULL, NULL);
+}

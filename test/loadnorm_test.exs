@@ -1,0 +1,89 @@
+defmodule LoadnormTest do
+  use ExUnit.Case
+
+  import Loadnorm.Test.Samples
+
+  alias Loadnorm.{Config, Error}
+
+  doctest Loadnorm
+  doctest Config
+
+  defmodule HostMessage do
+    defstruct [:type, :timestamp, :body, :from, :origin, extra: :kept]
+  end
+
+  describe "parse_msg/1" do
+    setup do
+      on_exit(fn -> Application.delete_env(:loadnorm, :parse_msg) end)
+    end
+
+    test "sets three fields and leaves the rest" do
+      message = %HostMessage{body: deletion(7), from: "topic", origin: %{offset: 3}}
+      body = %{load_topic_message: "1", asset_id: "/a"}
+
+      assert Loadnorm.parse_msg(message) == %{
+               message
+               | type: :delete_asset,
+                 timestamp: 7,
+                 body: body
+             }
+    end
+
+    test "returns what is wrong with the message" do
+      assert {:error, %Error{code: :invalid_json}} = Loadnorm.parse_msg(%HostMessage{body: "{"})
+      assert {:error, %Error{code: :bad_request}} = Loadnorm.parse_msg(%HostMessage{body: %{}})
+    end
+
+    test "takes its options from the application, and raises when the fault is not the message's" do
+      port = start_supervised!(Loadnorm.Port)
+      Application.put_env(:loadnorm, :parse_msg, via: {:port, port})
+      assert %HostMessage{timestamp: 1} = Loadnorm.parse_msg(%HostMessage{body: deletion()})
+
+      stop_supervised!(Loadnorm.Port)
+      assert_raise Error, ~r/not started/, fn -> Loadnorm.parse_msg(%{body: deletion()}) end
+
+      Application.put_env(:loadnorm, :parse_msg, pipeline: "none")
+      assert_raise Error, ~r/found "none"/, fn -> Loadnorm.parse_msg(%{body: deletion()}) end
+    end
+  end
+
+  test "a wrong option raises" do
+    for {opts, complaint} <- [
+          {[pipline: "a"], ~r/unknown option/},
+          {[pipeline: :a], ~r/:pipeline to be a string/},
+          {[pipeline: "a", schema: "b"], ~r/not given with :schema/},
+          {[via: :port], ~r/:via to be/},
+          {[config: "config.ini"], ~r/Loadnorm.Config.load!/}
+        ] do
+      assert_raise ArgumentError, complaint, fn -> Loadnorm.parse(deletion(), opts) end
+    end
+  end
+
+  @tag :tmp_dir
+  test "a config reads the VM's environment, and finds a schema beside itself", %{tmp_dir: folder} do
+    write!(folder, "pump.yaml", """
+    type_field: kind
+    time_field: at
+    messages:
+      - types: [měření]
+        fields: {průtok: number}
+    """)
+
+    path = write!(folder, "c.ini", "[pipelines.p]\ninput = i\ndefinition = ${LOADNORM_TEST}.yaml")
+
+    assert_raise Config.Error, ~r/c.ini:3: .* LOADNORM_TEST is not set/, fn ->
+      Config.load!(path)
+    end
+
+    System.put_env("LOADNORM_TEST", String.duplicate("./", 500) <> "pump")
+    on_exit(fn -> System.delete_env("LOADNORM_TEST") end)
+    options = [config: Config.load!(path), pipeline: "p"]
+    message = Loadnorm.parse!(~s({"kind":"měření","at":5,"průtok":0.5}), options)
+    assert {message.type, message.timestamp, message.body} == {:měření, 5, %{průtok: 0.5}}
+  end
+
+  test "the library defines no module that the host owns" do
+    for module <- Application.spec(:loadnorm, :modules),
+        do: assert(inspect(module) =~ ~r/^(Inspect\.)?Loadnorm/)
+  end
+end

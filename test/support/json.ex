@@ -1,0 +1,68 @@
+defmodule Loadnorm.Test.Json do
+  @moduledoc false
+  # Reads valid JSON without the code under test, for expected values and for our JSON output.
+
+  def decode(json) do
+    {value, rest} = value(json)
+    "" = skip(rest)
+    value
+  end
+
+  def decode_lines(text), do: text |> String.split("\n", trim: true) |> Enum.map(&decode/1)
+
+  defp skip(<<c, rest::binary>>) when c in ~c" \t\r\n", do: skip(rest)
+  defp skip(rest), do: rest
+
+  defp value(json) do
+    case skip(json) do
+      "null" <> rest -> {nil, rest}
+      "true" <> rest -> {true, rest}
+      "false" <> rest -> {false, rest}
+      "\"" <> rest -> string(rest, "")
+      "[" <> rest -> elements(skip(rest), [])
+      "{" <> rest -> members(skip(rest), %{})
+      rest -> number(rest)
+    end
+  end
+
+  defp elements("]" <> rest, list), do: {Enum.reverse(list), rest}
+  defp elements("," <> rest, list), do: elements(rest, list)
+
+  defp elements(json, list) do
+    {value, rest} = value(json)
+    elements(skip(rest), [value | list])
+  end
+
+  defp members("}" <> rest, map), do: {map, rest}
+  defp members("," <> rest, map), do: members(rest, map)
+
+  # The last of equal keys wins here, so output that kept a duplicate shows as a wrong value.
+  defp members(json, map) do
+    {key, rest} = value(json)
+    ":" <> rest = skip(rest)
+    {value, rest} = value(rest)
+    members(skip(rest), Map.put(map, key, value))
+  end
+
+  defp string("\"" <> rest, text), do: {text, rest}
+  defp string("\\u" <> _ = json, text), do: code_units(json, "", text)
+
+  defp string(<<?\\, letter, rest::binary>>, text) do
+    byte = Map.get(%{?b => ?\b, ?f => ?\f, ?n => ?\n, ?r => ?\r, ?t => ?\t}, letter, letter)
+    string(rest, <<text::binary, byte>>)
+  end
+
+  defp string(<<byte, rest::binary>>, text), do: string(rest, <<text::binary, byte>>)
+
+  defp code_units(<<"\\u", hex::binary-size(4), rest::binary>>, units, text),
+    do: code_units(rest, units <> Base.decode16!(hex, case: :mixed), text)
+
+  defp code_units(rest, units, text),
+    do: string(rest, text <> :unicode.characters_to_binary(units, :utf16))
+
+  defp number(json) do
+    [source] = Regex.run(~r/^[-+.\deE]+/, json)
+    {number, ""} = if source =~ ~r/[.eE]/, do: Float.parse(source), else: Integer.parse(source)
+    {number, binary_part(json, byte_size(source), byte_size(json) - byte_size(source))}
+  end
+end
