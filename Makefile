@@ -98,6 +98,9 @@ test-c: $(BUILD)/vector/unit_tests $(BUILD)/portable/unit_tests
 test-elixir: all needs-test
 	@scripts/isolated mix test
 
+# Left alone, a finding exits with 1, which the tests would take for a rejected message.
+sanitize: export ASAN_OPTIONS := exitcode=99
+sanitize: export UBSAN_OPTIONS := exitcode=99
 sanitize: $(BUILD)/sanitized-vector/unit_tests $(BUILD)/sanitized-portable/unit_tests \
 		$(BUILD)/sanitized-vector/loadnorm all
 	@set -e; for tests in $(filter %_tests,$^); do $$tests; done

@@ -30,7 +30,7 @@ struct batch {
     struct envelope_reader envelopes;
 };
 
-void batch_read(struct batch *batch, struct place input);
+void batch_read(struct batch *batch, struct place place);
 
 /* Closes the outputs, which may halt the batch too, and frees it. */
 void batch_finish(struct batch *batch);

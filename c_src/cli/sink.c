@@ -6,11 +6,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-bool place_is_standard(struct place place)
-{
-    return place.path == NULL || strcmp(place.path, "-") == 0;
-}
-
 const char *place_name(struct place place)
 {
     if (!place_is_standard(place)) {

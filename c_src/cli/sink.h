@@ -17,7 +17,11 @@ struct place {
     int standard_fd;
 };
 
-bool place_is_standard(struct place place);
+static inline bool place_is_standard(struct place place)
+{
+    return place.path == NULL || strcmp(place.path, "-") == 0;
+}
+
 const char *place_name(struct place place);
 
 /* Whether both exist and are one regular file. */

@@ -98,6 +98,9 @@ static bool await_epmd(struct problem *problem)
 
 bool epmd_register(struct registration *registration, struct problem *problem)
 {
+    if (publish(registration)) {
+        return true;
+    }
     if (!epmd_is_running() &&
         !(start_epmd(registration->identity, problem) && await_epmd(problem))) {
         return false;

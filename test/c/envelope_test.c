@@ -19,7 +19,8 @@ static struct text random_bytes(char storage[64])
 static void assert_same_bytes(struct text actual, struct text expected)
 {
     assert_int_equal(actual.data == NULL, expected.data == NULL);
-    assert_true(text_equal(actual, expected));
+    assert_int_equal(actual.size, expected.size);
+    assert_memory_equal(actual.data, expected.data, expected.size);
 }
 
 static void a_dead_letter_gives_back_any_record(void **state)
