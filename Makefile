@@ -42,6 +42,10 @@ LANGUAGE := -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -Ic_src -isystem '$(ER
 COMPILE := $(CC) $(LANGUAGE) $(WARNINGS) -pthread -fPIC -fvisibility=hidden $(CPPFLAGS) $(CFLAGS)
 LIBS := -linih -lyaml -lm
 EI := '$(ERL_ROOT)/usr/lib/libei.a'
+# GNU ld's relaxations break the thread-local variables of some builds of libei.a.
+ifeq ($(shell uname -sm),Linux x86_64)
+EI += -Wl,--no-relax
+endif
 
 .PHONY: all demo test test-c test-elixir lint sanitize tidy bench format clean
 .DELETE_ON_ERROR:

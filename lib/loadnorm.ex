@@ -23,6 +23,7 @@ defmodule Loadnorm do
     * `:config` - a `Loadnorm.Config`, for the NIF.
     * `:schema` - in place of a pipeline, a built-in schema's name. Defaults to `"load_topic"`.
     * `:struct` - the module of the results. Defaults to the pipeline's, else `Loadnorm.Message`.
+      They get the five fields of `Loadnorm.Message`, and no others.
     * `:timeout` - how many milliseconds to wait for each reply of the port or the node, or
       `:infinity`. Defaults to 30,000.
     * `:read_ahead` - how many messages `stream/2` may take at once for the port or the node.
@@ -31,7 +32,7 @@ defmodule Loadnorm do
   A wrong option raises `ArgumentError`. Everything else that can go wrong is a `Loadnorm.Error`.
   """
 
-  alias Loadnorm.{Error, Local, Options, Remote}
+  alias Loadnorm.{Config, Error, Local, Options, Remote}
 
   @typedoc "One message's JSON."
   @type raw :: iodata()
@@ -51,7 +52,7 @@ defmodule Loadnorm do
   @type option ::
           {:via, :nif | {:port, GenServer.server()} | {:node, node()}}
           | {:pipeline, String.t() | nil}
-          | {:config, Loadnorm.Config.t() | nil}
+          | {:config, Config.t() | nil}
           | {:schema, String.t() | nil}
           | {:struct, module() | nil}
           | {:timeout, timeout()}
@@ -128,7 +129,8 @@ defmodule Loadnorm do
   Stands in for `Toolbox.Normalizer.LoadTopic.Pipeline.parse_msg/1`.
 
   Takes any struct or map whose `:body` is the raw JSON, and sets its `:type`, `:timestamp` and
-  `:body`. Its options come from `config :loadnorm, parse_msg: [...]`.
+  `:body`. Its options come from `config :loadnorm, parse_msg: [...]`, where `:config` may also be
+  the path of a file to load on first use.
 
   It raises on `:unavailable` and `:unknown_pipeline`. Those are no fault of the message, and the
   host would file it as a bad one.
@@ -144,7 +146,7 @@ defmodule Loadnorm do
   """
   @spec parse_msg(%{:body => raw(), optional(any()) => any()}) :: map() | {:error, Error.t()}
   def parse_msg(%{body: raw} = message) do
-    case parse(raw, Application.get_env(:loadnorm, :parse_msg, [])) do
+    case parse(raw, with_config_loaded(Application.get_env(:loadnorm, :parse_msg, []))) do
       {:ok, %{type: type, timestamp: timestamp, body: body}} ->
         put_fields(message, type, timestamp, body)
 
@@ -155,6 +157,12 @@ defmodule Loadnorm do
         rejection
     end
   end
+
+  defp with_config_loaded([{:config, path} | rest]) when is_binary(path),
+    do: [{:config, Config.load_once!(path)} | rest]
+
+  defp with_config_loaded([option | rest]), do: [option | with_config_loaded(rest)]
+  defp with_config_loaded(rest), do: rest
 
   # Updating shares the struct's keys, which merging would copy.
   defp put_fields(%{type: _, timestamp: _} = message, type, timestamp, body),

@@ -96,6 +96,20 @@ defmodule Loadnorm.CliTest do
     assert err =~ ~s(a:3:1: Expected a comma or "}", found "{".)
   end
 
+  test "a lost brace is reported also behind a fault that alone would cost one message",
+       context do
+    for contents <- [
+          "{\n\"a\":\"\xE9\"\n#{deletion()}\n",
+          "[{\"a\":\"\xE9\",\n#{deletion()}]",
+          ["{\n\"a\":", of_size(300_000), "\n", deletion()]
+        ] do
+      assert %{status: 2, err: err} =
+               run(context, "loadnorm normalize a -c '#{@pipelines}' -p plain", a: contents)
+
+      assert err =~ "nothing from the message at line 1,"
+    end
+  end
+
   test "UTF-16 and gzip get one message", context do
     utf16 =
       :unicode.characters_to_binary(
@@ -147,7 +161,9 @@ defmodule Loadnorm.CliTest do
     assert [%{timestamp: 5, origin: %{topic: "a", partition: 0, offset: 0}}] =
              Program.terms(again.out)
 
-    assert [^second, _without_payload] = Json.decode_lines(read(context, "left"))
+    assert [^second, still_too_large] = Json.decode_lines(read(context, "left"))
+    assert Map.delete(still_too_large, "error") == Map.delete(third, "error")
+    assert run(context, "loadnorm normalize dead").err =~ "use --envelope"
   end
 
   test "kcat's envelopes give an origin, and a null payload is counted", context do
@@ -178,6 +194,11 @@ defmodule Loadnorm.CliTest do
       assert {read(context, "a"), read(context, "kept")} == {deletion(), "kept"}
     end
 
+    assert %{status: 2} = run(context, "ulimit -f 100; loadnorm normalize kept log 2> log")
+
+    assert read(context, "log") ==
+             "loadnorm: standard error is also an input; nothing was written\n"
+
     assert %{status: 0} = run(context, "loadnorm normalize a -p plain -o kept")
     assert times(read(context, "kept")) == [1]
   end
@@ -201,8 +222,9 @@ defmodule Loadnorm.CliTest do
     end
   end
 
-  test "results come out while a pipe is still open" do
+  test "results come out while a pipe is still open, though its first line is cut short" do
     {port, _os_pid} = Program.start(Loadnorm.Program.path(), ["normalize"])
+    Port.command(port, ~s({"cut":1\n))
 
     for time <- 1..2 do
       Port.command(port, [deletion(time), ?\n])

@@ -34,6 +34,18 @@ defmodule LoadnormTest do
       assert {:error, %Error{code: :bad_request}} = Loadnorm.parse_msg(%HostMessage{body: %{}})
     end
 
+    test "may be given a config by its path" do
+      Application.put_env(:loadnorm, :parse_msg,
+        pipeline: "strict",
+        config: "test/fixtures/pipelines.ini"
+      )
+
+      assert %{timestamp: 1} = Loadnorm.parse_msg(%{body: deletion()})
+
+      assert {:error, %Error{code: :unknown_field}} =
+               Loadnorm.parse_msg(%{body: deletion(1, ~s(,"a":1))})
+    end
+
     test "takes its options from the application, and raises when the fault is not the message's" do
       port = start_supervised!(Loadnorm.Port)
       Application.put_env(:loadnorm, :parse_msg, via: {:port, port})
@@ -51,17 +63,24 @@ defmodule LoadnormTest do
     for {opts, complaint} <- [
           {[pipline: "a"], ~r/unknown option/},
           {[pipeline: :a], ~r/:pipeline to be a string/},
-          {[pipeline: "a", schema: "b"], ~r/not given with :schema/},
+          {[pipeline: "a", schema: "b"], ~r/got both/},
+          {[:nif], ~r/unknown option :nif/},
+          {%{}, ~r/keyword list/},
+          {[timeout: 2 ** 33], ~r/:timeout to be/},
+          {[via: {:port, "name"}], ~r/:via to be/},
           {[via: :port], ~r/:via to be/},
           {[config: "config.ini"], ~r/Loadnorm.Config.load!/}
         ] do
       assert_raise ArgumentError, complaint, fn -> Loadnorm.parse(deletion(), opts) end
     end
+
+    assert_raise ArgumentError, ~r/the path/, fn -> Loadnorm.Port.start_link(config: %{}) end
+    assert_raise ArgumentError, ~r/an atom/, fn -> Loadnorm.Node.start_link(name: "a@b") end
   end
 
   @tag :tmp_dir
   test "a config reads the VM's environment, and finds a schema beside itself", %{tmp_dir: folder} do
-    write!(folder, "pump.yaml", """
+    write!(folder, "pump.YAML", """
     type_field: kind
     time_field: at
     messages:
@@ -69,7 +88,7 @@ defmodule LoadnormTest do
         fields: {průtok: number}
     """)
 
-    path = write!(folder, "c.ini", "[pipelines.p]\ninput = i\ndefinition = ${LOADNORM_TEST}.yaml")
+    path = write!(folder, "c.ini", "[pipelines.p]\ninput = i\ndefinition = ${LOADNORM_TEST}.YAML")
 
     assert_raise Config.Error, ~r/c.ini:3: .* LOADNORM_TEST is not set/, fn ->
       Config.load!(path)

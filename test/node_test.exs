@@ -52,6 +52,12 @@ defmodule Loadnorm.NodeTest do
     results = Loadnorm.parse_many(List.duplicate(deletion(), 1000), [timeout: 20] ++ context.via)
     assert [{:error, %Error{code: :unavailable}}] = Enum.uniq(results)
 
+    # These fill the connection, which suspends whoever sends on it next.
+    for _ <- 1..4 do
+      assert {:error, %Error{code: :unavailable}} =
+               Loadnorm.parse(of_size(10_000_000), [timeout: 20] ++ context.via)
+    end
+
     Program.signal(context.os_pid, "CONT")
     assert {:ok, %{timestamp: 2}} = Loadnorm.parse(deletion(2), context.via)
     refute_received _anything

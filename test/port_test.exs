@@ -41,6 +41,30 @@ defmodule Loadnorm.PortTest do
       refute_received _anything
     end
 
+    test "a call that is written before a death is heard of still works", context do
+      :sys.suspend(context.server)
+      caller = Task.async(Loadnorm, :parse, [deletion(), context.via])
+
+      Program.await(fn ->
+        Process.info(context.server, :message_queue_len) == {:message_queue_len, 1}
+      end)
+
+      Program.signal(context.os_pid, "KILL")
+      Program.await(fn -> not Program.running?(context.os_pid) end)
+      :sys.resume(context.server)
+      assert {:ok, _message} = Task.await(caller)
+    end
+
+    test "an OS process that hangs is replaced" do
+      server = start_supervised!({Loadnorm.Port, stall_timeout: 500})
+      os_pid = Loadnorm.Port.os_pid(server)
+      Program.signal(os_pid, "STOP")
+      assert {:error, error} = Loadnorm.parse(of_size(1_000_000), via: {:port, server})
+      assert {error.code, error.message =~ ":stalled"} == {:unavailable, true}
+      assert {:ok, _message} = Loadnorm.parse(deletion(), via: {:port, server})
+      Program.signal(os_pid, "KILL")
+    end
+
     test "the OS process ends with its server", context do
       stop_supervised!(__MODULE__)
       Program.await(fn -> not Program.running?(context.os_pid) end)

@@ -75,6 +75,9 @@ const char *text_foreign_format(struct text head)
     if (text_starts_with(head, "\x1F\x8B")) {
         return "gzip";
     }
+    if (text_starts_with(head, "PK\3\4")) {
+        return "zip";
+    }
     if (text_starts_with(head, "\xFF\xFE") || text_starts_with(head, "\xFE\xFF")) {
         return "UTF-16";
     }

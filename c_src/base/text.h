@@ -77,7 +77,7 @@ static inline bool text_is_utf8(struct text text)
     return utf8_valid_size(text) == text.size;
 }
 
-/* Names the format ("UTF-16", "gzip") that a file's first bytes give away, or returns NULL. */
+/* Names the format (such as "UTF-16") that a file's first bytes give away, or returns NULL. */
 const char *text_foreign_format(struct text head);
 
 /* Returned by value, so that `text_show(name).string` can be an argument to printf. */

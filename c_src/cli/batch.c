@@ -89,20 +89,25 @@ static void reject(struct input *input, const struct piece *piece, struct record
     write_dead_letter(&batch->dead_letters.pending, &record, error);
 }
 
-/* On failure the record is the piece itself. */
+/* On failure the record is what belongs in the dead letter. */
 static bool open_piece(struct input *input, const struct piece *piece, struct record *record,
                        struct error *error)
 {
     struct batch *batch = input->batch;
+    *record = (struct record){.payload = piece->bytes};
     if (piece->bytes.data == NULL) {
         error_too_large(error, batch->reads_envelopes ? "an envelope" : "a message", piece->size,
                         input->splitter.limit);
-    } else if (batch->reads_envelopes &&
-               envelope_read(&batch->envelopes, piece->bytes, record, error)) {
-        return true;
+        return false;
     }
-    *record = (struct record){.payload = piece->bytes};
-    return piece->bytes.data != NULL && !batch->reads_envelopes;
+    return !batch->reads_envelopes || envelope_read(&batch->envelopes, piece->bytes, record, error);
+}
+
+static bool looks_like_envelope(const struct batch *batch, const struct error *error)
+{
+    const struct tape *tape = &batch->tape;
+    return !batch->reads_envelopes && error->code == ERROR_MISSING_FIELD &&
+           tape_find_key(tape, tape->tokens, text_of("payload")) != NULL;
 }
 
 /* Returns whether the file can be read on. */
@@ -122,9 +127,10 @@ static bool process(struct input *input, const struct piece *piece)
             return true;
         }
     }
+    batch->report.suspects_envelopes |= looks_like_envelope(batch, &error);
     reject(input, piece, record, &error);
-    return input->splitter.layout == LAYOUT_LINES || !error.breaks_syntax ||
-           record.payload.data != piece->bytes.data;
+    bool piece_is_broken = error.breaks_syntax && record.payload.data == piece->bytes.data;
+    return input->splitter.layout == LAYOUT_LINES || !(piece_is_broken || piece->unclosed);
 }
 
 static bool read_all(struct input *input, struct problem *problem)
@@ -136,7 +142,8 @@ static bool read_all(struct input *input, struct problem *problem)
         if (!process(input, &piece)) {
             problem_set(problem,
                         "%s: after a syntax error in the %s layout, nothing from the message at "
-                        "line %" PRIu64 ", column %" PRIu64 " on was read",
+                        "line %" PRIu64 ", column %" PRIu64
+                        " on was read; for JSON Lines, use --layout lines",
                         input->splitter.name, layout_words[input->splitter.layout],
                         piece.start.line, piece.start.column);
             return false;

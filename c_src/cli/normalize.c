@@ -44,7 +44,7 @@ static bool choose_pipeline(struct setup *s, const char *name)
 
 static bool choose_schema(struct setup *s, const char *name)
 {
-    bool is_path = schema_is_path(text_of(name));
+    bool is_path = schema_is_path(name);
     struct error error;
     const struct normalizer *builtin =
         config_find_schema(s->config, text_of(is_path ? DEFAULT_SCHEMA : name), &error);
@@ -168,7 +168,9 @@ static bool open_outputs(const struct setup *s)
 {
     struct place results = {s->arguments->options[OPTION_OUTPUT], STDOUT_FILENO};
     struct place letters = {s->arguments->options[OPTION_ERRORS], STDOUT_FILENO};
-    return check_not_an_input(s, results) &&
+    /* Its own reports, read back as messages, would keep a run going for ever. */
+    struct place reports = {NULL, STDERR_FILENO};
+    return check_not_an_input(s, results) && check_not_an_input(s, reports) &&
            (letters.path == NULL || check_not_an_input(s, letters)) &&
            sink_open(&s->batch->results, results, s->problem) &&
            (letters.path == NULL || open_dead_letters(s, letters, results)) &&

@@ -107,6 +107,9 @@ void report_summary(struct report *report)
     const struct tally *tally = &report->tally;
     report_clear_progress(report);
     say_dropped_fields(tally);
+    if (report->suspects_envelopes && tally->normalized == 0) {
+        say("loadnorm: if these are dead letters or from kcat -J, use --envelope\n");
+    }
     say("loadnorm: %" PRIu64 " normalized, %" PRIu64 " rejected", tally->normalized,
         tally->rejected);
     say_rejections(tally);

@@ -8,6 +8,7 @@ struct report {
     struct tally tally;
     uint64_t bytes_read;
     uint64_t bytes_expected; /* 0 when not known */
+    bool suspects_envelopes;
     bool wants_progress;
     bool progress_is_showing;
     int64_t progress_due_ms;

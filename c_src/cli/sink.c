@@ -8,10 +8,8 @@
 
 const char *place_name(struct place place)
 {
-    if (!place_is_standard(place)) {
-        return place.path;
-    }
-    return place.standard_fd == STDIN_FILENO ? "<stdin>" : "standard output";
+    static const char *const standard_names[] = {"<stdin>", "standard output", "standard error"};
+    return place_is_standard(place) ? standard_names[place.standard_fd] : place.path;
 }
 
 static bool find_regular_file(struct place place, struct stat *status)

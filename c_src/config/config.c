@@ -109,14 +109,10 @@ static bool check_foreign_name(const struct loader *loader, const struct section
 {
     struct text name = text_of(section->name);
     struct nearest nearest = nearest_among(name, own_sections, OWN_SECTION_COUNT);
-    if (!nearest_is_slip(&nearest) && !text_starts_with(name, "loadnorm.")) {
-        struct text first_word = {name.data, strcspn(name.data, ".: ")};
-        nearest = (struct nearest){.given = first_word};
-        nearest_offer(&nearest, text_of("pipelines"));
-        if (first_word.size == name.size || !nearest_is_slip(&nearest)) {
-            return true;
-        }
+    if (pipeline_is_meant(section)) {
         nearest.best = text_of(PIPELINE_PREFIX "NAME");
+    } else if (!nearest_is_slip(&nearest) && !text_starts_with(name, "loadnorm.")) {
+        return true;
     }
     problem_at(loader->problem, loader->config->file, section->line, "unknown section [%s]%s",
                text_show(name).string, nearest_hint(&nearest).string);
@@ -128,9 +124,10 @@ static bool check_foreign_lines(const struct loader *loader, const struct sectio
 {
     for (const struct entry *entry = section->entries; entry != NULL; entry = entry->next) {
         const char *fault = NULL;
-        if (entry->fault != NULL && (strstr(entry->key, PIPELINE_PREFIX) != NULL ||
-                                     text_starts_with(text_of(entry->key), "loadnorm"))) {
-            fault = "expected a section header to start with \"[\"";
+        const char *word = entry->key + strspn(entry->key, "[ ");
+        if (entry->fault != NULL && (text_starts_with(text_of(word), PIPELINE_PREFIX) ||
+                                     text_starts_with(text_of(word), "loadnorm"))) {
+            fault = BAD_HEADER;
         } else if (section->line == 0 && pipeline_has_key(entry->key)) {
             fault = "expected a [pipelines.NAME] header above this key";
         }
@@ -146,7 +143,7 @@ static bool check_sections(const struct loader *loader, const struct section *fi
 {
     for (const struct section *section = first; section != NULL; section = section->next) {
         if (!is_ours(section)) {
-            if (!check_foreign_name(loader, section) || !check_foreign_lines(loader, section)) {
+            if (!check_foreign_lines(loader, section) || !check_foreign_name(loader, section)) {
                 return false;
             }
             continue;

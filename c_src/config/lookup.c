@@ -8,9 +8,9 @@ static void reject_pipeline(const struct config *config, struct text name, struc
         nearest_offer(&nearest, text_of(config->pipelines[i].name));
     }
     error_set(error, ERROR_UNKNOWN_PIPELINE, NO_OFFSET,
-              "Expected a pipeline of the config%s, found \"%s\"%s.",
-              config->pipeline_count == 0 ? ", which has none" : "", text_show(name).string,
-              nearest_hint(&nearest).string);
+              "Expected a pipeline of the config, found \"%s\"%s.", text_show(name).string,
+              config->pipeline_count > 0 ? nearest_hint(&nearest).string
+                                         : ", and no config with pipelines was given");
 }
 
 const struct pipeline *config_find_pipeline(const struct config *config, struct text name,

@@ -2,6 +2,8 @@
 
 #include "base/bounds.h"
 
+#include <strings.h>
+
 const char *const input_format_words[] = {[INPUT_RAW] = "raw", [INPUT_ENVELOPE] = "envelope"};
 const char *const delay_policy_words[] = {
     [DELAY_PASS] = "pass", [DELAY_ADJUST] = "adjust", [DELAY_DISCARD] = "discard"};
@@ -48,10 +50,15 @@ bool pipeline_has_key(const char *key)
     return text_index(text_of(key), keys, KEY_COUNT) < KEY_COUNT;
 }
 
+static const char *without_elixir_prefix(const char *name)
+{
+    return name + (text_starts_with(text_of(name), "Elixir.") ? strlen("Elixir.") : 0);
+}
+
 static bool is_parse_msg(const char *definition)
 {
     size_t count = COUNT_OF(parse_msg_names);
-    return text_index(text_of(definition), parse_msg_names, count) < count;
+    return text_index(text_of(without_elixir_prefix(definition)), parse_msg_names, count) < count;
 }
 
 /* The length of the Elixir module name, such as Runbox.Message, that `string` starts with. */
@@ -72,22 +79,47 @@ static bool is_foreign_function(const char *definition)
     const char *rest = definition + module_size(definition);
     return rest > definition && rest[0] == '.' && strspn(rest + 1, LOWER_CASE "_") > 0 &&
            rest[1 + strspn(rest + 1, WORD_CHARACTERS "?!")] == '\0' &&
-           !schema_is_path(text_of(definition)) && !is_parse_msg(definition);
+           !schema_is_path(definition) && !is_parse_msg(definition) &&
+           strncasecmp(without_elixir_prefix(definition), "Loadnorm.", strlen("Loadnorm.")) != 0;
 }
 
-/* Another program's pipeline may have any keys and values, so only this one line is read. */
-static const char *foreign_definition(const struct section *section)
+/* The value of a key that the section has exactly once, or NULL. */
+static const char *only_value(const struct section *section, enum key key)
 {
-    const struct entry *definition = NULL;
+    const char *value = NULL;
+    size_t count = 0;
     for (const struct entry *entry = section->entries; entry != NULL; entry = entry->next) {
-        if (strcmp(entry->key, keys[DEFINITION]) == 0) {
-            if (definition != NULL) {
-                return NULL;
-            }
-            definition = entry;
+        if (strcmp(entry->key, keys[key]) == 0) {
+            value = entry->value;
+            count++;
         }
     }
-    return definition != NULL && is_foreign_function(definition->value) ? definition->value : NULL;
+    return count == 1 ? value : NULL;
+}
+
+bool pipeline_is_meant(const struct section *section)
+{
+    const char *definition = only_value(section, DEFINITION);
+    return definition != NULL && (is_parse_msg(definition) || (only_value(section, INPUT) != NULL &&
+                                                               !is_foreign_function(definition)));
+}
+
+/* These would be ignored as another program's, though nobody else has such keys. */
+static bool check_misplaced_keys(const struct loader *loader, const struct pipeline *pipeline)
+{
+    static const char *const homes[][2] = {{"max_message_bytes", "loadnorm"},
+                                           {"data_dir", "loadnorm"},
+                                           {"cookie_file", "loadnorm.node"}};
+    for (const struct property *key = pipeline->foreign_keys; key != NULL; key = key->next) {
+        for (size_t i = 0; i < COUNT_OF(homes); i++) {
+            if (strcmp(key->key, homes[i][0]) == 0) {
+                problem_at(loader->problem, loader->config->file, key->line,
+                           "\"%s\" belongs in [%s]", key->key, homes[i][1]);
+                return false;
+            }
+        }
+    }
+    return true;
 }
 
 struct nearest config_nearest_definition(const char *definition)
@@ -118,7 +150,7 @@ static const struct schema *load_schema_file(const struct loader *loader, const 
 static const struct schema *load_schema(const struct loader *loader, const struct entry *entry,
                                         struct pipeline *pipeline)
 {
-    if (schema_is_path(text_of(entry->value))) {
+    if (schema_is_path(entry->value)) {
         return load_schema_file(loader, entry, pipeline);
     }
     struct error unused;
@@ -126,7 +158,7 @@ static const struct schema *load_schema(const struct loader *loader, const struc
     const struct normalizer *builtin = config_find_schema(loader->config, text_of(name), &unused);
     if (builtin == NULL) {
         struct nearest nearest = config_nearest_definition(entry->value);
-        setting_refuse(loader, entry, "an Elixir function, a built-in schema or a .yaml file",
+        setting_refuse(loader, entry, "Loadnorm.parse_msg, a built-in schema or a .yaml file",
                        &nearest);
         return NULL;
     }
@@ -139,8 +171,7 @@ static bool load_module(const struct loader *loader, const struct entry *entry,
     const char *name = is_parse_msg(definition) ? "Toolbox.Message" : DEFAULT_MODULE;
     name = entry != NULL ? entry->value : name;
     const char *atom =
-        arena_format(&loader->config->arena, "%s%s",
-                     text_starts_with(text_of(name), "Elixir.") ? "" : "Elixir.", name);
+        arena_format(&loader->config->arena, "Elixir.%s", without_elixir_prefix(name));
     if (!allocated(atom, loader->problem)) {
         return false;
     }
@@ -231,8 +262,9 @@ bool pipeline_load(const struct loader *loader, const struct section *section)
     struct config *config = loader->config;
     struct pipeline *pipeline = &config->pipelines[config->pipeline_count++];
     pipeline->name = section->name + strlen(PIPELINE_PREFIX);
-    pipeline->definition = foreign_definition(section);
-    if (pipeline->definition != NULL) {
+    /* Another program's pipeline may have any keys and values, so only this one line is read. */
+    pipeline->definition = only_value(section, DEFINITION);
+    if (pipeline->definition != NULL && is_foreign_function(pipeline->definition)) {
         return true;
     }
     if (!is_topic_name(pipeline->name)) {
@@ -242,7 +274,8 @@ bool pipeline_load(const struct loader *loader, const struct section *section)
         return false;
     }
     struct entry *found[KEY_COUNT];
-    if (!settings_collect(loader, section, keys, KEY_COUNT, found, &pipeline->foreign_keys)) {
+    if (!settings_collect(loader, section, keys, KEY_COUNT, found, &pipeline->foreign_keys) ||
+        !check_misplaced_keys(loader, pipeline)) {
         return false;
     }
     if (found[INPUT] == NULL || found[DEFINITION] == NULL) {

@@ -9,4 +9,7 @@
 /* Adds the pipeline to the config, which has its own settings and the built-in schemas by now. */
 bool pipeline_load(const struct loader *loader, const struct section *section);
 
+/* Whether a section under some other name reads as a pipeline of ours. */
+bool pipeline_is_meant(const struct section *section);
+
 bool pipeline_has_key(const char *key);

@@ -19,7 +19,6 @@ struct parser {
     struct section *section;
     struct entry **entry_end;
     struct entry *entry; /* of the current line, until inih has found a key on it */
-    size_t bad_header_line;
     bool out_of_memory;
 };
 
@@ -56,30 +55,28 @@ static void add_section(struct parser *p, struct text name)
     p->entry_end = &section->entries;
 }
 
-static void read_header(struct parser *p)
-{
-    const char *end = p->line.data + p->line.size;
-    const char *bracket = memchr(p->line.data, ']', p->line.size);
-    if (bracket == NULL || !is_blank_or_comment(text_between(bracket + 1, end))) {
-        p->bad_header_line = p->line_number;
-    } else {
-        add_section(p, text_trim(text_between(p->line.data + 1, bracket)));
-    }
-}
-
-static void add_entry(struct parser *p)
+static void add_entry(struct parser *p, const char *fault)
 {
     p->entry = arena_array(p->arena, 1, sizeof *p->entry);
     if (p->entry == NULL) {
         p->out_of_memory = true;
         return;
     }
-    *p->entry = (struct entry){.line = p->line_number,
-                               .key = keep(p, p->line),
-                               .value = "",
-                               .fault = "expected \"key = value\", a [section] or a comment"};
+    *p->entry = (struct entry){
+        .line = p->line_number, .key = keep(p, p->line), .value = "", .fault = fault};
     *p->entry_end = p->entry;
     p->entry_end = &p->entry->next;
+}
+
+static void read_header(struct parser *p)
+{
+    const char *end = p->line.data + p->line.size;
+    const char *bracket = memchr(p->line.data, ']', p->line.size);
+    if (bracket == NULL || !is_blank_or_comment(text_between(bracket + 1, end))) {
+        add_entry(p, BAD_HEADER);
+    } else {
+        add_section(p, text_trim(text_between(p->line.data + 1, bracket)));
+    }
 }
 
 /* A line ends in LF, CRLF or CR. */
@@ -108,25 +105,31 @@ static char *next_line(char *out, int capacity, void *parser)
     if (text_starts_with(p->line, "[")) {
         read_header(p);
     } else if (!is_blank_or_comment(p->line)) {
-        add_entry(p);
+        add_entry(p, "expected \"key = value\", a [section] or a comment");
     }
     size_t size = p->line.size < (size_t)capacity - 2 ? p->line.size : (size_t)capacity - 2;
     memcpy(out, p->line.data, size);
     memcpy(out + size, "\n", sizeof "\n");
-    return p->out_of_memory || p->bad_header_line > 0 ? NULL : out;
+    return p->out_of_memory ? NULL : out;
 }
 
-/* A comment starts after white space, and not inside double quotes, as in a JAAS string. */
-static struct text without_comment(struct text text)
+/* A comment starts after white space, and not inside double quotes, as in a JAAS string. Returns a
+ * fault or NULL. */
+static const char *read_bare_value(struct text text, struct text *value)
 {
     bool quoted = false;
+    bool hides_comment = false;
     for (size_t i = 0; i < text.size; i++) {
         quoted ^= text.data[i] == '"';
-        if (!quoted && i > 0 && starts_comment(text.data[i]) && is_space(text.data[i - 1])) {
-            text.size = i;
+        if (i > 0 && starts_comment(text.data[i]) && is_space(text.data[i - 1])) {
+            hides_comment = quoted;
+            text.size = quoted ? text.size : i;
         }
     }
-    return text_trim(text);
+    *value = text_trim(text);
+    return quoted && hides_comment
+               ? "a quote is never closed, so the comment is ambiguous; put the value in single quotes"
+               : NULL;
 }
 
 /* `text` is all that follows the separator. Returns a fault or NULL. */
@@ -134,8 +137,7 @@ static const char *read_value(struct text text, struct text *value)
 {
     struct text trimmed = text_trim(text);
     if (!text_starts_with(trimmed, "\"") && !text_starts_with(trimmed, "'")) {
-        *value = without_comment(text);
-        return NULL;
+        return read_bare_value(text, value);
     }
     const char *quote = memchr(trimmed.data + 1, trimmed.data[0], trimmed.size - 1);
     if (quote == NULL) {
@@ -177,11 +179,6 @@ struct section *sections_parse(struct arena *arena, const char *file, struct tex
     /* A positive result is the first line with no key, and every such entry keeps its fault. */
     if (first == NULL || ini_parse_stream(next_line, &p, found_key, &p) < 0 || p.out_of_memory) {
         problem_out_of_memory(problem);
-        return NULL;
-    }
-    if (p.bad_header_line > 0) {
-        problem_at(problem, file, p.bad_header_line,
-                   "expected a section header such as [pipelines.NAME], alone on its line");
         return NULL;
     }
     if (p.rest.size > 0) {

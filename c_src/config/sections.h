@@ -4,6 +4,8 @@
 #include "base/arena.h"
 #include "base/problem.h"
 
+#define BAD_HEADER "expected a section header such as [pipelines.NAME], alone on its line"
+
 struct entry {
     struct entry *next;
     size_t line;

@@ -70,9 +70,14 @@ bool setting_topic(const struct loader *loader, const struct entry *entry, const
     return take_if(loader, entry, is_topic_name, "a name of " TOPIC_RULE, topic);
 }
 
+static bool is_path(const char *string)
+{
+    return is_text(string) && string[0] != '~';
+}
+
 bool setting_path(const struct loader *loader, const struct entry *entry, const char **path)
 {
-    if (!take_if(loader, entry, is_text, "a path", path)) {
+    if (!take_if(loader, entry, is_path, "a path, with ${HOME} for ~", path)) {
         return false;
     }
     struct config *config = loader->config;

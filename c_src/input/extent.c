@@ -25,28 +25,30 @@ static bool ends_bare_word(char c)
     return is_space(c) || c == ',' || c == '"' || c == '[' || c == ']' || c == '{' || c == '}';
 }
 
+static inline void follow_byte(struct extent *extent, char c)
+{
+    extent->started = true;
+    extent->in_string = c == '"';
+    if ((c == '{' || c == '[') && extent->depth++ == 0) {
+        extent->closer = c == '{' ? '}' : ']';
+    } else if ((c == '}' || c == ']') && extent->depth > 0 && --extent->depth == 0) {
+        extent->complete = true;
+        extent->mismatched = c != extent->closer;
+    }
+}
+
 size_t extent_measure(struct extent *extent, struct text bytes)
 {
     struct extent state = *extent;
     size_t at = 0;
     while (at < bytes.size && !state.complete) {
-        char c = bytes.data[at];
         if (state.in_string) {
             at = measure_string(&state, bytes, at);
-            continue;
-        }
-        if (state.depth == 0 && state.started && ends_bare_word(c)) {
+        } else if (state.depth == 0 && state.started && ends_bare_word(bytes.data[at])) {
             state.complete = true;
-            break;
+        } else {
+            follow_byte(&state, bytes.data[at++]);
         }
-        state.started = true;
-        state.in_string = c == '"';
-        if (c == '{' || c == '[') {
-            state.depth++;
-        } else if ((c == '}' || c == ']') && state.depth > 0) {
-            state.complete = --state.depth == 0;
-        }
-        at++;
     }
     *extent = state;
     return at;

@@ -142,7 +142,8 @@ static enum split_result next_value(struct splitter *splitter, struct piece *pie
         starts_broken((struct text){window_text(window).data, splitter->limit})) {
         size = splitter->limit;
     }
-    *piece = (struct piece){{window_text(window).data, size}, size, window->position};
+    *piece = (struct piece){
+        .bytes = {window_text(window).data, size}, .size = size, .start = window->position};
     window_skip(window, size);
     if (size > splitter->limit) {
         piece->bytes = (struct text){0};
@@ -152,6 +153,7 @@ static enum split_result next_value(struct splitter *splitter, struct piece *pie
             piece->size += size;
         }
     }
+    piece->unclosed = !extent_is_closed(&extent);
     return SPLIT_PIECE;
 }
 
@@ -195,6 +197,28 @@ static enum split_result next_element(struct splitter *splitter, struct piece *p
                                           : next_value(splitter, piece);
 }
 
+/* Gives up as soon as the value is broken, or a first line that was cut short would keep a live
+ * pipe waiting. The looks grow further apart, so that their cost stays linear. */
+static bool first_value_spans_lines(struct splitter *splitter, size_t indent)
+{
+    struct window *window = &splitter->window;
+    struct extent extent = {0};
+    struct text value = {window_text(window).data, indent};
+    while (window->failure == 0) {
+        size_t next_look = value.size + value.size / 8;
+        value.size = measure_value(window, &extent, value.size, next_look);
+        value.data = window_text(window).data;
+        if (extent.complete || window->ended) {
+            struct error error;
+            return memchr(value.data, '\n', value.size) != NULL && scan_aside(value, &error);
+        }
+        if (value.size > splitter->limit || starts_broken(value)) {
+            break;
+        }
+    }
+    return false;
+}
+
 static enum layout detect_layout(struct splitter *splitter)
 {
     struct window *window = &splitter->window;
@@ -206,13 +230,7 @@ static enum layout detect_layout(struct splitter *splitter)
     if (peek(window, peek_past_indent(splitter, indent + 1)) == '\n') {
         return LAYOUT_VALUES;
     }
-    struct extent extent = {0};
-    size_t size =
-        window->failure == 0 ? measure_value(window, &extent, indent, splitter->limit) : 0;
-    struct text value = {window_text(window).data, size};
-    struct error error;
-    bool spans_lines = memchr(value.data, '\n', value.size) != NULL;
-    return spans_lines && scan_aside(value, &error) ? LAYOUT_VALUES : LAYOUT_LINES;
+    return first_value_spans_lines(splitter, indent) ? LAYOUT_VALUES : LAYOUT_LINES;
 }
 
 static bool start(struct splitter *splitter, struct problem *problem)

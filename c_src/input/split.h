@@ -28,6 +28,8 @@ struct piece {
     struct text bytes; /* data is NULL when `size` is past the limit */
     uint64_t size;
     struct position start;
+    /* A bracket or quote is lost, so the piece may have swallowed the messages after it. */
+    bool unclosed;
 };
 
 enum split_result {

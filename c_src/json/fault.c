@@ -27,6 +27,8 @@ const char *fault_syntax(const struct tape *tape, const char *at, const char *ex
         found = "a byte order mark";
     } else if (*at == '\n' || *at == '\r') {
         found = "a line break";
+    } else if (text_starts_with(rest, "//") || text_starts_with(rest, "/*")) {
+        found = "a comment, which JSON does not allow";
     } else if (*at == '"') {
         found = "a double quote";
     }

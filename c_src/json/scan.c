@@ -221,7 +221,10 @@ static bool scan_document(struct tape *tape, struct error *error)
 
     at = skip_outer_space(at);
     if (at != tape->source + tape->source_size) {
-        fault_syntax(tape, at, "nothing after the JSON value", error);
+        const char *expected = at[-1] == '\r'
+                                   ? "nothing after the JSON value (a CR alone ends no line)"
+                                   : "nothing after the JSON value";
+        fault_syntax(tape, at, expected, error);
         return false;
     }
     return true;

@@ -25,16 +25,18 @@ static struct part find_part(const struct tape *tape, const char *name)
     return (struct part){name, key != NULL ? key + 1 : NULL, false};
 }
 
-static struct part find_bytes(const struct tape *tape, const char *name, const char *base64_name)
-{
-    struct part encoded = find_part(tape, base64_name);
-    encoded.is_base64 = true;
-    return encoded.value != NULL ? encoded : find_part(tape, name);
-}
-
 static bool is_unset(struct part part)
 {
     return part.value == NULL || part.value->kind == TOKEN_NULL;
+}
+
+/* An export with fixed columns has both forms, and null for the one that it does not use. */
+static struct part find_bytes(const struct tape *tape, const char *name, const char *base64_name)
+{
+    struct part plain = find_part(tape, name);
+    struct part encoded = find_part(tape, base64_name);
+    encoded.is_base64 = true;
+    return !is_unset(encoded) || (plain.value == NULL && encoded.value != NULL) ? encoded : plain;
 }
 
 static bool refuse(struct part part, enum error_code code, const char *expected, const char *found,
@@ -140,10 +142,30 @@ static bool read_metadata(struct envelope_reader *reader, struct record *record,
     return read;
 }
 
+static bool read_payload(struct envelope_reader *reader, struct record *found,
+                         struct record *record, struct error *error)
+{
+    struct part payload = find_bytes(&reader->tape, "payload", "payload_base64");
+    if (payload.value == NULL && found->origin.topic.data != NULL &&
+        find_part(&reader->tape, "error").value != NULL) {
+        *record = *found;
+        error_set(error, ERROR_TOO_LARGE, NO_OFFSET,
+                  "Expected a payload, found the dead letter of a message too large to keep.");
+        return false;
+    }
+    if (payload.value == NULL) {
+        return refuse(payload, ERROR_MISSING_FIELD, "a string or null", "no such field", error);
+    }
+    if (!read_bytes(reader, payload, &found->payload, error)) {
+        return false;
+    }
+    *record = *found;
+    return true;
+}
+
 bool envelope_read(struct envelope_reader *reader, struct text json, struct record *record,
                    struct error *error)
 {
-    *record = (struct record){0};
     if (!scan_json(&reader->tape, json, error)) {
         return false;
     }
@@ -159,12 +181,8 @@ bool envelope_read(struct envelope_reader *reader, struct text json, struct reco
         error_out_of_memory(error);
         return false;
     }
-    struct part payload = find_bytes(&reader->tape, "payload", "payload_base64");
-    if (payload.value == NULL) {
-        return refuse(payload, ERROR_MISSING_FIELD, "a string or null", "no such field", error);
-    }
-    return read_metadata(reader, record, error) &&
-           read_bytes(reader, payload, &record->payload, error);
+    struct record found = {0};
+    return read_metadata(reader, &found, error) && read_payload(reader, &found, record, error);
 }
 
 void envelope_reader_free(struct envelope_reader *reader)

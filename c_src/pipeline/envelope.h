@@ -17,7 +17,8 @@ struct envelope_reader {
 /* The size of the largest envelope that may hold a payload of this size. */
 size_t envelope_limit(size_t max_message_bytes);
 
-/* The origin's topic has NULL data when the envelope does not say where the record is from. */
+/* The origin's topic has NULL data when the envelope does not say where the record is from.
+ * A failure leaves the record alone, except that a dead letter with no payload gives its origin. */
 bool envelope_read(struct envelope_reader *reader, struct text json, struct record *record,
                    struct error *error);
 

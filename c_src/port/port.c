@@ -29,7 +29,7 @@ static bool serve(struct port *port, struct problem *problem)
         problem_from_errno(problem, "read", "standard input");
         return false;
     }
-    if (channel_answered(&port->channel) < port->channel.received) {
+    if (channel_answered(&port->channel) < port->channel.received || port->channel.to_discard > 0) {
         problem_set(problem, "standard input ended in the middle of a frame");
         return false;
     }

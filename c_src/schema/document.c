@@ -18,14 +18,54 @@ static size_t failed_line(const yaml_parser_t *parser, struct text source)
     return line;
 }
 
-bool document_open(struct document *document, struct text source)
+/* libyaml takes quadratic time over deep nesting, so its events are looked at before it loads. A
+ * fault in the YAML is left for the load to report. */
+static bool check_depth(const struct document *document, yaml_parser_t *parser)
 {
-    yaml_parser_t parser;
-    if (!yaml_parser_initialize(&parser)) {
+    enum {
+        MAX_YAML_DEPTH = 100
+    };
+    int depth = 0;
+    size_t line = 0;
+    yaml_event_t event;
+    while (depth <= MAX_YAML_DEPTH && yaml_parser_parse(parser, &event)) {
+        yaml_event_type_t type = event.type;
+        line = event.start_mark.line + 1;
+        yaml_event_delete(&event);
+        if (type == YAML_STREAM_END_EVENT) {
+            break;
+        }
+        depth += type == YAML_SEQUENCE_START_EVENT || type == YAML_MAPPING_START_EVENT;
+        depth -= type == YAML_SEQUENCE_END_EVENT || type == YAML_MAPPING_END_EVENT;
+    }
+    if (depth > MAX_YAML_DEPTH) {
+        problem_at(document->problem, document->file, line, "the YAML may be nested %d deep",
+                   MAX_YAML_DEPTH);
+    }
+    return depth <= MAX_YAML_DEPTH;
+}
+
+static bool start_parser(const struct document *document, yaml_parser_t *parser, struct text source)
+{
+    if (!yaml_parser_initialize(parser)) {
         problem_out_of_memory(document->problem);
         return false;
     }
-    yaml_parser_set_input_string(&parser, (const unsigned char *)source.data, source.size);
+    yaml_parser_set_input_string(parser, (const unsigned char *)source.data, source.size);
+    return true;
+}
+
+bool document_open(struct document *document, struct text source)
+{
+    yaml_parser_t parser;
+    if (!start_parser(document, &parser, source)) {
+        return false;
+    }
+    bool is_shallow = check_depth(document, &parser);
+    yaml_parser_delete(&parser);
+    if (!is_shallow || !start_parser(document, &parser, source)) {
+        return false;
+    }
     bool loaded = yaml_parser_load(&parser, &document->yaml);
     if (!loaded) {
         problem_at(document->problem, document->file, failed_line(&parser, source), "bad YAML: %s",

@@ -158,13 +158,24 @@ static bool take_type(struct checker *c, struct tag *type)
     return value != NULL;
 }
 
+/* The first version that has a type of the schema. */
+static struct text version_of(const struct schema *schema, const struct name *type)
+{
+    const struct variant *variant = schema->variants;
+    while (variant->type.index != type->index) {
+        variant++;
+    }
+    return variant->version;
+}
+
 static void reject_type(const struct checker *c, struct tag version, struct tag type)
 {
     struct nearest nearest;
     const struct name *known = schema_find_type(c->schema, type.text, &nearest);
     if (known != NULL) {
         error_set(c->error, ERROR_UNSUPPORTED_VERSION, version.offset,
-                  "Expected a version that has the type \"%s\", found \"%s\".", known->text.data,
+                  "Expected version \"%s\" for the type \"%s\", found \"%s\".",
+                  text_show(version_of(c->schema, known)).string, known->text.data,
                   text_show(version.text).string);
         error_set_path(c->error, c->schema->version_field.text.data);
     } else {

@@ -2,6 +2,8 @@
 
 #include "base/file.h"
 
+#include <strings.h>
+
 const char *const unknown_fields_words[] = {
     [UNKNOWN_DROP] = "drop", [UNKNOWN_KEEP] = "keep", [UNKNOWN_REJECT] = "reject"};
 
@@ -16,9 +18,11 @@ const struct schema *schema_load(struct arena *arena, const char *path, struct p
     return schema;
 }
 
-bool schema_is_path(struct text word)
+bool schema_is_path(const char *word)
 {
-    return text_ends_with(word, ".yaml") || text_ends_with(word, ".yml");
+    const char *extension = strrchr(word, '.');
+    return extension != NULL &&
+           (strcasecmp(extension, ".yaml") == 0 || strcasecmp(extension, ".yml") == 0);
 }
 
 const struct name *schema_find_type(const struct schema *schema, struct text name,

@@ -75,7 +75,7 @@ const struct schema *schema_compile(struct arena *arena, const char *file, struc
 const struct schema *schema_load(struct arena *arena, const char *path, struct problem *problem);
 
 /* Whether a word that names a schema is a file's path rather than a built-in. */
-bool schema_is_path(struct text word);
+bool schema_is_path(const char *word);
 
 /* The type of this name, in any version, or NULL with `nearest` offered every type. */
 const struct name *schema_find_type(const struct schema *schema, struct text name,

@@ -52,4 +52,14 @@ defmodule Loadnorm.Config do
       {:error, error} -> raise error
     end
   end
+
+  @doc false
+  @spec load_once!(String.t()) :: t()
+  def load_once!(path) do
+    with nil <- :persistent_term.get({__MODULE__, path}, nil) do
+      config = load!(path)
+      :persistent_term.put({__MODULE__, path}, config)
+      config
+    end
+  end
 end

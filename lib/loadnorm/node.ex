@@ -48,7 +48,12 @@ defmodule Loadnorm.Node do
   """
   @spec start_link([option()]) :: GenServer.on_start()
   def start_link(opts \\ []) do
-    GenServer.start_link(__MODULE__, Keyword.validate!(opts, [:config, :name]))
+    opts = Keyword.validate!(opts, [:config, :name])
+
+    unless is_atom(opts[:name]),
+      do: raise(ArgumentError, "expected :name to be an atom, got: #{inspect(opts[:name])}")
+
+    GenServer.start_link(__MODULE__, {opts[:name], Program.config_arguments(opts[:config])})
   end
 
   @doc "The C node's name, for `via: {:node, name}`."
@@ -60,11 +65,10 @@ defmodule Loadnorm.Node do
   def os_pid(server), do: GenServer.call(server, :os_pid)
 
   @impl true
-  def init(opts) do
+  def init({name, config_arguments}) do
     Process.flag(:trap_exit, true)
-    config_arguments = Program.config_arguments(opts[:config])
 
-    with {:ok, name} <- choose_name(opts[:name], config_arguments),
+    with {:ok, name} <- choose_name(name, config_arguments),
          :ok <- ensure_distributed(name),
          {:ok, port} <- open(name, config_arguments),
          {:os_pid, os_pid} = Port.info(port, :os_pid) || {:os_pid, nil},
@@ -117,7 +121,7 @@ defmodule Loadnorm.Node do
     end
   end
 
-  defp choose_name(name, _config_arguments) when is_atom(name), do: {:ok, name}
+  defp choose_name(name, _config_arguments), do: {:ok, name}
 
   defp ensure_distributed(name) do
     {host, domain} =

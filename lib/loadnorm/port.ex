@@ -18,7 +18,8 @@ defmodule Loadnorm.Port do
 
   @start_timeout 30_000
 
-  @type option :: {:config, Path.t() | nil} | {:name, GenServer.name()}
+  @type option ::
+          {:config, Path.t() | nil} | {:name, GenServer.name()} | {:stall_timeout, pos_integer()}
 
   @doc "A child whose id is its name, so that one supervisor can have several."
   @spec child_spec([option()]) :: Supervisor.child_spec()
@@ -33,13 +34,21 @@ defmodule Loadnorm.Port do
 
     * `:config` - the path of a `config.ini`. Without one, only built-in schemas can be used.
     * `:name` - a name to register the server under.
+    * `:stall_timeout` - an OS process that owes a reply and gives none for this many milliseconds,
+      or at most twice as many, is treated as dead. Defaults to 60,000.
 
   When it cannot start, the reason is a `Loadnorm.Error` that says why.
   """
   @spec start_link([option()]) :: GenServer.on_start()
   def start_link(opts \\ []) do
-    {config, server_opts} = opts |> Keyword.validate!([:config, :name]) |> Keyword.pop(:config)
-    GenServer.start_link(__MODULE__, Program.config_arguments(config), server_opts)
+    opts = Keyword.validate!(opts, [:config, :name, stall_timeout: 60_000])
+
+    settings = %{
+      config_arguments: Program.config_arguments(opts[:config]),
+      stall_timeout: opts[:stall_timeout]
+    }
+
+    GenServer.start_link(__MODULE__, settings, Keyword.take(opts, [:name]))
   end
 
   @doc "The id of the OS process, or `nil` between its death and the next call."
@@ -47,9 +56,11 @@ defmodule Loadnorm.Port do
   def os_pid(server), do: GenServer.call(server, :os_pid)
 
   @impl true
-  def init(config_arguments) do
+  def init(settings) do
     Process.flag(:trap_exit, true)
-    state = %{config_arguments: config_arguments, port: nil, waiting: :queue.new()}
+    Process.send_after(self(), {:watch, :empty}, settings.stall_timeout)
+    # `first` is the caller and the frame of a request, while it is the only one waiting.
+    state = Map.merge(settings, %{port: nil, waiting: :queue.new(), first: nil})
 
     with {:ok, state} <- ensure_open(state),
          :ok <- await_ready(state) do
@@ -61,13 +72,12 @@ defmodule Loadnorm.Port do
 
   @impl true
   def handle_call({:request, frame}, from, state) do
-    case ensure_open(state) do
-      {:ok, state} ->
-        write(state.port, frame)
-        {:noreply, %{state | waiting: :queue.in(from, state.waiting)}}
-
-      {:error, error} ->
-        {:reply, {:error, {:program_ended, error.message}}, state}
+    if :queue.is_empty(state.waiting) do
+      # With nobody waiting, a port that has closed can be replaced before its exit reaches us.
+      port = if state.port && Port.info(state.port, :connected), do: state.port
+      {:noreply, submit(%{state | port: port, first: {from, frame}}, from, frame)}
+    else
+      {:noreply, submit(%{state | first: nil}, from, frame)}
     end
   end
 
@@ -81,18 +91,47 @@ defmodule Loadnorm.Port do
   @impl true
   def handle_info({port, {:data, reply}}, %{port: port} = state) do
     {{:value, from}, waiting} = :queue.out(state.waiting)
-    GenServer.reply(from, {:ok, reply})
-    {:noreply, %{state | waiting: waiting}}
+    GenServer.reply(from, reply)
+    {:noreply, %{state | waiting: waiting, first: nil}}
   end
 
   def handle_info({port, {:exit_status, _} = reason}, %{port: port} = state),
     do: {:noreply, fail_waiting(state, reason)}
 
+  # The OS process died while idle, and this call was written before we heard of it.
+  def handle_info({:EXIT, port, :epipe}, %{port: port, first: {from, frame}} = state),
+    do: {:noreply, submit(%{state | port: nil, waiting: :queue.new(), first: nil}, from, frame)}
+
   def handle_info({:EXIT, port, reason}, %{port: port} = state),
     do: {:noreply, fail_waiting(state, reason)}
 
+  # A process that hangs would collect the requests of callers who gave up, without end.
+  def handle_info({:watch, oldest_before}, state) do
+    oldest = :queue.peek(state.waiting)
+    Process.send_after(self(), {:watch, oldest}, state.stall_timeout)
+
+    if oldest != :empty and oldest == oldest_before do
+      Process.exit(state.port, :kill)
+      {:noreply, fail_waiting(state, :stalled)}
+    else
+      {:noreply, state}
+    end
+  end
+
   # The last words of a port that was already given up.
   def handle_info(_message, state), do: {:noreply, state}
+
+  defp submit(state, from, frame) do
+    case ensure_open(state) do
+      {:ok, state} ->
+        write(state.port, frame)
+        %{state | waiting: :queue.in(from, state.waiting)}
+
+      {:error, error} ->
+        GenServer.reply(from, {:failed, {:program_ended, error.message}})
+        %{state | first: nil}
+    end
+  end
 
   defp ensure_open(%{port: nil} = state) do
     # A busy port would suspend this server, and with it the replies that it has to pass on.
@@ -131,9 +170,9 @@ defmodule Loadnorm.Port do
 
   defp fail_waiting(state, reason) do
     for from <- :queue.to_list(state.waiting) do
-      GenServer.reply(from, {:error, {:program_ended, reason}})
+      GenServer.reply(from, {:failed, {:program_ended, reason}})
     end
 
-    %{state | port: nil, waiting: :queue.new()}
+    %{state | port: nil, waiting: :queue.new(), first: nil}
   end
 end

@@ -10,7 +10,16 @@ defmodule Loadnorm.Program do
   @doc "With no config the program gets an empty one, or it would look in the working folder."
   @spec config_arguments(Path.t() | nil) :: [String.t()]
   def config_arguments(nil), do: ["--config", "/dev/null"]
-  def config_arguments(config), do: ["--config", Path.expand(config)]
+
+  def config_arguments(path) when is_binary(path) or is_list(path),
+    do: ["--config", Path.expand(path)]
+
+  def config_arguments(other),
+    do:
+      raise(
+        ArgumentError,
+        "expected :config to be the path of a config.ini, got: #{inspect(other)}"
+      )
 
   @spec open([String.t()], list()) :: {:ok, port()} | {:error, Loadnorm.Error.t()}
   def open(arguments, options) do

@@ -12,7 +12,7 @@ defmodule Loadnorm.Remote do
   @read_ahead_bytes 256 * 1024
 
   # The other side would refuse it too, but only after it was sent, and a frame has room for 4 GiB.
-  @max_request_bytes 256 * 1016 * 1024
+  @max_request_bytes 256 * 1024 * 1024
   defguardp is_oversized(raw) when is_binary(raw) and byte_size(raw) > @max_request_bytes
 
   @spec parse(term(), Options.t()) :: Loadnorm.result()
@@ -22,9 +22,7 @@ defmodule Loadnorm.Remote do
         too_large(raw)
 
       raw ->
-        pending = Transport.request(options, {:parse, options.selector, raw})
-
-        with {:ok, reply} <- Transport.await(options, pending),
+        with {:ok, reply} <- Transport.call(options, {:parse, options.selector, raw}),
              {:ok, message} <- reply do
           {:ok, %{message | __struct__: options.struct || message.__struct__}}
         end

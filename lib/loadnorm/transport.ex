@@ -1,6 +1,6 @@
 defmodule Loadnorm.Transport do
   @moduledoc false
-  # Sends requests to a port or a node without waiting, so that several can be under way.
+  # Carries requests to a port or a node, one at a time or several at once.
   #
   # Requests and replies travel as binaries, which processes pass on without copying. Once a
   # request is awaited or abandoned, nothing of it can reach the caller's mailbox.
@@ -9,66 +9,88 @@ defmodule Loadnorm.Transport do
 
   @opaque pending :: {:port, :gen_server.request_id()} | {:node, pid(), reference()}
 
+  @type outcome :: {:ok, term()} | {:error, Error.t()}
+
+  @doc """
+  A request and its reply. Each clause makes the reference that it waits for, which lets the VM
+  skip whatever else is in the caller's mailbox.
+  """
+  @spec call(Options.t(), term()) :: outcome()
+  def call(%Options{via: {:port, server}} = options, request) do
+    server
+    |> try_call({:request, :erlang.term_to_binary(request)}, options.timeout)
+    |> decode(options)
+  end
+
+  def call(%Options{via: {:node, node}} = options, request) do
+    {relay, monitor} =
+      :erlang.spawn_monitor(__MODULE__, :relay, [node, :erlang.term_to_binary(request)])
+
+    relay |> await_relay(monitor, options.timeout) |> decode(options)
+  end
+
   @spec request(Options.t(), term()) :: pending()
-  def request(options, request), do: send_frame(options, :erlang.term_to_binary(request))
+  def request(%Options{via: {:port, server}}, request),
+    do: {:port, :gen_server.send_request(server, {:request, :erlang.term_to_binary(request)})}
 
-  defp send_frame(%Options{via: {:port, server}}, frame),
-    do: {:port, :gen_server.send_request(server, {:request, frame})}
+  def request(%Options{via: {:node, node}}, request) do
+    {relay, monitor} =
+      :erlang.spawn_monitor(__MODULE__, :relay, [node, :erlang.term_to_binary(request)])
 
-  # A C node answers to a pid, not to an alias, so a late reply must find that process gone.
-  defp send_frame(%Options{via: {:node, node}, timeout: timeout}, frame) do
-    {relay, monitor} = :erlang.spawn_monitor(__MODULE__, :relay, [node, frame, timeout])
     {:node, relay, monitor}
   end
 
-  @spec relay(node(), binary(), timeout()) :: no_return()
-  def relay(node, frame, timeout) do
-    outcome =
-      try do
-        {:ok, GenServer.call({:loadnorm, node}, {:frame, frame}, timeout)}
-      catch
-        :exit, {reason, _call} -> {:error, reason}
-      end
-
-    exit(outcome)
-  end
-
-  @spec await(Options.t(), pending()) :: {:ok, term()} | {:error, Error.t()}
-  def await(options, pending) do
-    case receive_reply(pending, options.timeout) do
-      {:ok, reply} when is_binary(reply) -> {:ok, :erlang.binary_to_term(reply)}
-      # A node refuses an oversized request without looking inside it.
-      {:ok, {:error, %Error{}} = refusal} -> {:ok, refusal}
-      {:error, reason} -> {:error, Error.unavailable(describe(options, reason))}
-    end
-  end
+  @spec await(Options.t(), pending()) :: outcome()
+  def await(options, pending), do: pending |> receive_reply(options.timeout) |> decode(options)
 
   @spec abandon(pending()) :: :ok
-  def abandon({:port, _id} = pending) do
+  def abandon(pending) do
     _reply = receive_reply(pending, 0)
     :ok
   end
 
-  def abandon({:node, relay, monitor}) do
-    Process.demonitor(monitor, [:flush])
-    Process.exit(relay, :kill)
-    :ok
+  @doc """
+  Calls a node on a caller's behalf. A C node answers to a pid and not to an alias, so a late reply
+  must find that process gone. A full connection also suspends it, before any timeout could start.
+  """
+  @spec relay(node(), binary()) :: no_return()
+  def relay(node, frame),
+    do: exit({:relayed, try_call({:loadnorm, node}, {:frame, frame}, :infinity)})
+
+  defp try_call(server, request, timeout) do
+    GenServer.call(server, request, timeout)
+  catch
+    :exit, {reason, _call} -> {:failed, reason}
   end
+
+  defp receive_reply({:node, relay, monitor}, timeout), do: await_relay(relay, monitor, timeout)
 
   defp receive_reply({:port, id}, timeout) do
     case :gen_server.receive_response(id, timeout) do
-      {:reply, outcome} -> outcome
-      {:error, {reason, _server}} -> {:error, reason}
-      :timeout -> {:error, :timeout}
+      {:reply, reply} -> reply
+      {:error, {reason, _server}} -> {:failed, reason}
+      :timeout -> {:failed, :timeout}
     end
   end
 
-  defp receive_reply({:node, _relay, monitor}, _timeout_is_the_relays) do
+  defp await_relay(relay, monitor, timeout) do
     receive do
-      {:DOWN, ^monitor, :process, _relay, {tag, _} = outcome} when tag in [:ok, :error] -> outcome
-      {:DOWN, ^monitor, :process, _relay, reason} -> {:error, reason}
+      {:DOWN, ^monitor, :process, _relay, {:relayed, reply}} -> reply
+      {:DOWN, ^monitor, :process, _relay, reason} -> {:failed, reason}
+    after
+      timeout ->
+        Process.demonitor(monitor, [:flush])
+        Process.exit(relay, :kill)
+        {:failed, :timeout}
     end
   end
+
+  defp decode(frame, _options) when is_binary(frame), do: {:ok, :erlang.binary_to_term(frame)}
+  # A node refuses an oversized request without looking inside it.
+  defp decode({:error, %Error{}} = refusal, _options), do: {:ok, refusal}
+
+  defp decode({:failed, reason}, options),
+    do: {:error, Error.unavailable(describe(options, reason))}
 
   defp describe(%Options{via: {kind, name}, timeout: timeout}, reason) do
     "Expected a reply from the #{kind} #{inspect(name)}, but #{cause(reason, timeout)}."

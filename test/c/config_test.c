@@ -46,8 +46,8 @@ static void the_altworx_section_is_read_however_it_is_typed(void **state)
         "[pipelines.p]\rinput=in\rbig_delay_policy=adjust\rdefinition=" DEFINITION "\r",
         "  [ pipelines.p ] ; ours\n  input = in\n\tbig_delay_policy: adjust \n    definition = " DEFINITION,
         "; caf\xE9\n[pipelines.p]\ninput = \"in\" ; raw\nbig_delay_policy = adjust # or pass\n\n"
-        "definition = '" DEFINITION "'\n",
-        "[altworx]\nflag\nlist = [\n  ${UNSET}, \"\n]\n[altworx]\n[pipelines]\nworkers = 2\n"
+        "definition = 'Elixir." DEFINITION "'\n",
+        "[altworx]\nflag\nlist = [\n  [${UNSET}], \"\n]\n[timelines.main]\n[altworx]\n[pipelines]\nworkers = 2\n"
         "[pipelines.p]\ninput = in\nbig_delay_policy = adjust\ndefinition = " DEFINITION "\n",
     };
     for (size_t i = 0; i < COUNT_OF(files); i++) {
@@ -161,7 +161,15 @@ static void mistakes_are_refused_by_line(void **state)
         {"[pipelines.p\ninput = a\n", ":1: expected a section header"},
         {"[other]\npipelines.p]\ninput = a\n", ":2: expected a section header"},
         {"input = a\n", ":1: expected a [pipelines.NAME] header"},
-        {"[pipeline.p]\n", ":1: unknown section [pipeline.p] (nearest: \"pipelines.NAME\")"},
+        {"[pipeline.p]\ninput = a\ndefinition = load_topic\n",
+         ":1: unknown section [pipeline.p] (nearest: \"pipelines.NAME\")"},
+        {"[pipelines_p]\ndefinition = Loadnorm.parse_msg\n", ":1: unknown section"},
+        {"[pipelines.p]\ninput = a\ndefinition = LoadNorm.parse_msg\n",
+         "(nearest: \"Loadnorm.parse_msg\")"},
+        {PIPELINE "max_message_bytes = 1\n", ":4: \"max_message_bytes\" belongs in [loadnorm]"},
+        {PIPELINE "service = it\"s ; a comment\n", ":4: a quote is never closed"},
+        {PIPELINE "[other\n", ":4: expected a section header"},
+        {"[loadnorm.node]\ncookie_file = ~/cookie\n", "with ${HOME} for ~"},
         {"[LoadNorm]\n", ":1: unknown section [LoadNorm] (nearest: \"loadnorm\")"},
         {"[loadnorm.metrics]\n", ":1: unknown section"},
         {"[loadnorm]\ncolour = red\n", ":2: unknown key \"colour\""},

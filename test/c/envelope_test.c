@@ -59,6 +59,15 @@ static void a_dead_letter_gives_back_any_record(void **state)
     }
 }
 
+static void a_null_base64_field_hides_nothing(void **state)
+{
+    struct record record;
+    struct error error;
+    assert_true(envelope_read(&reader, LITERAL("{\"payload_base64\":null,\"payload\":\"x\"}"),
+                              &record, &error));
+    assert_text(record.payload, "x");
+}
+
 static void a_wrong_envelope_names_its_field(void **state)
 {
     static const char *const cases[][2] = {
@@ -84,6 +93,7 @@ int envelope_tests(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_dead_letter_gives_back_any_record),
+        cmocka_unit_test(a_null_base64_field_hides_nothing),
         cmocka_unit_test(a_wrong_envelope_names_its_field),
     };
     int failed = cmocka_run_group_tests_name("envelope", tests, NULL, NULL);

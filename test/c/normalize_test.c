@@ -71,7 +71,7 @@ static void the_first_fault_wins(void **state)
         {"{\"timestamp\":[],\"type\":1,\"load_topic_message\":\"1\"}", "type",
          "Expected \"type\" to be a string, found an integer."},
         {"{\"load_topic_message\":\"2\",\"type\":\"delete_edge\"}", "load_topic_message",
-         "Expected a version that has the type \"delete_edge\", found \"2\"."},
+         "Expected version \"1\" for the type \"delete_edge\", found \"2\"."},
         {"{\"load_topic_message\":\"1\",\"type\":\"CREATE_EDGE\"}", "type",
          "Expected a known type, found \"CREATE_EDGE\" (nearest: \"create_edge\")."},
         {"{\"asset_id\":7," HEAD ",\"timestamp\":true}", "timestamp",

@@ -4,6 +4,7 @@
 #include "pipeline/lines.h"
 
 #define HEADER "type_field: kind\ntime_field: at\nmessages:\n"
+#define FIFTY_LISTS "[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[["
 #define WITH_FIELDS HEADER "  - types: [reading]\n    fields:\n"
 
 static void a_schema_needs_no_versions_and_converts_nested_times(void **state)
@@ -41,6 +42,7 @@ static void a_wrong_schema_is_refused_by_line(void **state)
         {"", "s.yaml:1: the file is empty"},
         {"a: [\n", "s.yaml:2: bad YAML"},
         {"a: b\nc: \xFF\n", "s.yaml:2: bad YAML"},
+        {FIFTY_LISTS FIFTY_LISTS "[", "s.yaml:1: the YAML may be nested 100 deep"},
         {"- a\n", "s.yaml:1: expected a mapping, found a list"},
         {"type_field: a\ntime_feild: b\n",
          "s.yaml:2: unknown key \"time_feild\" (nearest: \"time_field\")"},
