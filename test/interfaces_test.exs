@@ -86,7 +86,7 @@ defmodule Loadnorm.InterfacesTest do
     end
   end
 
-  @tag :shared
+  @tag skip: why_skip_shared()
   test "real data goes through the unchanged Altworx section", context do
     file = shared("iso3166.jsonl")
     raws = file |> File.read!() |> String.split("\n", trim: true)
@@ -116,7 +116,7 @@ defmodule Loadnorm.InterfacesTest do
     end
   end
 
-  @tag :shared
+  @tag skip: why_skip_shared()
   test "JSONTestSuite", context do
     for {prefix, count, tag} <- [{"y_", 95, :ok}, {"n_", 188, :error}] do
       raws =

@@ -3,7 +3,7 @@ if program = System.get_env("LOADNORM_PROGRAM") do
   Application.put_env(:loadnorm, :program, Path.expand(program))
 end
 
-shared? = File.dir?(Loadnorm.Test.Samples.shared("."))
-unless shared?, do: IO.puts("Skipping the tests on outside data, since ../shared/data is absent.")
+if reason = Loadnorm.Test.Samples.why_skip_shared(),
+  do: IO.puts("Skipping some tests: #{reason}.")
 
-ExUnit.start(exclude: if(shared?, do: [], else: [:shared]), assert_receive_timeout: 10_000)
+ExUnit.start(assert_receive_timeout: 10_000)

@@ -8,6 +8,8 @@ defmodule Loadnorm.Test.Samples do
   @doc "Data from outside the project, which may be absent."
   def shared(name), do: Path.expand(name, "../shared/data")
 
+  def why_skip_shared, do: not File.dir?(shared(".")) && "../shared/data is absent"
+
   def deletion(timestamp \\ 1, more \\ "") do
     ~s({"load_topic_message":"1","type":"delete_asset","timestamp":#{timestamp},"asset_id":"/a"#{more}})
   end
