@@ -161,7 +161,9 @@ void batch_read(struct batch *batch, struct place place)
         .splitter = {.name = place_name(place),
                      .layout = batch->layout,
                      .limit = batch->reads_envelopes ? envelope_limit(limit) : limit,
-                     .window = {flush_and_read, &input, FIRST_POSITION}},
+                     .window = {.source = flush_and_read,
+                                .context = &input,
+                                .position = FIRST_POSITION}},
     };
     struct problem problem;
     if (input.fd < 0) {

@@ -43,8 +43,11 @@ static inline struct token *find_key(const struct checker *c, const struct name 
 
 static void reject_missing(const struct checker *c, const struct name *name)
 {
+    enum {
+        MOST_KEYS_COMPARED = 64
+    };
     struct nearest nearest = {.given = name->text};
-    for (size_t i = 0; i < c->root->size; i++) {
+    for (size_t i = 0; i < c->root->size && i < MOST_KEYS_COMPARED; i++) {
         const struct token *key = tape_member(c->tape, c->root, i);
         if (!(key->flags & TOKEN_DECLARED)) {
             nearest_offer(&nearest, token_text(c->tape, key));

@@ -29,10 +29,11 @@ static ssize_t read_stream(void *context, struct buf *onto)
 /* Describes each piece as LINE:COLUMN@OFFSET and its bytes or size, and then any problem. */
 static size_t describe(struct stream stream, enum layout layout, struct buf *out)
 {
-    struct splitter splitter = {.name = "f",
-                                .layout = layout,
-                                .limit = LIMIT,
-                                .window = {read_stream, &stream, FIRST_POSITION}};
+    struct splitter splitter = {
+        .name = "f",
+        .layout = layout,
+        .limit = LIMIT,
+        .window = {.source = read_stream, .context = &stream, .position = FIRST_POSITION}};
     struct piece piece;
     struct problem problem;
     enum split_result result = SPLIT_END;
