@@ -28,6 +28,7 @@ struct term_head {
 static inline uint64_t get_big_endian(const char *bytes, size_t size)
 {
     uint64_t value = 0;
+#pragma GCC unroll 4
     for (size_t i = 0; i < size; i++) {
         value = value << 8 | (unsigned char)bytes[i];
     }

@@ -35,7 +35,11 @@ static inline void emit_members(const struct emitter *e, const struct token *obj
         } else {
             etf_atom_text(e->out, e->names[key->name].text);
         }
-        emit_value(e, key + 1);
+        if (key[1].kind == TOKEN_STRING) {
+            etf_binary(e->out, token_text(e->tape, key + 1));
+        } else {
+            emit_value(e, key + 1);
+        }
     }
 }
 
@@ -109,12 +113,10 @@ void etf_message(struct buf *out, const struct normalizer *normalizer, const str
 void etf_message_row(struct buf *out, const struct normalizer *normalizer, const struct tape *tape,
                      const struct message *message)
 {
-    etf_tuple(out, 3);
+    etf_tuple(out, 2 + 2 * (size_t)message->body->size);
     etf_integer(out, message->type->index);
     etf_integer(out, message->timestamp);
-    etf_list(out, 2 * (size_t)message->body->size);
     emit_members(&(struct emitter){out, tape, normalizer->schema->names}, message->body, true);
-    etf_list_end(out);
 }
 
 void etf_names(struct buf *out, const struct schema *schema)

@@ -9,7 +9,7 @@
 void etf_message(struct buf *out, const struct normalizer *normalizer, const struct tape *tape,
                  const struct message *message, const struct origin *origin);
 
-/* `{Type, Timestamp, [Key, Value, ...]}`, with each declared name as its index in the schema. The
+/* `{Type, Timestamp, Key, Value, ...}`, with each declared name as its index in the schema. The
  * VM takes longer to decode a struct's atoms than all the rest of it. */
 void etf_message_row(struct buf *out, const struct normalizer *normalizer, const struct tape *tape,
                      const struct message *message);

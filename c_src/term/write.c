@@ -8,7 +8,7 @@ enum {
 };
 
 /* `limbs` are least significant first. */
-static inline void write_limbs(struct buf *out, bool negative, const uint32_t *limbs, size_t count)
+static void write_limbs(struct buf *out, bool negative, const uint32_t *limbs, size_t count)
 {
     char bytes[1 + 4 * MAX_LIMBS];
     bytes[0] = (char)negative;
@@ -26,17 +26,19 @@ static inline void write_limbs(struct buf *out, bool negative, const uint32_t *l
     }
 }
 
-void etf_integer(struct buf *out, int64_t value)
+void etf_wide_integer(struct buf *out, int64_t value)
 {
-    if (value >= 0 && value <= UINT8_MAX) {
-        etf_head(out, ERL_SMALL_INTEGER_EXT, (uint64_t)value, 1);
-    } else if (value >= INT32_MIN && value <= INT32_MAX) {
+    if (value >= INT32_MIN && value <= INT32_MAX) {
         etf_head(out, ERL_INTEGER_EXT, (uint64_t)value, 4);
-    } else {
-        uint64_t magnitude = value < 0 ? 0 - (uint64_t)value : (uint64_t)value;
-        const uint32_t limbs[] = {(uint32_t)magnitude, (uint32_t)(magnitude >> 32)};
-        write_limbs(out, value < 0, limbs, COUNT_OF(limbs));
+        return;
     }
+    /* Every timestamp comes this way. All eight bytes are written, and the zeros taken back. */
+    uint64_t magnitude = value < 0 ? 0 - (uint64_t)value : (uint64_t)value;
+    size_t zeros = (size_t)__builtin_clzll(magnitude) / 8;
+    char bytes[9] = {(char)(value < 0)};
+    put_big_endian(bytes + 1, __builtin_bswap64(magnitude), 8);
+    etf_write(out, ERL_SMALL_BIG_EXT, 8 - zeros, 1, (struct text){bytes, sizeof bytes});
+    out->size -= out->failed ? 0 : zeros;
 }
 
 void etf_big_integer(struct buf *out, struct text decimal)

@@ -12,6 +12,7 @@ enum {
 
 static inline void put_big_endian(char *out, uint64_t value, size_t size)
 {
+#pragma GCC unroll 8
     for (size_t i = 0; i < size; i++) {
         out[i] = (char)(value >> 8 * (size - 1 - i));
     }
@@ -93,7 +94,16 @@ static inline void etf_list_end(struct buf *out)
     etf_head(out, ERL_NIL_EXT, 0, 0);
 }
 
-void etf_integer(struct buf *out, int64_t value);
+void etf_wide_integer(struct buf *out, int64_t value);
+
+static inline void etf_integer(struct buf *out, int64_t value)
+{
+    if (value >= 0 && value <= UINT8_MAX) {
+        etf_head(out, ERL_SMALL_INTEGER_EXT, (uint64_t)value, 1);
+    } else {
+        etf_wide_integer(out, value);
+    }
+}
 
 /* An integer from its decimal digits, at most MAX_NUMBER_BYTES of them, with an optional minus. */
 void etf_big_integer(struct buf *out, struct text decimal);

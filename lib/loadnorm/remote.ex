@@ -106,22 +106,23 @@ defmodule Loadnorm.Remote do
 
   defp read_rows([], _module, _names, results), do: results
 
-  defp read_rows([{type, timestamp, fields} | rows], module, names, results) do
-    body = :maps.from_list(pairs(fields, names, []))
-
-    read_rows(rows, module, names, [
-      Message.result(module, elem(names, type), timestamp, body) | results
-    ])
-  end
-
   defp read_rows([{:error, _error} = rejection | rows], module, names, results),
     do: read_rows(rows, module, names, [rejection | results])
 
-  defp pairs([index, value | rest], names, pairs) when is_integer(index),
-    do: pairs(rest, names, [{elem(names, index), value} | pairs])
+  defp read_rows([row | rows], module, names, results) do
+    body = :maps.from_list(pairs(row, tuple_size(row) - 2, names, []))
+    result = Message.result(module, elem(names, elem(row, 0)), elem(row, 1), body)
+    read_rows(rows, module, names, [result | results])
+  end
 
-  defp pairs([key, value | rest], names, pairs), do: pairs(rest, names, [{key, value} | pairs])
-  defp pairs([], _names, pairs), do: pairs
+  # A row is {type, timestamp, key, value, ...}, with a declared name as its index in `names`.
+  defp pairs(_row, 0, _names, pairs), do: pairs
+
+  defp pairs(row, at, names, pairs) do
+    key = elem(row, at)
+    key = if is_integer(key), do: elem(names, key), else: key
+    pairs(row, at - 2, names, [{key, elem(row, at + 1)} | pairs])
+  end
 
   defp too_large(raw) do
     message =
