@@ -1,12 +1,16 @@
 #include "serve/channel.h"
 
 #include "base/bounds.h"
+#include "base/clock.h"
 #include "base/file.h"
 #include "term/read.h"
 
 #include <errno.h>
+#include <poll.h>
+#include <sched.h>
 
 #define LENGTH_SIZE 4
+#define LINGER_US 200
 #define READ_SIZE (256 * KIB)
 /* Small replies share a write. A batch leaves at once, so the VM decodes it while we go on. */
 #define FLUSH_SIZE (4 * KIB)
@@ -55,6 +59,18 @@ static bool flush(struct channel *channel)
     return true;
 }
 
+/* Waking a thread can take longer than a batch does, above all in a virtual machine. So while
+ * requests follow closely on replies, we stay awake for the next. Slower traffic costs nothing. */
+static void linger(struct channel *channel)
+{
+    struct pollfd input = {.fd = channel->input_fd, .events = POLLIN};
+    channel->answered_at_us = clock_monotonic_us();
+    while (channel->is_busy && poll(&input, 1, 0) == 0 &&
+           clock_monotonic_us() - channel->answered_at_us < LINGER_US) {
+        (void)sched_yield();
+    }
+}
+
 bool channel_answer(struct channel *channel, frame_handler *handler, void *context)
 {
     struct frame frame;
@@ -67,13 +83,18 @@ bool channel_answer(struct channel *channel, frame_handler *handler, void *conte
     buf_drop(&channel->input, channel->taken);
     channel->taken = 0;
     release_if_idle(&channel->input);
-    return flush(channel);
+    if (!flush(channel)) {
+        return false;
+    }
+    linger(channel);
+    return true;
 }
 
 ssize_t channel_fill(struct channel *channel)
 {
     ssize_t count = file_read_some(channel->input_fd, &channel->input, READ_SIZE);
     channel->received += count > 0 ? (uint64_t)count : 0;
+    channel->is_busy = clock_monotonic_us() - channel->answered_at_us < LINGER_US;
     return count;
 }
 

@@ -16,6 +16,8 @@ struct channel {
     struct buf input;
     size_t taken;
     uint64_t to_discard;
+    int64_t answered_at_us;
+    bool is_busy;
     /* Replies that are yet to be written. */
     struct buf output;
 };
