@@ -56,7 +56,7 @@ defmodule Bench do
           do: {"#{name} stream", fn -> lines |> Loadnorm.stream(via: via) |> Stream.run() end}
 
     {peer_times, our_times} =
-      Enum.split(Report.race(jobs ++ streams, length(lines), 7), length(peers))
+      Enum.split(Report.race(jobs ++ streams, length(lines), 11), length(peers))
 
     [{_jiffy, jiffy} | _] = peer_times
     fastest = peer_times |> Enum.map(&elem(&1, 1)) |> Enum.min()

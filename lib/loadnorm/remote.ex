@@ -5,8 +5,9 @@ defmodule Loadnorm.Remote do
   alias Loadnorm.{Error, Message, Options, Raw, Transport}
 
   # Small enough that callers who share a connection take turns, and that the VM decodes one batch
-  # while the C code works on the next.
-  @batch_bytes 32 * 1024
+  # while the C code works on the next. Each batch costs the VM more over TCP than over a pipe.
+  @port_batch_bytes 32 * 1024
+  @node_batch_bytes 48 * 1024
   @batches_in_flight 8
   @bytes_per_message 192
   @read_ahead_bytes 256 * 1024
@@ -55,7 +56,7 @@ defmodule Loadnorm.Remote do
 
   defp exchange([_ | _] = raws, in_flight, options, results)
        when length(in_flight) < @batches_in_flight do
-    {batch, rest} = take_batch(raws, 0, [])
+    {batch, rest} = take_batch(raws, batch_bytes(options))
     exchange(rest, in_flight ++ [send_batch(batch, options)], options, results)
   end
 
@@ -84,17 +85,27 @@ defmodule Loadnorm.Remote do
   defp fail({:refused, result}, _failure), do: [result]
   defp fail({_pending, count}, failure), do: List.duplicate(failure, count)
 
-  # A message that fills a batch goes alone, so that a refusal of the request costs no other.
-  defp take_batch([raw | rest] = raws, bytes, batch) do
-    raw = Raw.flatten(raw)
-    bytes = bytes + weight(raw)
+  defp batch_bytes(%Options{via: {:port, _server}}), do: @port_batch_bytes
+  defp batch_bytes(%Options{via: {:node, _node}}), do: @node_batch_bytes
 
-    if bytes <= @batch_bytes or batch == [],
-      do: take_batch(rest, bytes, [raw | batch]),
-      else: {Enum.reverse(batch), raws}
+  # A message that fills a batch goes alone, so that a refusal of the request costs no other.
+  defp take_batch([first | rest], room) do
+    first = Raw.flatten(first)
+    fill_batch(rest, room - weight(first), [first])
   end
 
-  defp take_batch([], _bytes, batch), do: {Enum.reverse(batch), []}
+  defp fill_batch([raw | rest], room, batch)
+       when is_binary(raw) and byte_size(raw) + @bytes_per_message <= room,
+       do: fill_batch(rest, room - byte_size(raw) - @bytes_per_message, [raw | batch])
+
+  defp fill_batch([iodata | rest], room, batch) when not is_binary(iodata) and room > 0 do
+    case Raw.flatten(iodata) do
+      nil -> fill_batch(rest, room - @bytes_per_message, [nil | batch])
+      raw -> fill_batch([raw | rest], room, batch)
+    end
+  end
+
+  defp fill_batch(raws, _room, batch), do: {Enum.reverse(batch), raws}
 
   defp weight(nil), do: @bytes_per_message
   defp weight(raw), do: @bytes_per_message + byte_size(raw)
