@@ -66,8 +66,9 @@ $(call objects,$(1),$(C_TESTS)): | needs-test
 endef
 $(eval $(call flavour,vector,))
 $(eval $(call flavour,portable,-DLOADNORM_PORTABLE))
+$(eval $(call flavour,strict,-Werror))
 $(eval $(call flavour,sanitized-vector,$(SANITIZERS)))
-$(eval $(call flavour,sanitized-portable,$(SANITIZERS) -DLOADNORM_PORTABLE))
+$(eval $(call flavour,sanitized-portable,$(SANITIZERS) -DLOADNORM_PORTABLE -Werror))
 
 $(BUILD)/vector/loadnorm_nif.so: $(call objects,vector,$(NIF))
 	@$(COMPILE) -shared $^ $(LDFLAGS) $(LIBS) -o $@
@@ -108,7 +109,8 @@ sanitize: export UBSAN_OPTIONS := exitcode=99
 sanitize: $(BUILD)/sanitized-vector/unit_tests $(BUILD)/sanitized-portable/unit_tests \
 		$(BUILD)/sanitized-vector/loadnorm all
 	@set -e; for tests in $(filter %_tests,$^); do $$tests; done
-	LOADNORM_PROGRAM=$(BUILD)/sanitized-vector/loadnorm scripts/isolated mix test --only program
+	LOADNORM_PROGRAM=$(BUILD)/sanitized-vector/loadnorm scripts/isolated \
+		mix test --only program --warnings-as-errors
 
 TIDY := $(addprefix tidy/,$(filter %.c,$(C_FILES)))
 .PHONY: $(TIDY)
@@ -117,11 +119,11 @@ tidy: $(TIDY) needs-lint
 $(TIDY): tidy/%: needs-lint
 	@clang-tidy --quiet $* -- $(LANGUAGE) 2>/dev/null
 
-lint: tidy sanitize needs-lint
+lint: tidy sanitize $(call objects,strict,$(filter %.c,$(C_FILES))) needs-lint
 	@clang-format --dry-run --Werror $(C_FILES)
-	@$(COMPILE) -Werror -fsyntax-only $(filter %.c,$(C_FILES))
 	mix format --check-formatted
-	mix compile --force --warnings-as-errors
+	MIX_ENV=test mix compile --force --warnings-as-errors
+	MIX_ENV=dev mix compile --force --warnings-as-errors
 	scripts/dialyzer $(BUILD)
 
 bench: all needs-bench
