@@ -126,8 +126,10 @@ lint: tidy sanitize $(call objects,strict,$(filter %.c,$(C_FILES))) needs-lint
 	MIX_ENV=dev mix compile --force --warnings-as-errors
 	scripts/dialyzer $(BUILD)
 
+# Not under mix, which since Elixir 1.15 takes the peers off the code path.
 bench: all needs-bench
-	@MIX_ENV=prod scripts/isolated mix run bench/run.exs $(BENCH)
+	@MIX_ENV=prod mix compile
+	@scripts/isolated elixir -pa _build/prod/lib/loadnorm/ebin bench/run.exs $(BENCH)
 
 format: needs-lint
 	@clang-format -i $(C_FILES)

@@ -102,7 +102,7 @@ defmodule Bench do
   end
 
   defp command_line(lines) do
-    folder = Path.join(Mix.Project.build_path(), "bench")
+    folder = Path.join(System.tmp_dir!(), "loadnorm-bench-#{System.pid()}")
     copies = max(1, div(@file_bytes, IO.iodata_length(lines)))
     File.mkdir_p!(folder)
     File.write!(Path.join(folder, "in"), List.duplicate(Enum.map(lines, &[&1, ?\n]), copies))
