@@ -61,7 +61,8 @@ defmodule Loadnorm.BuildTest do
   end
 
   test "the demo prints structs and a rejection", %{copy: copy} do
-    %{out: out} = succeed("make -j2 demo", copy)
+    %{out: out} = succeed("HOME=$PWD make -j2 demo", copy)
+    refute File.exists?(Path.join(copy, ".erlang.cookie"))
     assert length(Regex.scan(~r/%Toolbox.Message\{/, out)) == 5
     assert out =~ "Rejected: %Loadnorm.Error{"
   end
