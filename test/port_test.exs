@@ -145,6 +145,8 @@ defmodule Loadnorm.PortTest do
       write!(folder, "in", frame({:parse, nil, deletion()}))
       assert %{status: 2, err: cut} = Program.shell("head -c 20 in | loadnorm port", folder)
       assert cut =~ "in the middle of a frame"
+      write!(folder, "oversized", <<512 * 1024 * 1024::32, "abc">>)
+      assert %{status: 2, err: ^cut} = Program.shell("loadnorm port < oversized", folder)
       assert %{status: 2, err: full} = Program.shell("loadnorm port < in > /dev/full", folder)
       assert full =~ "No space left"
     end

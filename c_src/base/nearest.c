@@ -19,9 +19,8 @@ static unsigned smaller(unsigned a, unsigned b)
     return a < b ? a : b;
 }
 
-/* Counts insertions, deletions, replacements and swaps of neighbours. Letter case is free.
- * Stops counting once the result is sure to be more than `allowed`. */
-static size_t edit_distance(struct text a, struct text b, size_t allowed)
+/* Counts insertions, deletions, replacements and swaps of neighbours. Letter case is free. */
+static size_t edit_distance(struct text a, struct text b)
 {
     uint8_t cost[LONGEST_COMPARED + 1][LONGEST_COMPARED + 1];
     for (size_t j = 0; j <= b.size; j++) {
@@ -29,7 +28,6 @@ static size_t edit_distance(struct text a, struct text b, size_t allowed)
     }
     for (size_t i = 1; i <= a.size; i++) {
         cost[i][0] = (uint8_t)i;
-        unsigned least = cost[i][0];
         for (size_t j = 1; j <= b.size; j++) {
             unsigned best = smaller(cost[i - 1][j], cost[i][j - 1]) + 1;
             best = smaller(best, cost[i - 1][j - 1] + !same_letter(a.data[i - 1], b.data[j - 1]));
@@ -38,10 +36,6 @@ static size_t edit_distance(struct text a, struct text b, size_t allowed)
                 best = smaller(best, cost[i - 2][j - 2] + 1U);
             }
             cost[i][j] = (uint8_t)best;
-            least = smaller(least, best);
-        }
-        if (least > allowed) {
-            return least;
         }
     }
     return cost[a.size][b.size];
@@ -56,7 +50,7 @@ void nearest_offer(struct nearest *nearest, struct text candidate)
     if (longer > LONGEST_COMPARED || longer - shorter > allowed) {
         return;
     }
-    size_t distance = edit_distance(given, candidate, allowed);
+    size_t distance = edit_distance(given, candidate);
     if (distance <= allowed && (nearest->best.data == NULL || distance < nearest->distance)) {
         nearest->best = candidate;
         nearest->distance = distance;

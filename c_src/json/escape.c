@@ -111,6 +111,8 @@ static const char *fault_control(const struct tape *tape, const char *at, struct
     return fault_content(tape, (struct text){at, 1}, "a control character to be escaped", error);
 }
 
+_Static_assert((int)STOPS_WINDOW <= (int)TAPE_PADDING, "a window may start at the source's end");
+
 /* Decodes the escapes that start in the next STOPS_WINDOW bytes, and the text between them, up to
  * a quote or control character. Finding them all at once spares a search, or a mispredicted guess,
  * for each one. Every copy takes a whole window, and the next one overwrites the excess. */

@@ -12,6 +12,12 @@ enum {
     STOPS_WINDOW = 32
 };
 
+/* A byte that cannot stand for itself in a string. */
+static inline bool is_string_stop(char c)
+{
+    return c == '"' || c == '\\' || (unsigned char)c < 0x20;
+}
+
 #if defined(__SSE2__) && !defined(LOADNORM_PORTABLE)
 
 #include <emmintrin.h>
@@ -99,11 +105,6 @@ static inline bool source_is_utf8(struct text source)
 #else
 
 #define SCANNER_PATH "portable"
-
-static inline bool is_string_stop(char c)
-{
-    return c == '"' || c == '\\' || (unsigned char)c < 0x20;
-}
 
 static inline size_t plain_run(const char *at)
 {

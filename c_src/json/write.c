@@ -1,5 +1,7 @@
 #include "json/write.h"
 
+#include "json/vector.h"
+
 #include <stdio.h>
 
 /* Each element is written with a comma after it, and the last comma becomes the bracket. */
@@ -79,7 +81,7 @@ void write_json_string(struct buf *out, struct text text)
     const char *plain = text.data;
     const char *end = text.data + text.size;
     for (const char *at = text.data; at < end; at++) {
-        if ((unsigned char)*at < 0x20 || *at == '"' || *at == '\\') {
+        if (is_string_stop(*at)) {
             buf_append(out, text_between(plain, at));
             write_escape(out, (unsigned char)*at);
             plain = at + 1;

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 /* A normal scheduler takes on this many bytes in one call, which keeps even the costliest input
- * under a millisecond. A message counts for more than its size, so that tiny ones add up too. */
+ * near a millisecond. A message counts for more than its size, so that tiny ones add up too. */
 #define BYTES_PER_CALL (48 * KIB)
 #define BYTES_PER_MESSAGE 64
 

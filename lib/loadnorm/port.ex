@@ -59,10 +59,8 @@ defmodule Loadnorm.Port do
   def init(settings) do
     Process.flag(:trap_exit, true)
     Process.send_after(self(), {:watch, :empty}, settings.stall_timeout)
-    # `first` is the caller and the frame of a request, while it is the only one waiting.
-    state = Map.merge(settings, %{port: nil, waiting: :queue.new(), first: nil})
 
-    with {:ok, state} <- ensure_open(state),
+    with {:ok, state} <- ensure_open(without_port(settings)),
          :ok <- await_ready(state) do
       {:ok, state}
     else
@@ -100,7 +98,7 @@ defmodule Loadnorm.Port do
 
   # The OS process died while idle, and this call was written before we heard of it.
   def handle_info({:EXIT, port, :epipe}, %{port: port, first: {from, frame}} = state),
-    do: {:noreply, submit(%{state | port: nil, waiting: :queue.new(), first: nil}, from, frame)}
+    do: {:noreply, submit(without_port(state), from, frame)}
 
   def handle_info({:EXIT, port, reason}, %{port: port} = state),
     do: {:noreply, fail_waiting(state, reason)}
@@ -120,6 +118,9 @@ defmodule Loadnorm.Port do
 
   # The last words of a port that was already given up.
   def handle_info(_message, state), do: {:noreply, state}
+
+  # `first` is the caller and the frame of a request, while it is the only one waiting.
+  defp without_port(state), do: Map.merge(state, %{port: nil, waiting: :queue.new(), first: nil})
 
   defp submit(state, from, frame) do
     case ensure_open(state) do
@@ -173,6 +174,6 @@ defmodule Loadnorm.Port do
       GenServer.reply(from, {:failed, {:program_ended, reason}})
     end
 
-    %{state | port: nil, waiting: :queue.new(), first: nil}
+    without_port(state)
   end
 end

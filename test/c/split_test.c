@@ -120,6 +120,8 @@ static void other_encodings_are_named(void **state)
     static const char utf16[] = "f: not UTF-8 text (it looks like UTF-16); the file was not read";
     assert_split(LITERAL("\xFF\xFE{\0}\0"), LAYOUT_DETECT, utf16);
     assert_split(LITERAL("\0{\0}"), LAYOUT_LINES, utf16);
+    assert_split(LITERAL("PK\3\4"), LAYOUT_DETECT,
+                 "f: not UTF-8 text (it looks like zip); the file was not read");
     assert_split(LITERAL("\x1F\x8B\x08\0"), LAYOUT_DETECT,
                  "f: not UTF-8 text (it looks like gzip); the file was not read");
 }
