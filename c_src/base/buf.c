@@ -1,5 +1,7 @@
 #include "base/buf.h"
 
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 void *array_grow(void *items, size_t *capacity, size_t needed, size_t item_size)
@@ -34,6 +36,21 @@ void buf_free(struct buf *buf)
 {
     free(buf->data);
     *buf = (struct buf){0};
+}
+
+void buf_append_format(struct buf *buf, const char *format, ...)
+{
+    char *string = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    int size = vasprintf(&string, format, arguments);
+    va_end(arguments);
+    if (size < 0) {
+        buf->failed = true;
+        return;
+    }
+    buf_append(buf, (struct text){string, (size_t)size});
+    free(string);
 }
 
 /* Every JSON result has a timestamp, and snprintf would cost as much as scanning the message. */

@@ -46,6 +46,9 @@ static inline void buf_append_byte(struct buf *buf, char byte)
     buf_append(buf, (struct text){&byte, 1});
 }
 
+void buf_append_format(struct buf *buf, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
 void buf_append_decimal(struct buf *buf, int64_t value);
 
 static inline struct text buf_text(const struct buf *buf)

@@ -20,6 +20,8 @@ const char *error_code_name(enum error_code code)
         [ERROR_UNKNOWN_PIPELINE] = "unknown_pipeline",
         [ERROR_BAD_REQUEST] = "bad_request",
         [ERROR_UNAVAILABLE] = "unavailable",
+        [ERROR_REFUSED] = "refused",
+        [ERROR_POSITION_LOST] = "position_lost",
     };
     return names[code];
 }

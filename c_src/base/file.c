@@ -4,7 +4,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <poll.h>
+#include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* Whether to repeat a call that failed. A descriptor that another program made non-blocking, as
@@ -33,6 +36,23 @@ ssize_t file_read_some(int fd, struct buf *buf, size_t most)
     return count;
 }
 
+bool file_read_at(int fd, int64_t offset, size_t size, struct buf *buf)
+{
+    buf->size = 0;
+    if (buf_reserve(buf, size) == NULL) {
+        errno = ENOMEM;
+        return false;
+    }
+    for (ssize_t count = 1; count != 0 && buf->size < size;) {
+        count = pread(fd, buf->data + buf->size, size - buf->size, offset + (int64_t)buf->size);
+        if (count < 0 && errno != EINTR) {
+            return false;
+        }
+        buf->size += count > 0 ? (size_t)count : 0;
+    }
+    return true;
+}
+
 bool file_write_all(int fd, struct text bytes)
 {
     while (bytes.size > 0) {
@@ -44,6 +64,40 @@ bool file_write_all(int fd, struct text bytes)
         }
     }
     return true;
+}
+
+static bool sync_folder(const char *path)
+{
+    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0) {
+        return false;
+    }
+    bool synced = fsync(fd) == 0;
+    return close(fd) == 0 && synced;
+}
+
+/* Creates the folder that `path` is in, as far as it is missing, and then `path` itself. */
+static bool create(const char *path, bool is_folder)
+{
+    char *copy = strdup(path);
+    const char *parent = copy != NULL ? dirname(copy) : NULL;
+    bool created =
+        parent != NULL && (access(parent, F_OK) == 0 || (errno == ENOENT && create(parent, true)));
+    if (created && is_folder) {
+        created = mkdir(path, 0777) == 0 || errno == EEXIST;
+    } else if (created) {
+        int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+        created = fd >= 0 && close(fd) == 0;
+    }
+    created = created && sync_folder(parent);
+    free(copy);
+    return created;
+}
+
+int file_open_or_create(const char *path, int flags)
+{
+    int fd = open(path, flags | O_CLOEXEC);
+    return fd < 0 && errno == ENOENT && create(path, false) ? open(path, flags | O_CLOEXEC) : fd;
 }
 
 static bool read_bounded(const char *path, struct buf *contents, struct problem *problem)

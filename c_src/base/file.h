@@ -9,7 +9,14 @@
 /* One read of up to `most` bytes onto the end of `buf`: the count, 0 at the end, or -1. */
 ssize_t file_read_some(int fd, struct buf *buf, size_t most);
 
+/* Replaces what `buf` holds with `size` bytes from `offset` on, or as many as the file has. */
+bool file_read_at(int fd, int64_t offset, size_t size, struct buf *buf);
+
 bool file_write_all(int fd, struct text bytes);
+
+/* Opens a file. If it is missing, creates it and its folders so that they survive a power cut.
+ * Returns the descriptor, or -1. */
+int file_open_or_create(const char *path, int flags);
 
 /* Reads a whole file that a person wrote, such as a config or a schema, without its byte order
  * mark. Refuses one that is too large or not text. */

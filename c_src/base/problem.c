@@ -1,5 +1,6 @@
 #include "base/problem.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -7,6 +8,7 @@
 
 void problem_set(struct problem *problem, const char *format, ...)
 {
+    problem->code = ERROR_UNAVAILABLE;
     va_list arguments;
     va_start(arguments, format);
     (void)vsnprintf(problem->message, sizeof problem->message, format, arguments);
@@ -32,4 +34,11 @@ void problem_from_errno(struct problem *problem, const char *action, const char 
 void problem_out_of_memory(struct problem *problem)
 {
     problem_set(problem, "out of memory");
+}
+
+void problem_to_error(const struct problem *problem, struct error *error)
+{
+    error_set(error, problem->code, NO_OFFSET, "%.*s.",
+              (int)utf8_valid_size(text_of(problem->message)), problem->message);
+    error->message[0] = (char)toupper((unsigned char)error->message[0]);
 }

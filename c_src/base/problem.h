@@ -1,10 +1,11 @@
-/* Why something could not be loaded or started, for a person to read. */
+/* Why something could not be loaded, started or kept going, for a person to read. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "base/error.h"
 
 struct problem {
+    /* For a caller on the BEAM. The functions below make it `unavailable`. */
+    enum error_code code;
     char message[2048];
 };
 
@@ -19,6 +20,9 @@ void problem_at(struct problem *problem, const char *file, size_t line, const ch
 void problem_from_errno(struct problem *problem, const char *action, const char *subject);
 
 void problem_out_of_memory(struct problem *problem);
+
+/* The problem as a sentence. */
+void problem_to_error(const struct problem *problem, struct error *error);
 
 /* Whether an allocation succeeded. Sets the problem when it did not. */
 static inline bool allocated(const void *allocation, struct problem *problem)

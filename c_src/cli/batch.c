@@ -48,14 +48,14 @@ static void write_result(struct batch *batch, const struct message *message,
                          const struct origin *origin)
 {
     struct buf *out = &batch->results.pending;
-    tally_message(&batch->report.tally, &batch->tape, message);
+    tally_message(&batch->report.tally, &batch->examiner.tape, message);
     if (batch->format == FORMAT_JSON) {
-        write_result_line(out, &batch->tape, message, origin);
+        write_result_line(out, &batch->examiner.tape, message, NULL, origin);
         return;
     }
     size_t mark = etf_length_begin(out);
     etf_version(out);
-    etf_message(out, &batch->normalizer, &batch->tape, message, origin);
+    etf_message(out, &batch->normalizer, &batch->examiner.tape, message, NULL, origin);
     etf_length_end(out, mark);
 }
 
@@ -83,30 +83,14 @@ static void reject(struct input *input, const struct piece *piece, struct record
             (struct origin){.topic = text_is_utf8(name) ? name : text_of(input->shown_name.string),
                             .offset = (int64_t)piece->start.offset};
     }
-    if (record.payload.size > batch->normalizer.max_message_bytes) {
-        record.payload = (struct text){0};
-    }
-    write_dead_letter(&batch->dead_letters.pending, &record, error);
-}
-
-/* On failure the record is what belongs in the dead letter. */
-static bool open_piece(struct input *input, const struct piece *piece, struct record *record,
-                       struct error *error)
-{
-    struct batch *batch = input->batch;
-    *record = (struct record){.payload = piece->bytes};
-    if (piece->bytes.data == NULL) {
-        error_too_large(error, batch->reads_envelopes ? "an envelope" : "a message", piece->size,
-                        input->splitter.limit);
-        return false;
-    }
-    return !batch->reads_envelopes || envelope_read(&batch->envelopes, piece->bytes, record, error);
+    record = record_within(record, batch->normalizer.max_message_bytes);
+    write_dead_letter(&batch->dead_letters.pending, &record, error, (struct attempt){0});
 }
 
 static bool looks_like_envelope(const struct batch *batch, const struct error *error)
 {
-    const struct tape *tape = &batch->tape;
-    return !batch->reads_envelopes && error->code == ERROR_MISSING_FIELD &&
+    const struct tape *tape = &batch->examiner.tape;
+    return !batch->examiner.reads_envelopes && error->code == ERROR_MISSING_FIELD &&
            tape_find_key(tape, tape->tokens, text_of("payload")) != NULL;
 }
 
@@ -114,18 +98,18 @@ static bool looks_like_envelope(const struct batch *batch, const struct error *e
 static bool process(struct input *input, const struct piece *piece)
 {
     struct batch *batch = input->batch;
-    struct record record;
+    struct record record = {.payload = piece->bytes,
+                            .unread_size = piece->bytes.data == NULL ? piece->size : 0};
     struct message message;
     struct error error;
-    if (open_piece(input, piece, &record, &error)) {
-        if (record.payload.data == NULL) {
-            batch->report.tally.tombstones++;
-            return true;
-        }
-        if (normalize(&batch->normalizer, &batch->tape, record.payload, &message, &error)) {
-            write_result(batch, &message, record.origin.topic.data != NULL ? &record.origin : NULL);
-            return true;
-        }
+    enum finding finding = examine(&batch->examiner, &record, &message, &error);
+    if (finding == FOUND_MESSAGE) {
+        write_result(batch, &message, record.origin.topic.data != NULL ? &record.origin : NULL);
+        return true;
+    }
+    if (finding == FOUND_TOMBSTONE) {
+        batch->report.tally.tombstones++;
+        return true;
     }
     batch->report.suspects_envelopes |= looks_like_envelope(batch, &error);
     reject(input, piece, record, &error);
@@ -154,13 +138,12 @@ static bool read_all(struct input *input, struct problem *problem)
 
 void batch_read(struct batch *batch, struct place place)
 {
-    size_t limit = batch->normalizer.max_message_bytes;
     struct input input = {
         .batch = batch,
         .fd = place_is_standard(place) ? place.standard_fd : open(place.path, O_RDONLY | O_CLOEXEC),
         .splitter = {.name = place_name(place),
                      .layout = batch->layout,
-                     .limit = batch->reads_envelopes ? envelope_limit(limit) : limit,
+                     .limit = examiner_limit(&batch->examiner),
                      .window = {.source = flush_and_read,
                                 .context = &input,
                                 .position = FIRST_POSITION}},
@@ -191,6 +174,5 @@ void batch_finish(struct batch *batch)
             batch->problem = problem;
         }
     }
-    tape_free(&batch->tape);
-    envelope_reader_free(&batch->envelopes);
+    examiner_free(&batch->examiner);
 }

@@ -4,7 +4,7 @@
 #include "cli/report.h"
 #include "cli/sink.h"
 #include "input/split.h"
-#include "pipeline/envelope.h"
+#include "pipeline/examine.h"
 
 enum format {
     FORMAT_JSON,
@@ -15,7 +15,7 @@ struct batch {
     struct normalizer normalizer;
     enum layout layout;
     enum format format;
-    bool reads_envelopes;
+    struct examiner examiner; /* with this batch's normalizer */
     struct sink results;
     struct sink dead_letters;
     struct report report;
@@ -25,9 +25,6 @@ struct batch {
     /* Results cannot be written, for the reason in `problem`, so there is no use in going on. */
     bool halted;
     struct problem problem;
-
-    struct tape tape;
-    struct envelope_reader envelopes;
 };
 
 void batch_read(struct batch *batch, struct place place);

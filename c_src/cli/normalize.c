@@ -37,7 +37,7 @@ static bool choose_pipeline(struct setup *s, const char *name)
         return false;
     }
     s->batch->normalizer = *pipeline->normalizer;
-    s->batch->reads_envelopes |= pipeline->input_format == INPUT_ENVELOPE;
+    s->batch->examiner.reads_envelopes |= pipeline->input_format == INPUT_ENVELOPE;
     s->schema_file = pipeline->schema_file;
     return true;
 }
@@ -100,7 +100,7 @@ static bool choose_forms(struct setup *s)
                                    COUNT_OF(layout_words), &layout, s->problem);
     s->batch->format = (enum format)format;
     s->batch->layout = (enum layout)layout;
-    s->batch->reads_envelopes = s->arguments->options[OPTION_ENVELOPE] != NULL;
+    s->batch->examiner.reads_envelopes = s->arguments->options[OPTION_ENVELOPE] != NULL;
     return chosen;
 }
 
@@ -180,7 +180,7 @@ static bool open_outputs(const struct setup *s)
 
 static enum exit_status run_normalize(const struct arguments *arguments)
 {
-    struct batch batch = {0};
+    struct batch batch = {.examiner = {.normalizer = &batch.normalizer}};
     struct setup setup = {.arguments = arguments, .batch = &batch, .problem = &batch.problem};
     uint64_t total_size = 0;
     batch.halted = !check_options(arguments->options, &batch.problem) || !choose_forms(&setup) ||

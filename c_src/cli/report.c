@@ -75,19 +75,6 @@ void report_flush(struct report *report)
     (void)fflush(stderr);
 }
 
-static void say_rejections(const struct tally *tally)
-{
-    const char *separator = " (";
-    for (size_t code = 0; code < ERROR_CODE_COUNT; code++) {
-        if (tally->rejected_by_code[code] > 0) {
-            say("%s%" PRIu64 " %s", separator, tally->rejected_by_code[code],
-                error_code_name((enum error_code)code));
-            separator = ", ";
-        }
-    }
-    say("%s", tally->rejected > 0 ? ")" : "");
-}
-
 static void say_dropped_fields(const struct tally *tally)
 {
     const char *separator = "loadnorm: fields left out: ";
@@ -110,11 +97,8 @@ void report_summary(struct report *report)
     if (report->suspects_envelopes && tally->normalized == 0) {
         say("loadnorm: if these are dead letters or from kcat -J, use --envelope\n");
     }
-    say("loadnorm: %" PRIu64 " normalized, %" PRIu64 " rejected", tally->normalized,
-        tally->rejected);
-    say_rejections(tally);
-    if (tally->tombstones > 0) {
-        say(", %" PRIu64 " skipped for a null payload", tally->tombstones);
-    }
-    say("\n");
+    struct buf counts = {0};
+    tally_describe(tally, &counts);
+    say("loadnorm: %.*s\n", (int)counts.size, buf_text(&counts).data);
+    buf_free(&counts);
 }

@@ -210,7 +210,7 @@ static bool load_pipelines(const struct loader *loader, const struct section *se
          section = section->next) {
         loaded = !is_pipeline(section) || pipeline_load(loader, section);
     }
-    return loaded;
+    return loaded && pipelines_check_feeds(loader);
 }
 
 static const struct section *read_sections(const struct loader *loader, const char *path)

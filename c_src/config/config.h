@@ -42,6 +42,9 @@ struct pipeline {
     const char *router; /* or NULL */
     const char *service;
     struct property *foreign_keys;
+    size_t line;
+    /* The length of the longest chain of pipelines that feeds this one. */
+    size_t depth;
 };
 
 #define DEFAULT_NODE_NAME "loadnorm@localhost"
@@ -93,6 +96,14 @@ struct selector {
 
 const struct normalizer *config_select(const struct config *config, struct selector selector,
                                        struct error *error);
+
+/* Whether a pipeline of ours has the topic as its input; as its output, errors or jitter. */
+bool config_reads_topic(const struct config *config, const char *topic);
+bool config_writes_topic(const struct config *config, const char *topic);
+
+/* Kafka's rule, which also keeps a topic's file inside its folder. */
+#define TOPIC_RULE "1 to 249 letters, digits, \".\", \"_\" or \"-\""
+bool is_topic_name(const char *name);
 
 /* The definition of ours that is most like this one. */
 struct nearest config_nearest_definition(const char *definition);

@@ -262,6 +262,7 @@ bool pipeline_load(const struct loader *loader, const struct section *section)
     struct config *config = loader->config;
     struct pipeline *pipeline = &config->pipelines[config->pipeline_count++];
     pipeline->name = section->name + strlen(PIPELINE_PREFIX);
+    pipeline->line = section->line;
     /* Another program's pipeline may have any keys and values, so only this one line is read. */
     pipeline->definition = only_value(section, DEFINITION);
     if (pipeline->definition != NULL && is_foreign_function(pipeline->definition)) {

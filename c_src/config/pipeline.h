@@ -13,3 +13,7 @@ bool pipeline_load(const struct loader *loader, const struct section *section);
 bool pipeline_is_meant(const struct section *section);
 
 bool pipeline_has_key(const char *key);
+
+/* Refuses pipelines that would feed themselves or write the same records to one topic, and sets
+ * each one's depth. */
+bool pipelines_check_feeds(const struct loader *loader);

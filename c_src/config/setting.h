@@ -41,7 +41,3 @@ bool setting_address(const struct loader *loader, const struct entry *entry, con
 #define LOWER_CASE "abcdefghijklmnopqrstuvwxyz"
 #define UPPER_CASE "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define WORD_CHARACTERS LOWER_CASE UPPER_CASE "0123456789_"
-
-/* Kafka's rule, which also keeps a topic's file inside its folder. */
-#define TOPIC_RULE "1 to 249 letters, digits, \".\", \"_\" or \"-\""
-bool is_topic_name(const char *name);

@@ -14,7 +14,7 @@ static void write_origin_fields(struct buf *out, const struct origin *origin)
 }
 
 void write_result_line(struct buf *out, const struct tape *tape, const struct message *message,
-                       const struct origin *origin)
+                       const char *from, const struct origin *origin)
 {
     buf_append_string(out, "{\"type\":\"");
     buf_append(out, message->type->text);
@@ -22,11 +22,18 @@ void write_result_line(struct buf *out, const struct tape *tape, const struct me
     buf_append_decimal(out, message->timestamp);
     buf_append_string(out, ",\"body\":");
     write_json_value(out, tape, message->body);
+    if (from != NULL) {
+        buf_append_string(out, ",\"from\":\"");
+        buf_append_string(out, from);
+        buf_append_string(out, "\",\"origin\":");
+    } else {
+        buf_append_string(out, ",\"from\":null,\"origin\":");
+    }
     if (origin == NULL) {
-        buf_append_string(out, ",\"from\":null,\"origin\":null}\n");
+        buf_append_string(out, "null}\n");
         return;
     }
-    buf_append_string(out, ",\"from\":null,\"origin\":{");
+    buf_append_byte(out, '{');
     write_origin_fields(out, origin);
     buf_append_string(out, "}}\n");
 }
@@ -83,13 +90,38 @@ static void write_contents(struct buf *out, const struct record *record)
     write_bytes(out, record->payload, write_bytes_key(out, "payload", &record->payload, 1));
 }
 
-void write_dead_letter(struct buf *out, const struct record *record, const struct error *error)
+/* Leaves the object open. */
+static void write_envelope(struct buf *out, const struct record *record)
 {
     buf_append_byte(out, '{');
     write_origin_fields(out, &record->origin);
     if (record->payload.data != NULL) {
         write_contents(out, record);
     }
+}
+
+void write_envelope_line(struct buf *out, const struct record *record)
+{
+    write_envelope(out, record);
+    buf_append_string(out, "}\n");
+}
+
+void write_jitter_line(struct buf *out, const struct record *record, const struct jitter *jitter)
+{
+    write_envelope(out, record);
+    buf_append_string(out, ",\"jitter\":{\"timestamp\":");
+    buf_append_decimal(out, jitter->timestamp);
+    buf_append_string(out, ",\"delay\":");
+    buf_append_decimal(out, jitter->delay);
+    buf_append_string(out, ",\"action\":\"");
+    buf_append_string(out, delay_policy_words[jitter->action]);
+    buf_append_string(out, "\"}}\n");
+}
+
+void write_dead_letter(struct buf *out, const struct record *record, const struct error *error,
+                       struct attempt attempt)
+{
+    write_envelope(out, record);
     buf_append_string(out, ",\"error\":{\"code\":");
     write_json_string(out, text_of(error_code_name(error->code)));
     buf_append_string(out, ",\"path\":");
@@ -98,5 +130,12 @@ void write_dead_letter(struct buf *out, const struct record *record, const struc
     write_optional_integer(out, error->offset != NO_OFFSET, (int64_t)error->offset);
     buf_append_string(out, ",\"message\":");
     write_json_string(out, text_of(error->message));
-    buf_append_string(out, "},\"stage\":\"parse\"}\n");
+    if (attempt.destination != NULL) {
+        buf_append_string(out, "},\"destination\":");
+        write_json_string(out, text_of(attempt.destination));
+        buf_append_string(out, ",\"stage\":\"deliver\"");
+    } else {
+        buf_append_string(out, "},\"stage\":\"parse\"");
+    }
+    buf_append_string(out, attempt.is_replay ? ",\"replayed\":true}\n" : "}\n");
 }

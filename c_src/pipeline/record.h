@@ -20,4 +20,15 @@ struct record {
     const struct text *headers; /* names and values in turn */
     size_t header_text_count;
     struct text payload;
+    /* The size of a payload that was too large to read, and is NULL for that reason. */
+    uint64_t unread_size;
 };
+
+/* The record as its dead letter keeps it. */
+static inline struct record record_within(struct record record, size_t max_message_bytes)
+{
+    if (record.payload.size > max_message_bytes) {
+        record.payload = (struct text){0};
+    }
+    return record;
+}

@@ -1,6 +1,7 @@
 /* Counts of what became of the messages, in fixed memory. Start from `{0}`. */
 #pragma once
 
+#include "base/buf.h"
 #include "schema/normalize.h"
 
 enum {
@@ -19,6 +20,10 @@ struct tally {
     uint64_t rejected;
     uint64_t rejected_by_code[ERROR_CODE_COUNT];
     uint64_t tombstones;
+    /* Of the normalized ones. */
+    uint64_t adjusted;
+    uint64_t discarded;
+    uint64_t undelivered;
     /* The first names seen. Later and longer ones are counted together. */
     struct dropped_field dropped[TALLY_NAMES];
     size_t dropped_names;
@@ -27,6 +32,22 @@ struct tally {
 
 void tally_message(struct tally *tally, const struct tape *tape, const struct message *message);
 void tally_error(struct tally *tally, const struct error *error);
+
+/* Adds `from` to `into`, and starts `from` again. */
+void tally_move(struct tally *into, struct tally *from);
+
+static inline uint64_t tally_in(const struct tally *tally)
+{
+    return tally->normalized + tally->rejected + tally->tombstones;
+}
+
+static inline uint64_t tally_out(const struct tally *tally)
+{
+    return tally->normalized - tally->discarded - tally->undelivered;
+}
+
+/* Appends such as "5 normalized, 1 rejected (1 unknown_type)". */
+void tally_describe(const struct tally *tally, struct buf *out);
 
 static inline struct text dropped_field_name(const struct dropped_field *field)
 {

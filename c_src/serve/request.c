@@ -90,7 +90,7 @@ static void answer_one(struct call *call, struct text term)
     } else {
         etf_tuple(call->out, 2);
         etf_atom(call->out, "ok");
-        etf_message(call->out, call->normalizer, tape, &message, NULL);
+        etf_message(call->out, call->normalizer, tape, &message, NULL, NULL);
     }
 }
 

@@ -77,7 +77,7 @@ static void emit_value(const struct emitter *e, const struct token *value)
     }
 }
 
-static void emit_origin(struct buf *out, const struct origin *origin)
+void etf_origin(struct buf *out, const struct origin *origin)
 {
     if (origin == NULL) {
         etf_atom(out, "nil");
@@ -93,7 +93,7 @@ static void emit_origin(struct buf *out, const struct origin *origin)
 }
 
 void etf_message(struct buf *out, const struct normalizer *normalizer, const struct tape *tape,
-                 const struct message *message, const struct origin *origin)
+                 const struct message *message, const char *from, const struct origin *origin)
 {
     etf_map(out, 6);
     etf_atom(out, "__struct__");
@@ -101,9 +101,9 @@ void etf_message(struct buf *out, const struct normalizer *normalizer, const str
     etf_atom(out, "body");
     emit_value(&(struct emitter){out, tape, normalizer->schema->names}, message->body);
     etf_atom(out, "from");
-    etf_atom(out, "nil");
+    etf_binary_or_nil(out, from != NULL ? text_of(from) : (struct text){0});
     etf_atom(out, "origin");
-    emit_origin(out, origin);
+    etf_origin(out, origin);
     etf_atom(out, "timestamp");
     etf_integer(out, message->timestamp);
     etf_atom(out, "type");
@@ -127,10 +127,8 @@ void etf_names(struct buf *out, const struct schema *schema)
     }
 }
 
-void etf_error(struct buf *out, const struct error *error)
+void etf_exception(struct buf *out, const struct error *error)
 {
-    etf_tuple(out, 2);
-    etf_atom(out, "error");
     etf_map(out, 6);
     etf_atom(out, "__exception__");
     etf_atom(out, "true");
@@ -147,9 +145,12 @@ void etf_error(struct buf *out, const struct error *error)
         etf_atom(out, "nil");
     }
     etf_atom(out, "path");
-    if (error->has_path) {
-        etf_binary(out, text_of(error->path));
-    } else {
-        etf_atom(out, "nil");
-    }
+    etf_binary_or_nil(out, error->has_path ? text_of(error->path) : (struct text){0});
+}
+
+void etf_error(struct buf *out, const struct error *error)
+{
+    etf_tuple(out, 2);
+    etf_atom(out, "error");
+    etf_exception(out, error);
 }

@@ -5,9 +5,9 @@
 #include "pipeline/record.h"
 #include "schema/normalize.h"
 
-/* The finished struct. `origin` may be NULL. */
+/* The finished struct. `from` and `origin` may be NULL. */
 void etf_message(struct buf *out, const struct normalizer *normalizer, const struct tape *tape,
-                 const struct message *message, const struct origin *origin);
+                 const struct message *message, const char *from, const struct origin *origin);
 
 /* `{Type, Timestamp, Key, Value, ...}`, with each declared name as its index in the schema. The
  * VM takes longer to decode a struct's atoms than all the rest of it. */
@@ -16,6 +16,12 @@ void etf_message_row(struct buf *out, const struct normalizer *normalizer, const
 
 /* A tuple of the schema's names, to read rows with. */
 void etf_names(struct buf *out, const struct schema *schema);
+
+/* A map, or nil for NULL. */
+void etf_origin(struct buf *out, const struct origin *origin);
+
+/* `%Loadnorm.Error{}` */
+void etf_exception(struct buf *out, const struct error *error);
 
 /* `{:error, %Loadnorm.Error{}}` */
 void etf_error(struct buf *out, const struct error *error);

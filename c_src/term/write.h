@@ -58,6 +58,16 @@ static inline void etf_binary(struct buf *out, struct text bytes)
     etf_write(out, ERL_BINARY_EXT, bytes.size, 4, bytes);
 }
 
+/* nil when the data is NULL. */
+static inline void etf_binary_or_nil(struct buf *out, struct text bytes)
+{
+    if (bytes.data != NULL) {
+        etf_binary(out, bytes);
+    } else {
+        etf_atom(out, "nil");
+    }
+}
+
 static inline void etf_float(struct buf *out, double value)
 {
     uint64_t bits = 0;

@@ -40,7 +40,7 @@ static void a_dead_letter_gives_back_any_record(void **state)
         struct error error;
         error_set(&error, ERROR_INVALID_JSON, 0, "Expected \"x\".");
         struct buf letter = {0};
-        write_dead_letter(&letter, &record, &error);
+        write_dead_letter(&letter, &record, &error, (struct attempt){0});
         assert_ptr_equal(memchr(letter.data, '\n', letter.size), letter.data + letter.size - 1);
 
         struct record read;

@@ -48,7 +48,7 @@ static bool run_with_time(const char *time)
 static void assert_line(const char *expected_body)
 {
     struct buf out = {0};
-    write_result_line(&out, &tape, &message, NULL);
+    write_result_line(&out, &tape, &message, NULL, NULL);
     assert_text(
         buf_text(&out),
         formatted(

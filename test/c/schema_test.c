@@ -27,7 +27,7 @@ static void a_schema_needs_no_versions_and_converts_nested_times(void **state)
         LITERAL(
             "{\"v\":{},\"kind\":\"reading\",\"at\":1e3,\"seen\":[null,\"1970-01-01T00:00:02Z\"]}"),
         &message, &error));
-    write_result_line(&out, &tape, &message, NULL);
+    write_result_line(&out, &tape, &message, NULL, NULL);
     assert_text(buf_text(&out),
                 "{\"type\":\"reading\",\"timestamp\":1000,\"body\":{\"seen\":[null,2000],\"v\":{}},"
                 "\"from\":null,\"origin\":null}\n");

@@ -1,0 +1,33 @@
+#include "pipeline/examine.h"
+
+size_t examiner_limit(const struct examiner *examiner)
+{
+    size_t limit = examiner->normalizer->max_message_bytes;
+    return examiner->reads_envelopes ? envelope_limit(limit) : limit;
+}
+
+enum finding examine(struct examiner *examiner, struct record *record, struct message *message,
+                     struct error *error)
+{
+    if (record->unread_size > 0) {
+        error_too_large(error, examiner->reads_envelopes ? "an envelope" : "a message",
+                        record->unread_size, examiner_limit(examiner));
+        return FOUND_FAULT;
+    }
+    if (examiner->reads_envelopes &&
+        !envelope_read(&examiner->envelopes, record->payload, record, error)) {
+        return FOUND_FAULT;
+    }
+    if (record->payload.data == NULL) {
+        return FOUND_TOMBSTONE;
+    }
+    return normalize(examiner->normalizer, &examiner->tape, record->payload, message, error)
+               ? FOUND_MESSAGE
+               : FOUND_FAULT;
+}
+
+void examiner_free(struct examiner *examiner)
+{
+    tape_free(&examiner->tape);
+    envelope_reader_free(&examiner->envelopes);
+}
