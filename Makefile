@@ -31,16 +31,26 @@ ERL_ROOT := $(shell erl -noshell -eval 'io:put_chars(code:root_dir()), halt().' 
 endif
 export ERL_ROOT CC CPPFLAGS
 
+# Kafka and /metrics are built where their libraries are. LOADNORM_KAFKA=no and
+# LOADNORM_METRICS=no leave them out.
+found = $(shell $(CC) $(CPPFLAGS) -include $(1) -E - </dev/null >/dev/null 2>&1 && echo yes)
+KAFKA := $(or $(LOADNORM_KAFKA),$(call found,librdkafka/rdkafka.h))
+METRICS := $(or $(LOADNORM_METRICS),$(call found,microhttpd.h))
+
 sources = $(wildcard $(1:%=c_src/%/*.c))
 CORE := $(call sources,base json schema config input pipeline term) $(BUILD)/builtin_schemas.c
-PROGRAM := $(CORE) $(call sources,serve port node cli)
+# An optional part is its folder, or the stand-in there that says what is missing.
+optional = $(if $(filter yes,$(2)),$(filter-out %/absent.c,$(call sources,$(1))),c_src/$(1)/absent.c)
+PROGRAM := $(CORE) $(call sources,service topic files run feed serve port node cli) \
+	$(call optional,kafka,$(KAFKA)) $(call optional,http,$(METRICS))
 NIF := $(CORE) $(call sources,nif)
 C_TESTS := $(wildcard test/c/*.c)
-C_FILES := $(wildcard c_src/*/*.[ch] test/c/*.[ch])
+C_FILES := $(wildcard c_src/*/*.[ch] test/*/*.[ch])
 
 LANGUAGE := -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -Ic_src -isystem '$(ERL_ROOT)/usr/include'
 COMPILE := $(CC) $(LANGUAGE) $(WARNINGS) -pthread -fPIC -fvisibility=hidden $(CPPFLAGS) $(CFLAGS)
 LIBS := -linih -lyaml -lm
+PROGRAM_LIBS := $(if $(filter yes,$(KAFKA)),-lrdkafka) $(if $(filter yes,$(METRICS)),-lmicrohttpd)
 EI := '$(ERL_ROOT)/usr/lib/libei.a'
 # GNU ld's relaxations break the thread-local variables of some builds of libei.a.
 ifeq ($(shell uname -sm),Linux x86_64)
@@ -61,7 +71,7 @@ $(BUILD)/$(1)/%.o: %.c $(BUILD)/settings
 $(BUILD)/$(1)/unit_tests: $(call objects,$(1),$(CORE) $(C_TESTS)) | needs-test
 	@$$(COMPILE) $(2) $$^ $$(LDFLAGS) $$(LIBS) -lcmocka -ljansson -o $$@
 $(BUILD)/$(1)/loadnorm: $(call objects,$(1),$(PROGRAM))
-	@$$(COMPILE) $(2) $$^ $$(LDFLAGS) $$(EI) $$(LIBS) -o $$@
+	@$$(COMPILE) $(2) $$^ $$(LDFLAGS) $$(EI) $$(LIBS) $$(PROGRAM_LIBS) -o $$@
 $(call objects,$(1),$(C_TESTS)): | needs-test
 endef
 $(eval $(call flavour,vector,))
@@ -72,6 +82,10 @@ $(eval $(call flavour,sanitized-portable,$(SANITIZERS) -DLOADNORM_PORTABLE -Werr
 
 $(BUILD)/vector/loadnorm_nif.so: $(call objects,vector,$(NIF))
 	@$(COMPILE) -shared $^ $(LDFLAGS) $(LIBS) -o $@
+
+$(BUILD)/mock_kafka: test/kafka/mock_kafka.c | needs-kafka
+	@mkdir -p $(@D)
+	@$(COMPILE) $< $(LDFLAGS) -lrdkafka -o $@
 
 # Replaced and not overwritten, since a running VM may have the old one mapped.
 priv/loadnorm priv/loadnorm_nif.so: priv/%: $(BUILD)/vector/%
@@ -84,10 +98,10 @@ $(BUILD)/builtin_schemas.c: scripts/embed-schemas $(wildcard priv/schemas/*.yaml
 # Changes when the flags or the VM do: a NIF built for one OTP may not load in another.
 $(BUILD)/settings: needs-all
 	@mkdir -p $(@D)
-	@echo $(COMPILE) $(LDFLAGS) '$(ERL_ROOT)'/erts-* > $@.new
+	@echo $(COMPILE) $(LDFLAGS) $(PROGRAM_LIBS) '$(ERL_ROOT)'/erts-* > $@.new
 	@cmp -s $@.new $@ && rm $@.new || mv $@.new $@
 
-NEEDS := $(addprefix needs-,all demo test lint bench)
+NEEDS := $(addprefix needs-,all demo kafka test lint bench)
 .PHONY: $(NEEDS)
 $(NEEDS): needs-%:
 	@scripts/packages check $*
@@ -100,14 +114,14 @@ test: test-c test-elixir
 test-c: $(BUILD)/vector/unit_tests $(BUILD)/portable/unit_tests
 	@set -e; for tests in $^; do $$tests; done
 
-test-elixir: all needs-test
+test-elixir: all $(BUILD)/mock_kafka needs-test
 	@scripts/isolated mix test
 
 # Left alone, a finding exits with 1, which the tests would take for a rejected message.
 sanitize: export ASAN_OPTIONS := exitcode=99
 sanitize: export UBSAN_OPTIONS := exitcode=99
 sanitize: $(BUILD)/sanitized-vector/unit_tests $(BUILD)/sanitized-portable/unit_tests \
-		$(BUILD)/sanitized-vector/loadnorm all
+		$(BUILD)/sanitized-vector/loadnorm $(BUILD)/mock_kafka all
 	@set -e; for tests in $(filter %_tests,$^); do $$tests; done
 	LOADNORM_PROGRAM=$(BUILD)/sanitized-vector/loadnorm scripts/isolated \
 		mix test --only program --warnings-as-errors
@@ -127,7 +141,7 @@ lint: tidy sanitize $(call objects,strict,$(filter %.c,$(C_FILES))) needs-lint
 	scripts/dialyzer $(BUILD)
 
 # Not under mix, which since Elixir 1.15 takes the peers off the code path.
-bench: all needs-bench
+bench: all $(BUILD)/mock_kafka needs-bench
 	@MIX_ENV=prod mix compile
 	@scripts/isolated elixir -pa _build/prod/lib/loadnorm/ebin bench/run.exs $(BENCH)
 

@@ -11,9 +11,10 @@ defmodule Loadnorm do
          body: %{load_topic_message: "1", asset_id: "/asset/door/7"}
        }}
 
-  These functions keep no state and never adjust a timestamp.
+  The parsing functions keep no state and never adjust a timestamp. `subscribe/3` runs a whole
+  pipeline over its topic, with the time policy.
 
-  ## Options
+  ## Options for parsing
 
     * `:via` - where the work is done: `:nif` (the default), `{:port, server}` for a
       `Loadnorm.Port`, or `{:node, node}` for a C node such as `Loadnorm.Node` starts. All three
@@ -32,7 +33,7 @@ defmodule Loadnorm do
   A wrong option raises `ArgumentError`. Everything else that can go wrong is a `Loadnorm.Error`.
   """
 
-  alias Loadnorm.{Config, Error, Local, Options, Remote}
+  alias Loadnorm.{Batch, Config, Error, Local, Options, Remote, Subscription, Transport}
 
   @typedoc "One message's JSON."
   @type raw :: iodata()
@@ -57,6 +58,14 @@ defmodule Loadnorm do
           | {:struct, module() | nil}
           | {:timeout, timeout()}
           | {:read_ahead, pos_integer()}
+
+  @type subscribe_option ::
+          {:from, :beginning | :end | {:timestamp, integer()}}
+          | {:follow, boolean()}
+          | {:group, String.t() | nil}
+          | {:partition, non_neg_integer() | :all | nil}
+          | {:struct, module() | nil}
+          | {:timeout, timeout()}
 
   @doc """
   Parses and checks one message.
@@ -170,4 +179,76 @@ defmodule Loadnorm do
 
   defp put_fields(message, type, timestamp, body),
     do: Map.merge(message, %{type: type, timestamp: timestamp, body: body})
+
+  @doc """
+  Runs a pipeline over its input topic on a C node, as a lazy stream of `Loadnorm.Batch`.
+
+      node
+      |> Loadnorm.subscribe("reality_network_updates_1", group: "alarms")
+      |> Enum.each(fn batch ->
+        Enum.each(batch.messages, &handle/1)
+        :ok = Loadnorm.ack(batch)
+      end)
+
+  Each enumeration is a run of its own, which starts then and writes no topics. It reads only a few
+  batches ahead of the consumer, and ends with it. If it cannot go on, as when the node is lost, the
+  stream raises a `Loadnorm.Error`.
+
+  ## Options
+
+    * `:from` - `:beginning` (the default), `:end`, or `{:timestamp, ms}` for the first message with
+      that timestamp or a later one. A group's stored position comes before it.
+    * `:follow` - with `false`, the stream ends where the topic ends now. Defaults to `true`.
+    * `:group` - a name under which `ack/2` stores the position.
+    * `:partition` - a number or `:all`. Needed for a topic with several, since time is ordered
+      only within one.
+    * `:struct` - the module of the messages. Defaults to the pipeline's.
+    * `:timeout` - how many milliseconds the start may take. Defaults to 30,000.
+  """
+  @spec subscribe(node(), String.t(), [subscribe_option()]) :: Enumerable.t()
+  def subscribe(node, pipeline, opts \\ []) when is_binary(pipeline),
+    do: Subscription.stream(node, pipeline, opts)
+
+  @doc """
+  Stores a group's position as after this batch, so that its next subscription resumes there.
+
+  That covers the earlier batches too. Any process may call it, also after the stream has ended. It
+  returns once the position is durable. The one option is `:timeout`.
+  """
+  @spec ack(Batch.t(), timeout: timeout()) :: :ok | {:error, Error.t()}
+  def ack(%Batch{node: node, receipt: receipt}, opts \\ []),
+    do: call_node(node, {:ack, receipt}, opts)
+
+  @doc """
+  Appends raw messages to a topic that is a pipeline's input, and returns once they are durable.
+
+  They are not parsed. If one is past the size limit, or is not a single line for a file topic, none
+  is written. The options are `:partition`, which defaults to 0, and `:timeout`.
+  """
+  @spec publish(node(), String.t(), [raw()], partition: non_neg_integer(), timeout: timeout()) ::
+          :ok | {:error, Error.t()}
+  def publish(node, topic, raws, opts \\ []) when is_binary(topic) and is_list(raws) do
+    case Keyword.pop(opts, :partition, 0) do
+      {partition, opts} when is_integer(partition) and partition >= 0 ->
+        call_node(node, {:publish, topic, partition, raws}, opts)
+
+      {other, _opts} ->
+        raise ArgumentError, "expected :partition to be a number, got: #{inspect(other)}"
+    end
+  end
+
+  @doc """
+  A C node's counts for each pipeline, as its `/metrics` has them. The one option is `:timeout`.
+
+      {:ok, %{healthy: true, pipelines: %{"reality_network_updates_1" => counts}}} = Loadnorm.status(node)
+      %{in: 5, out: 4, rejected: %{unknown_type: 1}, adjusted: 0, discarded: 0, lag: 0} = counts
+  """
+  @spec status(node(), timeout: timeout()) ::
+          {:ok, %{healthy: boolean(), pipelines: %{String.t() => map()}}} | {:error, Error.t()}
+  def status(node, opts \\ []), do: call_node(node, :status, opts)
+
+  defp call_node(node, request, opts) do
+    options = Options.new!([{:via, {:node, node}} | Keyword.validate!(opts, [:timeout])])
+    Transport.call_node(options, request)
+  end
 end

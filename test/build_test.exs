@@ -4,7 +4,7 @@ defmodule Loadnorm.BuildTest do
 
   import Loadnorm.Test.Samples
 
-  alias Loadnorm.Test.Program
+  alias Loadnorm.Test.{Program, Topics}
 
   @moduletag :tmp_dir
   @moduletag timeout: 300_000
@@ -65,6 +65,26 @@ defmodule Loadnorm.BuildTest do
     refute File.exists?(Path.join(copy, ".erlang.cookie"))
     assert length(Regex.scan(~r/%Toolbox.Message\{/, out)) == 5
     assert out =~ "Rejected: %Loadnorm.Error{"
+  end
+
+  test "without librdkafka and libmicrohttpd, files work and the rest says what is missing", %{
+    copy: copy
+  } do
+    for header <- ["librdkafka/rdkafka.h", "microhttpd.h"] do
+      File.mkdir_p!(Path.dirname(Path.join(copy, header)))
+      write!(copy, header, "#error as good as absent\n")
+    end
+
+    succeed("make -j2 CPPFLAGS=-I. CFLAGS=-O0", copy)
+    assert succeed("ldd priv/loadnorm", copy).out =~ ~r/\A(?!.*(rdkafka|microhttpd))/s
+    Topics.configure(copy, "[loadnorm]\nmetrics = 127.0.0.1:0\n")
+    Topics.append(copy, "in", [deletion()])
+    assert succeed("priv/loadnorm run --once --metrics off", copy).err =~ "1 normalized"
+    assert %{status: 2, err: err} = Program.shell("priv/loadnorm run --once", copy)
+    assert err =~ "built without libmicrohttpd"
+    Topics.configure(copy, "[loadnorm.kafka]\nbootstrap.servers = 127.0.0.1:1\n")
+    assert %{status: 2, err: err} = Program.shell("priv/loadnorm run --once", copy)
+    assert err =~ "built without librdkafka"
   end
 
   test "a missing library is named with its package, and nothing is built", %{copy: copy} do

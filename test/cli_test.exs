@@ -240,7 +240,10 @@ defmodule Loadnorm.CliTest do
   end
 
   test "check shows the settings and what is not ours, and no Kafka value", context do
-    config = File.read!(@pipelines) <> "[loadnorm.kafka]\nsasl.password = hunter2\n"
+    config =
+      File.read!(@pipelines) <>
+        "[loadnorm.kafka]\nbootstrap.servers = 127.0.0.1:1\nsasl.password = hunter2\n"
+
     assert %{status: 0, out: out, err: ""} = run(context, "loadnorm check", "config.ini": config)
     assert out =~ ~r/struct +Runbox.Message/
     assert out =~ ~r/batch_size +is not ours/

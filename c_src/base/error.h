@@ -16,7 +16,8 @@ enum error_code {
     ERROR_UNKNOWN_TYPE,
     ERROR_TOO_LARGE,
     ERROR_TOO_DEEP,
-    ERROR_UNKNOWN_PIPELINE,
+    FIRST_CALL_ERROR, /* from here on, no fault of the message */
+    ERROR_UNKNOWN_PIPELINE = FIRST_CALL_ERROR,
     ERROR_BAD_REQUEST,
     ERROR_UNAVAILABLE,
     ERROR_REFUSED,

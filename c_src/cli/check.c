@@ -1,5 +1,6 @@
 /* `loadnorm check`: loads a config and shows how it was understood. */
 #include "cli/command.h"
+#include "run/topics.h"
 
 #include <inttypes.h>
 
@@ -65,11 +66,11 @@ static void print_own_sections(const struct config *config)
     }
 }
 
-static enum exit_status run_check(const struct arguments *arguments)
+static enum exit_status check(const struct config *config, const struct arguments *arguments)
 {
+    (void)arguments;
     struct problem problem;
-    struct config *config = command_load_config(arguments, DEFAULT_CONFIG_FILE, &problem);
-    if (config == NULL) {
+    if (!topics_check(config, &problem)) {
         return command_fail(&problem);
     }
     print_own_sections(config);
@@ -80,8 +81,12 @@ static enum exit_status run_check(const struct arguments *arguments)
         (pipeline->normalizer != NULL ? print_pipeline : print_foreign_pipeline)(pipeline);
     }
     printf("\nThe config is valid, with %zu pipeline%s of ours.\n", ours, ours == 1 ? "" : "s");
-    config_free(config);
     return command_finish_printing();
+}
+
+static enum exit_status run_check(const struct arguments *arguments)
+{
+    return command_with_config(arguments, check);
 }
 
 const struct command check_command = {

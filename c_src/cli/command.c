@@ -25,6 +25,13 @@ static const struct {
                            "print the name that the node would have, and exit"},
     [OPTION_SUPERVISED] = {"supervised", 0, NULL,
                            "also stop when standard input closes or has data"},
+    [OPTION_ONCE] = {"once", 0, NULL, "stop at the current end of the input"},
+    [OPTION_METRICS] = {"metrics", 0, "ADDRESS", "HOST:PORT or off (default: the config's)"},
+    [OPTION_FROM] = {"from", 0, "FILE", "read corrected letters from here, not from the topic"},
+    [OPTION_DRY_RUN] = {"dry-run", 0, NULL, "say what would happen, and write nothing"},
+    [OPTION_GROUP] = {"group", 0, "NAME", "the position of a subscription group, not of run"},
+    [OPTION_REPLAY] = {"replay", 0, NULL, "the position of replay, in the errors topic"},
+    [OPTION_TO] = {"to", 0, "WHERE", "beginning or end"},
     [OPTION_HELP] = {"help", 'h', NULL, "show this help"},
 };
 
@@ -166,6 +173,46 @@ struct config *command_load_config(const struct arguments *arguments, const char
 {
     const char *path = arguments->options[OPTION_CONFIG];
     return config_load(path != NULL ? path : fallback, read_environment, problem);
+}
+
+enum exit_status command_with_config(const struct arguments *arguments,
+                                     enum exit_status (*act)(const struct config *,
+                                                             const struct arguments *))
+{
+    struct problem problem;
+    struct config *config = command_load_config(arguments, DEFAULT_CONFIG_FILE, &problem);
+    enum exit_status status = config != NULL ? act(config, arguments) : command_fail(&problem);
+    config_free(config);
+    return status;
+}
+
+const struct pipeline *command_find_pipeline(const struct config *config, const char *name,
+                                             struct problem *problem)
+{
+    struct error error;
+    const struct pipeline *pipeline = config_find_pipeline(config, text_of(name), &error);
+    if (pipeline == NULL) {
+        problem_set(problem, "%s: %s", config->file, error.message);
+    }
+    return pipeline;
+}
+
+bool command_serve_metrics(const struct arguments *arguments, struct meters *meters,
+                           struct MHD_Daemon **server, struct problem *problem)
+{
+    const char *given = arguments->options[OPTION_METRICS];
+    const char *address = given != NULL ? given : meters->config->metrics;
+    *server = NULL;
+    if (address == NULL || strcmp(address, "off") == 0) {
+        return true;
+    }
+    if (!config_is_address(address)) {
+        problem_set(problem, "expected --metrics to be HOST:PORT or off, found \"%s\"",
+                    text_show(text_of(address)).string);
+        return false;
+    }
+    *server = http_start(address, meters, problem);
+    return *server != NULL;
 }
 
 enum exit_status command_fail(const struct problem *problem)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "config/config.h"
+#include "http/http.h"
 
 #include <stdio.h>
 
@@ -24,6 +25,13 @@ enum option_id {
     OPTION_NAME,
     OPTION_PRINT_NAME,
     OPTION_SUPERVISED,
+    OPTION_ONCE,
+    OPTION_METRICS,
+    OPTION_FROM,
+    OPTION_DRY_RUN,
+    OPTION_GROUP,
+    OPTION_REPLAY,
+    OPTION_TO,
     OPTION_HELP,
     OPTION_COUNT,
 };
@@ -46,6 +54,9 @@ struct command {
 
 extern const struct command normalize_command;
 extern const struct command check_command;
+extern const struct command run_command;
+extern const struct command replay_command;
+extern const struct command position_command;
 extern const struct command port_command;
 extern const struct command node_command;
 
@@ -65,6 +76,19 @@ void command_print_help(const struct command *command);
 /* The config named by -c, else `fallback`, else with NULL the defaults. */
 struct config *command_load_config(const struct arguments *arguments, const char *fallback,
                                    struct problem *problem);
+
+/* Calls `act` with the config named by -c, or the default one. */
+enum exit_status command_with_config(const struct arguments *arguments,
+                                     enum exit_status (*act)(const struct config *,
+                                                             const struct arguments *));
+
+/* Returns NULL with a problem. */
+const struct pipeline *command_find_pipeline(const struct config *config, const char *name,
+                                             struct problem *problem);
+
+/* At the address of --metrics, else the config's. With none, `*server` is NULL. */
+bool command_serve_metrics(const struct arguments *arguments, struct meters *meters,
+                           struct MHD_Daemon **server, struct problem *problem);
 
 /* Prints the problem and returns EXIT_TROUBLE. */
 enum exit_status command_fail(const struct problem *problem);

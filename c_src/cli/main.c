@@ -7,8 +7,9 @@
 #include <signal.h>
 #include <unistd.h>
 
-static const struct command *const commands[] = {&normalize_command, &check_command, &port_command,
-                                                 &node_command};
+static const struct command *const commands[] = {
+    &normalize_command, &check_command, &run_command, &replay_command,
+    &position_command,  &port_command,  &node_command};
 
 static void print_overview(FILE *stream)
 {
@@ -41,7 +42,7 @@ static const struct command *find_command(const char *name, struct problem *prob
     return NULL;
 }
 
-static enum exit_status run_command(int argc, char **argv)
+static enum exit_status dispatch(int argc, char **argv)
 {
     struct problem problem;
     struct arguments arguments;
@@ -87,7 +88,7 @@ int main(int argc, char **argv)
     } else if (strcmp(argv[1], "--version") == 0) {
         printf("loadnorm " LOADNORM_VERSION " (" SCANNER_PATH " scanner)\n");
     } else {
-        return (int)run_command(argc - 1, argv + 1);
+        return (int)dispatch(argc - 1, argv + 1);
     }
     return (int)command_finish_printing();
 }

@@ -30,10 +30,8 @@ static bool check_options(const char *const *options, struct problem *problem)
 
 static bool choose_pipeline(struct setup *s, const char *name)
 {
-    struct error error;
-    const struct pipeline *pipeline = config_find_pipeline(s->config, text_of(name), &error);
+    const struct pipeline *pipeline = command_find_pipeline(s->config, name, s->problem);
     if (pipeline == NULL) {
-        problem_set(s->problem, "%s: %s", s->config->file, error.message);
         return false;
     }
     s->batch->normalizer = *pipeline->normalizer;

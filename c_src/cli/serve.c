@@ -22,6 +22,19 @@ static enum exit_status run_port(const struct arguments *arguments)
     return served ? EXIT_ALL_WELL : command_fail(&problem);
 }
 
+static bool serve_as_node(const struct config *config, const struct arguments *arguments,
+                          struct node_options options, struct problem *problem)
+{
+    struct meters meters;
+    struct MHD_Daemon *server = NULL;
+    bool served = meters_make(&meters, config, problem) && meters_use_all(&meters, problem) &&
+                  command_serve_metrics(arguments, &meters, &server, problem) &&
+                  node_serve(&meters, options, problem);
+    http_stop(server);
+    meters_free(&meters);
+    return served;
+}
+
 static enum exit_status run_node(const struct arguments *arguments)
 {
     struct problem problem;
@@ -36,7 +49,7 @@ static enum exit_status run_node(const struct arguments *arguments)
     if (arguments->options[OPTION_PRINT_NAME] != NULL) {
         printf("%s\n", options.name);
         status = command_finish_printing();
-    } else if (!node_serve(config, options, &problem)) {
+    } else if (!serve_as_node(config, arguments, options, &problem)) {
         status = command_fail(&problem);
     }
     config_free(config);
@@ -57,9 +70,9 @@ const struct command port_command = {
 
 const struct command node_command = {
     .name = "node",
-    .summary = "Answer calls as a C node, over Erlang distribution",
-    .options =
-        1U << OPTION_CONFIG | 1U << OPTION_NAME | 1U << OPTION_PRINT_NAME | 1U << OPTION_SUPERVISED,
+    .summary = "Answer calls and feed subscribers as a C node",
+    .options = 1U << OPTION_CONFIG | 1U << OPTION_NAME | 1U << OPTION_PRINT_NAME |
+               1U << OPTION_SUPERVISED | 1U << OPTION_METRICS,
     .details = "The cookie is LOADNORM_COOKIE, else the config's cookie_file, else your\n"
                ".erlang.cookie. SIGTERM finishes the calls in hand and stops the node.\n",
     .examples = "  LOADNORM_COOKIE=secret loadnorm node -c config.ini\n"

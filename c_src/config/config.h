@@ -110,3 +110,6 @@ struct nearest config_nearest_definition(const char *definition);
 
 /* Whether `name` has the form NAME@HOST. */
 bool config_is_node_name(const char *name);
+
+/* Whether `string` has the form HOST:PORT. */
+bool config_is_address(const char *string);

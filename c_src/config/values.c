@@ -166,7 +166,7 @@ bool setting_host(const struct loader *loader, const struct entry *entry, const 
     return take_if(loader, entry, is_host, "a host name or an IPv4 address", host);
 }
 
-static bool is_address(const char *string)
+bool config_is_address(const char *string)
 {
     size_t host_size = strspn(string, HOST_CHARACTERS);
     uint64_t port = 0;
@@ -175,7 +175,7 @@ static bool is_address(const char *string)
 
 bool setting_address(const struct loader *loader, const struct entry *entry, const char **address)
 {
-    return take_if(loader, entry, is_address, "HOST:PORT, such as 127.0.0.1:9568", address);
+    return take_if(loader, entry, config_is_address, "HOST:PORT, such as 127.0.0.1:9568", address);
 }
 
 bool config_is_node_name(const char *name)

@@ -1,7 +1,7 @@
-/* The messages of Erlang distribution: finds each `GenServer.call` and writes its reply. */
+/* Answers each `GenServer.call` that reaches the node, or finds the task that will. */
 #pragma once
 
-#include "serve/channel.h"
+#include "node/task.h"
 #include "serve/request.h"
 
 /* Enough of a frame to hold its control term and the caller's address. */
@@ -9,5 +9,6 @@ enum {
     CALL_HEAD_BYTES = 4096
 };
 
-/* Appends the frame that answers `frame`, if anything in it wants an answer. */
-void calls_answer(struct responder *responder, struct frame frame, struct buf *out);
+/* Appends the frame that answers `frame`, if anything in it wants an answer now. */
+void calls_answer(struct responder *responder, struct tasks *tasks, struct frame frame,
+                  struct buf *out);

@@ -1,7 +1,7 @@
 #include "node/epmd.h"
 
 #include "base/clock.h"
-#include "node/log.h"
+#include "service/log.h"
 
 #include <arpa/inet.h>
 #include <ei.h>
@@ -77,7 +77,7 @@ static bool start_epmd(const struct identity *identity, struct problem *problem)
         problem_from_errno(problem, "start", "epmd, which is not running and must be on the PATH");
         return false;
     }
-    node_log(loopback ? "started epmd on loopback only; other nodes on this machine will share it, "
+    log_line(loopback ? "started epmd on loopback only; other nodes on this machine will share it, "
                         "so other machines will not find them"
                       : "started epmd");
     return true;
@@ -122,7 +122,7 @@ void epmd_notice(struct registration *registration)
     if (count == 0 || (count < 0 && errno != EINTR)) {
         epmd_unregister(registration);
         registration->lost_at_ms = clock_monotonic_ms();
-        node_log("lost epmd; connections stay up, and the name will be registered again");
+        log_line("lost epmd; connections stay up, and the name will be registered again");
     }
 }
 
@@ -137,11 +137,11 @@ void epmd_maintain(struct registration *registration)
     if (now - registration->lost_at_ms < RESTART_GRACE_MS) {
         (void)publish(registration);
     } else if (!epmd_register(registration, &problem)) {
-        node_log("%s", problem.message);
+        log_line("%s", problem.message);
         registration->lost_at_ms = now;
     }
     if (registration->fd >= 0) {
-        node_log("registered with epmd again");
+        log_line("registered with epmd again");
     }
 }
 

@@ -1,9 +1,9 @@
 #include "node/identity.h"
 
 #include "base/file.h"
+#include "service/listen.h"
 
 #include <limits.h>
-#include <netdb.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/random.h>
@@ -69,22 +69,6 @@ static bool resolve_cookie(struct identity *identity, const char *cookie_file,
     return read_cookie_file(identity, cookie_file != NULL ? cookie_file : path, problem);
 }
 
-static bool resolve_address(struct identity *identity, const char *host, struct problem *problem)
-{
-    const struct addrinfo hints = {.ai_family = AF_INET, .ai_socktype = SOCK_STREAM};
-    struct addrinfo *found = NULL;
-    int failure = getaddrinfo(host, NULL, &hints, &found);
-    if (failure != 0) {
-        problem_set(problem, "cannot find an IPv4 address for %s: %s", host, gai_strerror(failure));
-        return false;
-    }
-    struct sockaddr_in address;
-    memcpy(&address, found->ai_addr, sizeof address);
-    identity->address = address.sin_addr;
-    freeaddrinfo(found);
-    return true;
-}
-
 bool identity_resolve(struct identity *identity, const char *name,
                       const struct node_settings *settings, struct problem *problem)
 {
@@ -101,6 +85,6 @@ bool identity_resolve(struct identity *identity, const char *name,
         return false;
     }
     return resolve_cookie(identity, settings->cookie_file, problem) &&
-           resolve_address(identity, settings->listen != NULL ? settings->listen : identity->host,
-                           problem);
+           host_resolve(settings->listen != NULL ? settings->listen : identity->host,
+                        &identity->address, problem);
 }

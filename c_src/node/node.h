@@ -1,7 +1,7 @@
 /* `loadnorm node`: a hidden Erlang node that answers calls to the name `loadnorm`. */
 #pragma once
 
-#include "config/config.h"
+#include "service/meter.h"
 
 struct node_options {
     const char *name;
@@ -9,5 +9,6 @@ struct node_options {
     bool supervised;
 };
 
-/* Serves until it is told to stop, then finishes the calls in hand. */
-bool node_serve(const struct config *config, struct node_options options, struct problem *problem);
+/* Serves the config that the meters are for, until it is told to stop, then finishes the calls in
+ * hand. */
+bool node_serve(const struct meters *meters, struct node_options options, struct problem *problem);

@@ -2,21 +2,19 @@
 
 #include "base/clock.h"
 #include "node/handshake.h"
-#include "node/log.h"
 #include "node/session.h"
+#include "service/thread.h"
 
 #include <errno.h>
 #include <netinet/tcp.h>
 #include <poll.h>
-#include <pthread.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/time.h>
 #include <unistd.h>
 
 enum {
-    /* Also keeps every descriptor below 1024, where the select inside ei breaks. */
+    /* Within the 1,024 descriptors that a process usually gets. */
     MAX_PEERS = 900,
     MAX_HANDSHAKES = 256,
     /* The VM's defaults for net_setuptime and net_ticktime. */
@@ -24,8 +22,6 @@ enum {
     WRITE_TIMEOUT_S = 60,
     DRAIN_TIMEOUT_MS = 10000,
     DRAIN_POLL_MS = 5,
-    COMPLAINT_INTERVAL_MS = 1000,
-    STACK_BYTES = 1 << 20,
 };
 
 enum state {
@@ -38,7 +34,7 @@ enum state {
 /* The main thread closes the socket after the join, so it can shut it down at any time before. */
 struct peer {
     struct peer *older;
-    const struct peers *peers;
+    struct host *host;
     int fd;
     int64_t accepted_at_ms;
     pthread_t thread;
@@ -49,25 +45,19 @@ struct peer {
 static void *run_peer(void *argument)
 {
     struct peer *peer = argument;
-    const struct peers *peers = peer->peers;
-    bool accepted = handshake_accept(peers->identity, peer->fd, &peer->name);
+    bool accepted = handshake_accept(peer->host->identity, peer->fd, &peer->name);
     if (accepted) {
         peer->state = SERVING;
-        session_serve(peers->config, peer->fd, peers->stop_fd);
+        session_serve(peer->host, peer->fd);
     }
     peer->state = accepted ? ENDED : REFUSED;
     (void)shutdown(peer->fd, SHUT_RDWR);
     return NULL;
 }
 
-/* Anyone who can reach the port can cause these, so they are rationed. */
 static void complain(struct peers *peers, const char *what, const char *detail)
 {
-    int64_t now = clock_monotonic_ms();
-    if (now - peers->complained_at_ms >= COMPLAINT_INTERVAL_MS) {
-        peers->complained_at_ms = now;
-        node_log("refused a connection: %s%s", what, detail);
-    }
+    log_rationed(&peers->complaints, "refused a connection: %s%s", what, detail);
 }
 
 static bool set_options(int fd)
@@ -77,19 +67,6 @@ static bool set_options(int fd)
     return setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) == 0 &&
            setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &on, sizeof on) == 0 &&
            setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout) == 0;
-}
-
-static bool start_thread(struct peer *peer)
-{
-    pthread_attr_t attributes;
-    int failure = pthread_attr_init(&attributes);
-    if (failure == 0) {
-        failure = pthread_attr_setstacksize(&attributes, STACK_BYTES);
-        failure = failure ? failure : pthread_create(&peer->thread, &attributes, run_peer, peer);
-        (void)pthread_attr_destroy(&attributes);
-    }
-    errno = failure;
-    return failure == 0;
 }
 
 static size_t count_peers(const struct peers *peers)
@@ -107,10 +84,10 @@ void peers_add(struct peers *peers, int fd)
     struct peer *peer = count_peers(peers) < MAX_PEERS ? malloc(sizeof *peer) : NULL;
     if (peer != NULL) {
         *peer = (struct peer){.older = peers->newest,
-                              .peers = peers,
+                              .host = peers->host,
                               .fd = fd,
                               .accepted_at_ms = clock_monotonic_ms()};
-        if (set_options(fd) && start_thread(peer)) {
+        if (set_options(fd) && thread_start(&peer->thread, run_peer, peer)) {
             peers->newest = peer;
             return;
         }
@@ -122,7 +99,7 @@ void peers_add(struct peers *peers, int fd)
 
 static void release(struct peers *peers, struct peer *peer)
 {
-    (void)pthread_join(peer->thread, NULL); /* fails only for a thread that is not joinable */
+    thread_join(peer->thread);
     if (peer->state == REFUSED && peer->name.string[0] != '\0') {
         complain(peers, peer->name.string,
                  " failed the handshake; its cookie differs, or it knows us by another name");

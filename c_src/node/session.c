@@ -1,7 +1,6 @@
 #include "node/session.h"
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "node/calls.h"
 
 #include <errno.h>
@@ -18,6 +17,8 @@ struct session {
     int fd;
     struct channel channel;
     struct responder responder;
+    struct tasks tasks;
+    struct buf tick;
     int64_t ticked_at_ms;
 };
 
@@ -29,7 +30,8 @@ static void keep_alive(void *context)
     int64_t now = clock_monotonic_ms();
     if (now - session->ticked_at_ms >= TICK_INTERVAL_MS) {
         session->ticked_at_ms = now;
-        if (!file_write_all(session->fd, (struct text){"\0\0\0\0", 4})) {
+        buf_append(&session->tick, TICK);
+        if (!channel_write(&session->channel, &session->tick)) {
             (void)shutdown(session->fd, SHUT_RDWR);
         }
     }
@@ -38,7 +40,7 @@ static void keep_alive(void *context)
 static void answer_frame(void *context, struct frame frame)
 {
     struct session *session = context;
-    calls_answer(&session->responder, frame, &session->channel.output);
+    calls_answer(&session->responder, &session->tasks, frame, &session->channel.output);
 }
 
 /* Reads once and answers. False when the connection is over. */
@@ -49,6 +51,7 @@ static bool exchange(struct session *session)
         return false;
     }
     keep_alive(session);
+    tasks_tidy(&session->tasks);
     return true;
 }
 
@@ -93,17 +96,30 @@ static void wait_for_peer_to_close(struct session *session)
     }
 }
 
-void session_serve(const struct config *config, int fd, int stop_fd)
+void session_serve(struct host *host, int fd)
 {
     struct session session = {
         .fd = fd,
-        .channel = {.input_fd = fd, .output_fd = fd, .oversized_head = CALL_HEAD_BYTES},
-        .responder = {.config = config, .while_busy = keep_alive, .context = &session},
+        .channel = {.input_fd = fd,
+                    .output_fd = fd,
+                    .output_lock = PTHREAD_MUTEX_INITIALIZER,
+                    .oversized_head = CALL_HEAD_BYTES},
+        .responder = {.config = host->config,
+                      .meters = host->meters,
+                      .while_busy = keep_alive,
+                      .context = &session},
+        .tasks = {.host = host, .channel = &session.channel},
     };
-    if (serve_until_stop(&session, stop_fd)) {
+    if (serve_until_stop(&session, host->stop_fd)) {
         finish_calls_in_hand(&session);
+        tasks_close(&session.tasks);
         wait_for_peer_to_close(&session);
+    } else {
+        /* A task may be in the middle of a write. */
+        (void)shutdown(fd, SHUT_RDWR);
+        tasks_close(&session.tasks);
     }
     channel_free(&session.channel);
     responder_free(&session.responder);
+    buf_free(&session.tick);
 }

@@ -137,5 +137,5 @@ void write_dead_letter(struct buf *out, const struct record *record, const struc
     } else {
         buf_append_string(out, "},\"stage\":\"parse\"");
     }
-    buf_append_string(out, attempt.is_replay ? ",\"replayed\":true}\n" : "}\n");
+    buf_append_string(out, attempt.is_replay ? REPLAYED_ENDING "\n" : "}\n");
 }

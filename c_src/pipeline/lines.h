@@ -19,6 +19,8 @@ struct attempt {
     bool is_replay;
 };
 
+#define REPLAYED_ENDING ",\"replayed\":true}"
+
 /* An envelope with the error. When the payload is NULL, as for a record too large to hold, the
  * letter has only the origin. */
 void write_dead_letter(struct buf *out, const struct record *record, const struct error *error,

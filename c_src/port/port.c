@@ -38,7 +38,9 @@ static bool serve(struct port *port, struct problem *problem)
 
 bool port_serve(const struct config *config, struct problem *problem)
 {
-    struct port port = {.channel = {.input_fd = STDIN_FILENO, .output_fd = STDOUT_FILENO},
+    struct port port = {.channel = {.input_fd = STDIN_FILENO,
+                                    .output_fd = STDOUT_FILENO,
+                                    .output_lock = PTHREAD_MUTEX_INITIALIZER},
                         .responder = {.config = config}};
     bool served = serve(&port, problem);
     channel_free(&port.channel);

@@ -3,6 +3,7 @@
 #include "base/bounds.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "service/thread.h"
 #include "term/read.h"
 
 #include <errno.h>
@@ -45,18 +46,21 @@ static void release_if_idle(struct buf *buf)
     }
 }
 
-static bool flush(struct channel *channel)
+bool channel_write(struct channel *channel, struct buf *frames)
 {
-    if (channel->output.failed) {
+    if (frames->failed) {
         errno = ENOMEM;
         return false;
     }
-    if (!file_write_all(channel->output_fd, buf_text(&channel->output))) {
-        return false;
+    if (frames->size == 0) {
+        return true;
     }
-    channel->output.size = 0;
-    release_if_idle(&channel->output);
-    return true;
+    mutex_lock(&channel->output_lock);
+    bool is_written = file_write_all(channel->output_fd, buf_text(frames));
+    mutex_unlock(&channel->output_lock);
+    frames->size = 0;
+    release_if_idle(frames);
+    return is_written;
 }
 
 /* Waking a thread can take longer than a batch does, above all in a virtual machine. So while
@@ -74,19 +78,23 @@ static void linger(struct channel *channel)
 bool channel_answer(struct channel *channel, frame_handler *handler, void *context)
 {
     struct frame frame;
+    bool has_replied = false;
     while (take_frame(channel, &frame)) {
         handler(context, frame);
-        if (channel->output.size >= FLUSH_SIZE && !flush(channel)) {
+        has_replied |= channel->output.size > 0;
+        if (channel->output.size >= FLUSH_SIZE && !channel_write(channel, &channel->output)) {
             return false;
         }
     }
     buf_drop(&channel->input, channel->taken);
     channel->taken = 0;
     release_if_idle(&channel->input);
-    if (!flush(channel)) {
+    if (!channel_write(channel, &channel->output)) {
         return false;
     }
-    linger(channel);
+    if (has_replied || channel->input.size > 0) {
+        linger(channel);
+    }
     return true;
 }
 

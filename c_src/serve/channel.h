@@ -4,12 +4,14 @@
 
 #include "base/buf.h"
 
+#include <pthread.h>
 #include <sys/types.h>
 
-/* Start with the descriptors and `oversized_head` set. */
+/* Start with the descriptors, `output_lock` and `oversized_head` set. */
 struct channel {
     int input_fd;
     int output_fd;
+    pthread_mutex_t output_lock;
     /* How much of a frame past MAX_REQUEST_BYTES is needed to refuse it. */
     size_t oversized_head;
     uint64_t received;
@@ -34,6 +36,9 @@ typedef void frame_handler(void *context, struct frame frame);
 /* Hands over each frame that has arrived and writes the replies. False, with errno, when writing
  * failed. */
 bool channel_answer(struct channel *channel, frame_handler *handler, void *context);
+
+/* Writes whole frames, and empties `frames`. Any thread may call it. False with errno. */
+bool channel_write(struct channel *channel, struct buf *frames);
 
 /* Waits for input. Returns the count of bytes, 0 at the end, or -1 with errno. */
 ssize_t channel_fill(struct channel *channel);

@@ -79,11 +79,23 @@ static bool normalize_term(struct call *call, struct text term, struct message *
     return false;
 }
 
+static bool judge(struct call *call, struct text term, struct message *message)
+{
+    struct responder *responder = call->responder;
+    bool is_valid = normalize_term(call, term, message);
+    if (responder->meters != NULL && is_valid) {
+        tally_message(&responder->tally, &responder->tape, message);
+    } else if (responder->meters != NULL) {
+        tally_error(&responder->tally, &call->error);
+    }
+    return is_valid;
+}
+
 static void answer_one(struct call *call, struct text term)
 {
     struct message message;
     const struct tape *tape = &call->responder->tape;
-    if (call->normalizer == NULL || !normalize_term(call, term, &message)) {
+    if (call->normalizer == NULL || !judge(call, term, &message)) {
         etf_error(call->out, &call->error);
     } else if (call->verb == PARSE_ROWS) {
         etf_message_row(call->out, call->normalizer, tape, &message);
@@ -216,6 +228,9 @@ void respond(struct responder *responder, struct text request, struct buf *out)
     const char *expected = answer(&call, request);
     if (expected != NULL || out->failed) {
         refuse(&call, request, expected != NULL ? expected : "");
+    }
+    if (responder->meters != NULL && call.normalizer != NULL) {
+        meter_take(meter_of(responder->meters, call.normalizer), &responder->tally);
     }
     tape_trim(&responder->tape);
     buf_free(&responder->scratch);

@@ -4,10 +4,14 @@
 #include "base/buf.h"
 #include "config/config.h"
 #include "serve/channel.h"
+#include "service/meter.h"
 
 /* Start with `config` set. It belongs to one thread. */
 struct responder {
     const struct config *config;
+    /* If set, each request's messages are counted there. */
+    const struct meters *meters;
+    struct tally tally;
     /* If set, called after about every megabyte of work within one request. */
     void (*while_busy)(void *context);
     void *context;

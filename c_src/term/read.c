@@ -23,8 +23,9 @@ struct format {
 
 static const struct format formats[256] = {
     [ERL_SMALL_INTEGER_EXT] = FORMAT(.kind = TERM_BYTE, .fixed_bytes = 1),
-    [ERL_INTEGER_EXT] = FORMAT(.fixed_bytes = 4),
-    [ERL_SMALL_BIG_EXT] = FORMAT(.count_size = 1, .fixed_bytes = 1, .bytes_per_count = 1),
+    [ERL_INTEGER_EXT] = FORMAT(.kind = TERM_INTEGER, .fixed_bytes = 4),
+    [ERL_SMALL_BIG_EXT] =
+        FORMAT(.kind = TERM_BIG_INTEGER, .count_size = 1, .fixed_bytes = 1, .bytes_per_count = 1),
     [ERL_LARGE_BIG_EXT] = FORMAT(.count_size = 4, .fixed_bytes = 1, .bytes_per_count = 1),
     [ERL_FLOAT_EXT] = FORMAT(.fixed_bytes = 31),
     [NEW_FLOAT_EXT] = FORMAT(.fixed_bytes = 8),
@@ -139,6 +140,30 @@ bool etf_read_tuple(struct text *rest, size_t size)
 {
     struct term_head head;
     return etf_read_head(rest, &head) && head.kind == TERM_TUPLE && head.children == size;
+}
+
+static bool read_big_integer(struct text bytes, int64_t *value)
+{
+    uint64_t magnitude = 0;
+    for (size_t i = bytes.size - 1; i > 0; i--) {
+        magnitude = magnitude << 8 | (unsigned char)bytes.data[i];
+    }
+    bool is_negative = bytes.data[0] != 0;
+    *value = (int64_t)(is_negative ? 0 - magnitude : magnitude);
+    return bytes.size <= 1 + sizeof magnitude && magnitude <= (uint64_t)INT64_MAX + is_negative;
+}
+
+bool etf_read_integer(struct text *rest, int64_t *value)
+{
+    struct term_head head;
+    if (!etf_read_head(rest, &head)) {
+        return false;
+    }
+    if (head.kind == TERM_BYTE || head.kind == TERM_INTEGER) {
+        *value = (int32_t)get_big_endian(head.bytes.data, head.bytes.size);
+        return true;
+    }
+    return head.kind == TERM_BIG_INTEGER && read_big_integer(head.bytes, value);
 }
 
 bool etf_read_atom(struct text *rest, const char *name)

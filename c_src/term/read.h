@@ -13,6 +13,8 @@ enum term_kind {
     TERM_BINARY,
     TERM_BYTE,      /* an integer from 0 to 255 */
     TERM_BYTE_LIST, /* a list of those */
+    TERM_INTEGER,
+    TERM_BIG_INTEGER, /* a sign, and digits with the lowest first */
     TERM_EMPTY_LIST,
     TERM_LIST, /* its last child is its tail */
     TERM_TUPLE,
@@ -21,7 +23,7 @@ enum term_kind {
 
 struct term_head {
     enum term_kind kind;
-    struct text bytes; /* of an atom, a binary, a byte or a byte list */
+    struct text bytes; /* all but its tag, count, node and children */
     uint64_t children; /* how many terms follow as its contents */
 };
 
@@ -43,6 +45,9 @@ bool etf_read_term(struct text *rest, struct text *term);
 
 /* The head of a tuple of this size. */
 bool etf_read_tuple(struct text *rest, size_t size);
+
+/* An integer that fits. */
+bool etf_read_integer(struct text *rest, int64_t *value);
 
 /* This very atom. */
 bool etf_read_atom(struct text *rest, const char *name);

@@ -121,3 +121,10 @@ void etf_big_integer(struct buf *out, struct text decimal);
 /* A four-byte length, to be filled in by etf_length_end once what it covers is written. */
 size_t etf_length_begin(struct buf *out);
 void etf_length_end(struct buf *out, size_t mark);
+
+/* A binary whose bytes follow, and then etf_length_end. */
+static inline size_t etf_binary_begin(struct buf *out)
+{
+    etf_head(out, ERL_BINARY_EXT, 0, 0);
+    return etf_length_begin(out);
+}

@@ -24,6 +24,8 @@ defmodule Loadnorm.Error do
           | :unknown_pipeline
           | :bad_request
           | :unavailable
+          | :refused
+          | :position_lost
 
   @type t :: %__MODULE__{
           code: code(),

@@ -32,7 +32,7 @@ defmodule Loadnorm.Local do
     do: to_results(rows, struct, [to_result(row, struct) | results])
 
   defp to_result({module, type, timestamp, body}, struct),
-    do: Message.result(struct || module, type, timestamp, body)
+    do: {:ok, Message.new(struct || module, type, timestamp, body, nil, nil)}
 
   defp to_result({:error, {code, path, offset, message}}, _struct),
     do: {:error, %Error{code: code, path: path, offset: offset, message: message}}

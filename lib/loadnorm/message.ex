@@ -20,9 +20,15 @@ defmodule Loadnorm.Message do
 
   @doc false
   # `module` belongs to the host, and need not be loaded.
-  @spec result(module(), atom(), integer(), map()) :: {:ok, Loadnorm.message()}
-  def result(module, type, timestamp, body) do
-    {:ok,
-     %{__struct__: module, type: type, timestamp: timestamp, body: body, from: nil, origin: nil}}
-  end
+  @spec new(module(), atom(), integer(), map(), String.t() | nil, origin() | nil) ::
+          Loadnorm.message()
+  def new(module, type, timestamp, body, from, origin),
+    do: %{
+      __struct__: module,
+      type: type,
+      timestamp: timestamp,
+      body: body,
+      from: from,
+      origin: origin
+    }
 end

@@ -23,7 +23,8 @@ defmodule Loadnorm.Node do
   # The C node gives its peers ten seconds to take their last replies.
   @stop_timeout 12_000
 
-  @type option :: {:config, Path.t() | nil} | {:name, node()}
+  @type option ::
+          {:config, Path.t() | nil} | {:name, node()} | {:metrics, String.t() | false | nil}
 
   @doc "A child whose id is the C node's name, so that one supervisor can have several."
   @spec child_spec([option()]) :: Supervisor.child_spec()
@@ -43,18 +44,27 @@ defmodule Loadnorm.Node do
     * `:config` - the path of a `config.ini`. Without one, only built-in schemas can be used.
     * `:name` - the C node's name. Defaults to the config's, else `:"loadnorm@localhost"`. A VM
       with a long name needs a host with a dot here, such as `:"loadnorm@127.0.0.1"`.
+    * `:metrics` - `"HOST:PORT"` to serve metrics on, or `false` for none. Defaults to the config's.
 
   When it cannot start, the reason is a `Loadnorm.Error` that says why.
   """
   @spec start_link([option()]) :: GenServer.on_start()
   def start_link(opts \\ []) do
-    opts = Keyword.validate!(opts, [:config, :name])
+    opts = Keyword.validate!(opts, [:config, :name, :metrics])
 
     unless is_atom(opts[:name]),
       do: raise(ArgumentError, "expected :name to be an atom, got: #{inspect(opts[:name])}")
 
-    GenServer.start_link(__MODULE__, {opts[:name], Program.config_arguments(opts[:config])})
+    arguments = Program.config_arguments(opts[:config]) ++ metrics_arguments(opts[:metrics])
+    GenServer.start_link(__MODULE__, {opts[:name], arguments})
   end
+
+  defp metrics_arguments(nil), do: []
+  defp metrics_arguments(false), do: ["--metrics", "off"]
+  defp metrics_arguments(address) when is_binary(address), do: ["--metrics", address]
+
+  defp metrics_arguments(other),
+    do: raise(ArgumentError, "expected :metrics to be a string or false, got: #{inspect(other)}")
 
   @doc "The C node's name, for `via: {:node, name}`."
   @spec name(GenServer.server()) :: node()

@@ -2,7 +2,7 @@ defmodule Loadnorm.Remote do
   @moduledoc false
   # Parsing through the port or the node.
 
-  alias Loadnorm.{Error, Message, Options, Raw, Transport}
+  alias Loadnorm.{Error, Options, Raw, Row, Transport}
 
   # Small enough that callers who share a connection take turns, and that the VM decodes one batch
   # while the C code works on the next. Each batch costs the VM more over TCP than over a pipe.
@@ -121,18 +121,8 @@ defmodule Loadnorm.Remote do
     do: read_rows(rows, module, names, [rejection | results])
 
   defp read_rows([row | rows], module, names, results) do
-    body = :maps.from_list(pairs(row, tuple_size(row) - 2, names, []))
-    result = Message.result(module, elem(names, elem(row, 0)), elem(row, 1), body)
+    result = {:ok, Row.to_message(row, module, names, nil, nil)}
     read_rows(rows, module, names, [result | results])
-  end
-
-  # A row is {type, timestamp, key, value, ...}, with a declared name as its index in `names`.
-  defp pairs(_row, 0, _names, pairs), do: pairs
-
-  defp pairs(row, at, names, pairs) do
-    key = elem(row, at)
-    key = if is_integer(key), do: elem(names, key), else: key
-    pairs(row, at - 2, names, [{key, elem(row, at + 1)} | pairs])
   end
 
   defp too_large(raw) do

@@ -22,11 +22,18 @@ defmodule Loadnorm.Transport do
     |> decode(options)
   end
 
-  def call(%Options{via: {:node, node}} = options, request) do
-    {relay, monitor} =
-      :erlang.spawn_monitor(__MODULE__, :relay, [node, :erlang.term_to_binary(request)])
+  def call(%Options{via: {:node, _node}} = options, request),
+    do: options |> call_relayed({:frame, :erlang.term_to_binary(request)}) |> decode(options)
 
-    relay |> await_relay(monitor, options.timeout) |> decode(options)
+  @doc "A request that only a node takes. A failure is the reply `{:error, error}`."
+  @spec call_node(Options.t(), term()) :: term()
+  def call_node(options, request) do
+    with {:failed, reason} <- call_relayed(options, request), do: failure(options, reason)
+  end
+
+  defp call_relayed(%Options{via: {:node, node}, timeout: timeout}, request) do
+    {relay, monitor} = :erlang.spawn_monitor(__MODULE__, :relay, [node, request])
+    await_relay(relay, monitor, timeout)
   end
 
   @spec request(Options.t(), term()) :: pending()
@@ -35,7 +42,7 @@ defmodule Loadnorm.Transport do
 
   def request(%Options{via: {:node, node}}, request) do
     {relay, monitor} =
-      :erlang.spawn_monitor(__MODULE__, :relay, [node, :erlang.term_to_binary(request)])
+      :erlang.spawn_monitor(__MODULE__, :relay, [node, {:frame, :erlang.term_to_binary(request)}])
 
     {:node, relay, monitor}
   end
@@ -53,11 +60,12 @@ defmodule Loadnorm.Transport do
   Calls a node on a caller's behalf. A C node answers to a pid and not to an alias, so a late reply
   must find that process gone. A full connection also suspends it, before any timeout could start.
   """
-  @spec relay(node(), binary()) :: no_return()
-  def relay(node, frame),
-    do: exit({:relayed, try_call({:loadnorm, node}, {:frame, frame}, :infinity)})
+  @spec relay(node(), term()) :: no_return()
+  def relay(node, request), do: exit({:relayed, try_call({:loadnorm, node}, request, :infinity)})
 
-  defp try_call(server, request, timeout) do
+  @doc "The reply, or `{:failed, reason}`."
+  @spec try_call(GenServer.server(), term(), timeout()) :: term()
+  def try_call(server, request, timeout) do
     GenServer.call(server, request, timeout)
   catch
     :exit, {reason, _call} -> {:failed, reason}
@@ -89,14 +97,16 @@ defmodule Loadnorm.Transport do
   # A node refuses an oversized request without looking inside it.
   defp decode({:error, %Error{}} = refusal, _options), do: {:ok, refusal}
 
-  defp decode({:failed, reason}, options),
-    do: {:error, Error.unavailable(describe(options, reason))}
+  defp decode({:failed, reason}, options), do: failure(options, reason)
 
-  defp describe(%Options{via: {kind, name}, timeout: timeout}, reason) do
-    "Expected a reply from the #{kind} #{inspect(name)}, but #{cause(reason, timeout)}."
+  @spec failure(Options.t(), term()) :: {:error, Error.t()}
+  def failure(%Options{via: {kind, name}, timeout: timeout}, reason) do
+    message = "Expected a reply from the #{kind} #{inspect(name)}, but #{cause(reason, timeout)}."
+    {:error, Error.unavailable(message)}
   end
 
   defp cause(:timeout, timeout), do: "none came in #{timeout} ms"
+  defp cause(:noconnection, _timeout), do: "the connection was lost"
   defp cause(:noproc, _timeout), do: "it is not started"
   defp cause({:program_ended, reason}, _timeout), do: "its program ended (#{inspect(reason)})"
 

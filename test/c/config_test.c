@@ -196,9 +196,30 @@ static void a_folder_or_an_endless_file_is_no_config(void **state)
     assert_contains(problem.message, "larger than the limit");
 }
 
+static void pipelines_may_feed_others_but_not_themselves(void **state)
+{
+#define SECOND "[pipelines.q]\ndefinition = load_topic\n"
+    static const char *const refused[][2] = {
+        {PIPELINE "output = in\n", ":1: the pipeline p would feed itself: it writes the topic in"},
+        {PIPELINE "jitter = in\n", "p would feed itself"},
+        {PIPELINE SECOND "input = p.errors\nerrors = in\n", "which leads back to its input"},
+        {PIPELINE SECOND "input = in\nerrors = p.errors\n",
+         ":4: the pipelines p and q both read in"},
+    };
+    for (size_t i = 0; i < COUNT_OF(refused); i++) {
+        assert_false(load_text(text_of(refused[i][0])));
+        assert_contains(problem.message, refused[i][1]);
+    }
+    const struct pipeline *pipelines =
+        load(SECOND "input = p.normalized\nerrors = p.errors\n" PIPELINE);
+    assert_int_equal(pipelines[0].depth, 1);
+    assert_int_equal(pipelines[1].depth, 0);
+}
+
 int config_tests(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(pipelines_may_feed_others_but_not_themselves),
         cmocka_unit_test(the_altworx_section_is_read_however_it_is_typed),
         cmocka_unit_test(defaults_fill_in_the_rest),
         cmocka_unit_test(every_key_is_read),

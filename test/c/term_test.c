@@ -1,5 +1,6 @@
 #include "support.h"
 
+#include "base/bounds.h"
 #include "term/read.h"
 #include "term/write.h"
 
@@ -21,6 +22,26 @@ static void a_term_cut_anywhere_is_refused(void **state)
         assert_int_equal(etf_read_term(&rest, &read), size == term.size);
     }
     buf_free(&term);
+}
+
+static void integers_are_read_as_far_as_they_fit(void **state)
+{
+    static const int64_t values[] = {0,         255,      256, -1, INT32_MIN, INT64_C(1) << 31,
+                                     INT64_MAX, INT64_MIN};
+    struct buf terms = {0};
+    for (size_t i = 0; i < COUNT_OF(values); i++) {
+        etf_integer(&terms, values[i]);
+    }
+    etf_big_integer(&terms, LITERAL("9223372036854775808"));
+    etf_big_integer(&terms, LITERAL("18446744073709551617"));
+    struct text rest = buf_text(&terms);
+    int64_t value = 0;
+    for (size_t i = 0; i < COUNT_OF(values); i++) {
+        assert_true(etf_read_integer(&rest, &value) && value == values[i]);
+    }
+    assert_false(etf_read_integer(&rest, &value));
+    assert_false(etf_read_integer(&rest, &value));
+    buf_free(&terms);
 }
 
 static void random_bytes_are_never_read_past(void **state)
@@ -70,6 +91,7 @@ int term_tests(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_term_cut_anywhere_is_refused),
+        cmocka_unit_test(integers_are_read_as_far_as_they_fit),
         cmocka_unit_test(random_bytes_are_never_read_past),
         cmocka_unit_test(iodata_may_be_a_million_deep),
     };

@@ -34,6 +34,38 @@ defmodule Loadnorm.Test.Program do
   def signal(os_pid, name),
     do: System.cmd("sh", ["-c", "kill -#{name} #{os_pid}"], stderr_to_stdout: true)
 
+  def await_exit(port) do
+    assert_receive {^port, {:exit_status, status}}, 20_000
+    status
+  end
+
+  @doc "Sends a program from `start/3` a signal, and returns its exit status."
+  def stop({port, os_pid}, name \\ "TERM") do
+    signal(os_pid, name)
+    await_exit(port)
+  end
+
+  def resident_kib(os_pid) do
+    [_, kib] = Regex.run(~r/VmRSS:\s+(\d+)/, File.read!("/proc/#{os_pid}/status"))
+    String.to_integer(kib)
+  end
+
+  @doc "The status and the body of a page that a program serves on loopback."
+  def get(port, path) do
+    {:ok, socket} = :gen_tcp.connect({127, 0, 0, 1}, port, [:binary, active: false])
+    :ok = :gen_tcp.send(socket, "GET #{path} HTTP/1.0\r\n\r\n")
+    chunks = Stream.repeatedly(fn -> :gen_tcp.recv(socket, 0, 20_000) end)
+    response = for {:ok, bytes} <- Enum.take_while(chunks, &match?({:ok, _}, &1)), do: bytes
+    [_, status, body] = Regex.run(~r/\AHTTP\S+ (\d+).*?\r\n\r\n(.*)/s, Enum.join(response))
+    {String.to_integer(status), body}
+  end
+
+  @doc "Waits until a program from `start/3` says on which port it serves its metrics."
+  def metrics_port({port, _os_pid}) do
+    [_, number] = Regex.run(~r/:(\d+)\/metrics/, await_line(port, "metrics are at"))
+    String.to_integer(number)
+  end
+
   def running?(os_pid) do
     case File.read("/proc/#{os_pid}/stat") do
       {:ok, stat} -> not (stat =~ ") Z ")

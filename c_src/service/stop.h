@@ -1,9 +1,14 @@
-/* The request to stop, as a descriptor that becomes readable and stays so, for every thread. */
+/* The request to stop, for every thread: a flag, and a descriptor that becomes readable and stays
+ * so. */
 #pragma once
 
 #include "base/problem.h"
+
+#include <stdatomic.h>
 
 /* SIGTERM and SIGINT request the stop from now on. Returns the descriptor, or -1. */
 int stop_install(struct problem *problem);
 
 void stop_request(void);
+
+const atomic_bool *stop_flag(void);

@@ -1,4 +1,4 @@
-#include "node/stop.h"
+#include "service/stop.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -6,9 +6,16 @@
 #include <unistd.h>
 
 static int stop_pipe[2] = {-1, -1};
+static atomic_bool is_requested;
+
+const atomic_bool *stop_flag(void)
+{
+    return &is_requested;
+}
 
 void stop_request(void)
 {
+    is_requested = true;
     int saved = errno;
     /* A write fails only when the pipe is full, and then the stop is requested already. */
     ssize_t ignored = write(stop_pipe[1], "", 1);

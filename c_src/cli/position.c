@@ -1,0 +1,212 @@
+/* `loadnorm position`: shows and resets stored positions. */
+#include "base/bounds.h"
+#include "base/clock.h"
+#include "cli/command.h"
+#include "files/state.h"
+#include "run/journal.h"
+#include "run/topics.h"
+#include "service/log.h"
+
+#include <inttypes.h>
+
+enum {
+    SHOW_TIMEOUT_MS = 15000,
+    /* A consumer group waits 45 seconds for a member that was killed. */
+    RESET_TIMEOUT_MS = 90000,
+};
+
+enum target {
+    TO_BEGINNING,
+    TO_END,
+    TO_WHAT_IS_LEFT
+};
+
+struct subject {
+    const struct config *config;
+    const struct pipeline *pipeline;
+    struct keeper keeper;
+    struct patience patience;
+};
+
+static bool choose_keeper(const struct arguments *arguments, struct keeper *keeper,
+                          struct problem *problem)
+{
+    const char *group = arguments->options[OPTION_GROUP];
+    bool is_replay = arguments->options[OPTION_REPLAY] != NULL;
+    if (group != NULL && (is_replay || !is_topic_name(group))) {
+        problem_set(problem, is_replay ? "give either --group or --replay, not both"
+                                       : "expected --group to be a name of " TOPIC_RULE);
+        return false;
+    }
+    *keeper = (struct keeper){.kind = is_replay ? KEEPER_REPLAY : KEEPER_RUN, .group = group};
+    keeper->kind = group != NULL ? KEEPER_GROUP : keeper->kind;
+    return true;
+}
+
+static struct reader *open_positions(struct subject *subject, bool resets, struct problem *problem)
+{
+    const struct pipeline *pipeline = subject->pipeline;
+    subject->keeper.pipeline = pipeline->name;
+    subject->patience.deadline_ms =
+        clock_monotonic_ms() + (resets ? RESET_TIMEOUT_MS : SHOW_TIMEOUT_MS);
+    return reader_open(
+        &(struct reading){.config = subject->config,
+                          .topic = subject->keeper.kind == KEEPER_REPLAY ? pipeline->errors
+                                                                         : pipeline->input,
+                          .keeper = subject->keeper,
+                          .reach = REACH_NONE,
+                          .partition = ALL_PARTITIONS,
+                          /* Joining is how to learn that no run is in the group. */
+                          .joins_group = resets && subject->keeper.kind == KEEPER_RUN,
+                          .patience = &subject->patience},
+        problem);
+}
+
+static void print_cursor(const struct reader *reader, const struct cursor *cursor)
+{
+    printf("%s: %s, partition %" PRId32 ": ", reader->reading.keeper.pipeline,
+           reader->reading.topic, cursor->partition);
+    if (cursor->is_stored) {
+        printf("position %" PRId64 "%s", cursor->next.offset, cursor->is_lost ? " (lost)" : "");
+    } else {
+        printf("no position");
+    }
+    printf(", first %" PRId64 ", end %" PRId64, cursor->first.offset, cursor->end.offset);
+    if (cursor->timeline.has_last) {
+        printf(", last timestamp %" PRId64, cursor->timeline.last);
+    }
+    printf("\n");
+}
+
+static bool show(struct subject *subject, struct problem *problem)
+{
+    struct reader *reader = open_positions(subject, false, problem);
+    for (size_t i = 0; reader != NULL && i < reader->cursor_count; i++) {
+        print_cursor(reader, &reader->cursors[i]);
+    }
+    reader_close(reader);
+    return reader != NULL;
+}
+
+static bool show_all(struct subject *subject, struct problem *problem)
+{
+    bool is_shown = true;
+    for (size_t i = 0; is_shown && i < subject->config->pipeline_count; i++) {
+        subject->pipeline = &subject->config->pipelines[i];
+        is_shown = subject->pipeline->normalizer == NULL || show(subject, problem);
+    }
+    return is_shown;
+}
+
+static bool has_lost(const struct reader *reader)
+{
+    bool is_lost = false;
+    for (size_t i = 0; i < reader->cursor_count; i++) {
+        is_lost |= reader->cursors[i].is_lost;
+    }
+    return is_lost;
+}
+
+/* Time goes on from the last timestamp, unless the same records are to be read again. */
+static void move_cursors(struct reader *reader, enum target target)
+{
+    target = target == TO_WHAT_IS_LEFT && !has_lost(reader) ? TO_BEGINNING : target;
+    for (size_t i = 0; i < reader->cursor_count; i++) {
+        struct cursor *cursor = &reader->cursors[i];
+        if (target == TO_WHAT_IS_LEFT && !cursor->is_lost) {
+            continue;
+        }
+        cursor->next = target == TO_END ? cursor->end : cursor->first;
+        cursor->timeline.has_last &= target != TO_BEGINNING;
+        cursor->is_lost = false;
+        cursor->is_stored = cursor->is_moved = true;
+    }
+}
+
+static bool reset_claimed(struct subject *subject, struct reader *reader, enum target target,
+                          struct problem *problem)
+{
+    bool is_alone = reader->cursor_count == reader->partition_count;
+    move_cursors(reader, target);
+    if (is_alone && ((subject->keeper.kind == KEEPER_RUN &&
+                      !journal_forget(subject->config, subject->pipeline, problem)) ||
+                     !reader_commit(reader, problem))) {
+        return false;
+    }
+    if (!is_alone || reader_has_moved(reader)) {
+        problem_set(problem, "loadnorm run is already running for the pipeline %s; stop it first",
+                    subject->pipeline->name);
+        return false;
+    }
+    for (size_t i = 0; i < reader->cursor_count; i++) {
+        print_cursor(reader, &reader->cursors[i]);
+    }
+    return true;
+}
+
+static bool reset(struct subject *subject, const struct arguments *arguments,
+                  struct problem *problem)
+{
+    static const char *const targets[] = {[TO_BEGINNING] = "beginning", [TO_END] = "end"};
+    size_t target = TO_WHAT_IS_LEFT;
+    int claim = -1;
+    struct reader *reader = NULL;
+    subject->keeper.pipeline = subject->pipeline->name;
+    bool is_reset =
+        arguments_choice(arguments, OPTION_TO, targets, COUNT_OF(targets), &target, problem) &&
+        state_claim(subject->config, &subject->keeper, &claim, problem) &&
+        (reader = open_positions(subject, true, problem)) != NULL &&
+        reset_claimed(subject, reader, (enum target)target, problem);
+    reader_close(reader);
+    state_release(claim);
+    return is_reset;
+}
+
+static bool act(const struct config *config, const struct arguments *arguments,
+                struct problem *problem)
+{
+    struct subject subject = {.config = config};
+    if (!choose_keeper(arguments, &subject.keeper, problem)) {
+        return false;
+    }
+    if (arguments->operand_count == 1) {
+        return show_all(&subject, problem);
+    }
+    subject.pipeline = command_find_pipeline(config, arguments->operands[1], problem);
+    return subject.pipeline != NULL &&
+           (strcmp(arguments->operands[0], "show") == 0 ? show(&subject, problem)
+                                                        : reset(&subject, arguments, problem));
+}
+
+static enum exit_status act_and_finish(const struct config *config,
+                                       const struct arguments *arguments)
+{
+    struct problem problem;
+    return act(config, arguments, &problem) ? command_finish_printing() : command_fail(&problem);
+}
+
+static enum exit_status run_position(const struct arguments *arguments)
+{
+    size_t count = arguments->operand_count;
+    bool shows = (count == 1 || count == 2) && strcmp(arguments->operands[0], "show") == 0 &&
+                 arguments->options[OPTION_TO] == NULL;
+    if (!shows && !(count == 2 && strcmp(arguments->operands[0], "reset") == 0)) {
+        struct problem problem;
+        problem_set(&problem, "expected \"show [PIPELINE]\" or \"reset PIPELINE [--to WHERE]\"");
+        return command_fail(&problem);
+    }
+    return command_with_config(arguments, act_and_finish);
+}
+
+const struct command position_command = {
+    .name = "position",
+    .summary = "Show or reset how far pipelines have read",
+    .operands = " show [PIPELINE] | reset PIPELINE",
+    .options = 1U << OPTION_CONFIG | 1U << OPTION_GROUP | 1U << OPTION_REPLAY | 1U << OPTION_TO,
+    .details = "Without --to, reset moves each lost position to the first record that is left.\n"
+               "If none is lost, it goes back to the beginning, and records are written again.\n",
+    .examples = "  loadnorm position show\n"
+                "  loadnorm position reset reality_network_updates_1\n"
+                "  loadnorm position reset reality_network_updates_1 --group alarms --to end\n",
+    .run = run_position,
+};

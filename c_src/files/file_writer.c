@@ -1,0 +1,225 @@
+/* Appends lines under a lock on the file, since a run, a replay and a node may all write one topic.
+ * With the lock held, a last line that has no newline is not one that they are busy with. */
+#include "base/clock.h"
+#include "base/file.h"
+#include "files/files.h"
+#include "files/topic_file.h"
+#include "service/log.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+enum {
+    /* How long another program's producer, which takes no lock, gets to finish its line. */
+    UNFINISHED_LINE_WAIT_MS = 1000,
+    RETRY_PAUSE_MS = 2,
+};
+
+struct outlet {
+    struct outlet *next;
+    const char *topic;
+    struct topic_file file;
+    bool is_synced;
+};
+
+struct file_writer {
+    struct writer base;
+    struct arena arena;
+    struct outlet *outlets;
+};
+
+static bool fail_writing(const struct topic_file *file, struct problem *problem)
+{
+    problem_from_errno(problem, "write to", file->path);
+    return false;
+}
+
+static bool sync_outlet(struct outlet *outlet, struct problem *problem)
+{
+    outlet->is_synced = outlet->is_synced || outlet->file.fd < 0 || fdatasync(outlet->file.fd) == 0;
+    return outlet->is_synced || fail_writing(&outlet->file, problem);
+}
+
+/* Lines written to a file that was moved away or removed would reach nobody. */
+static bool reopen_if_stale(struct outlet *outlet, struct problem *problem)
+{
+    struct topic_file *file = &outlet->file;
+    if (!topic_file_is_stale(file)) {
+        return true;
+    }
+    if (!sync_outlet(outlet, problem)) {
+        return false;
+    }
+    /* A process that was killed may have left lines that we will count as written. */
+    outlet->is_synced = false;
+    return (topic_file_close(file) || fail_writing(file, problem)) &&
+           topic_file_open(file, true, problem);
+}
+
+static struct outlet *find_outlet(struct file_writer *writer, const char *topic,
+                                  struct problem *problem)
+{
+    struct outlet *outlet = writer->outlets;
+    while (outlet != NULL && strcmp(outlet->topic, topic) != 0) {
+        outlet = outlet->next;
+    }
+    if (outlet != NULL) {
+        return outlet;
+    }
+    outlet = arena_array(&writer->arena, 1, sizeof *outlet);
+    topic = arena_string(&writer->arena, text_of(topic));
+    if (!allocated(outlet, problem) || !allocated(topic, problem) ||
+        !topic_file_name(&outlet->file, writer->base.config, topic, problem)) {
+        return NULL;
+    }
+    outlet->topic = topic;
+    outlet->next = writer->outlets;
+    return writer->outlets = outlet;
+}
+
+static bool lock(const struct topic_file *file, struct patience *patience, struct problem *problem)
+{
+    while (flock(file->fd, LOCK_EX | LOCK_NB) != 0) {
+        if (errno != EWOULDBLOCK || !patience_lasts_to_drain(patience)) {
+            problem_from_errno(problem, "lock", file->path);
+            return false;
+        }
+        pause_ms(RETRY_PAUSE_MS);
+    }
+    return true;
+}
+
+/* The last line, which is empty when the file ends in a newline. */
+struct tail {
+    int64_t start;
+    int64_t end;
+};
+
+static bool find_tail(struct topic_file *file, struct tail *tail, struct problem *problem)
+{
+    return topic_file_size(file, &tail->end, problem) &&
+           topic_file_last_line(file, tail->end, &tail->start, problem);
+}
+
+static bool trim(const struct topic_file *file, struct tail tail, struct problem *problem)
+{
+    log_line("trimmed %" PRId64 " bytes of a line that was never finished from %s",
+             tail.end - tail.start, file->path);
+    return ftruncate(file->fd, tail.start) == 0 || fail_writing(file, problem);
+}
+
+/* Leaves the file ending in a newline, without losing a byte that anyone else wrote. */
+static bool mend(struct topic_file *file, struct problem *problem)
+{
+    int64_t deadline = clock_monotonic_ms() + UNFINISHED_LINE_WAIT_MS;
+    for (;;) {
+        struct tail tail;
+        bool is_whole = false;
+        if (!find_tail(file, &tail, problem)) {
+            return false;
+        }
+        if (tail.start == tail.end) {
+            return true;
+        }
+        if (!topic_file_is_whole(file, tail.start, &is_whole, problem)) {
+            return false;
+        }
+        if (!is_whole && file->is_ours) {
+            return trim(file, tail, problem);
+        }
+        if (is_whole || clock_monotonic_ms() >= deadline) {
+            return file_write_all(file->fd, text_of("\n")) || fail_writing(file, problem);
+        }
+        pause_ms(RETRY_PAUSE_MS);
+    }
+}
+
+static bool append(struct topic_file *file, struct text lines, struct problem *problem)
+{
+    if (file_write_all(file->fd, lines)) {
+#ifdef SYNC_FILE_RANGE_WRITE
+        /* Only a hint: the disk works while we do, and leaves little for the sync to wait for. */
+        (void)sync_file_range(file->fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+#endif
+        return true;
+    }
+    (void)fail_writing(file, problem);
+    /* As on a full disk. If this fails too, the next writer mends the file. */
+    struct problem unused;
+    struct tail tail;
+    if (find_tail(file, &tail, &unused) && tail.start < tail.end) {
+        (void)trim(file, tail, &unused);
+    }
+    return false;
+}
+
+/* Appends `lines`, which may be none, and finds the new end if `end` is given. */
+static bool visit(struct writer *base, const char *topic, struct text lines, struct mark *end,
+                  struct problem *problem)
+{
+    struct outlet *outlet = find_outlet((struct file_writer *)base, topic, problem);
+    if (outlet == NULL || !reopen_if_stale(outlet, problem) ||
+        !lock(&outlet->file, base->patience, problem)) {
+        return false;
+    }
+    struct topic_file *file = &outlet->file;
+    int64_t size = 0;
+    outlet->is_synced &= lines.size == 0;
+    bool visited = mend(file, problem) && (lines.size == 0 || append(file, lines, problem)) &&
+                   (end == NULL || (topic_file_size(file, &size, problem) &&
+                                    topic_file_mark(file, size, end, problem)));
+    return (flock(file->fd, LOCK_UN) == 0 || fail_writing(file, problem)) && visited;
+}
+
+bool file_writer_find_end(struct writer *writer, const char *topic, struct mark *end,
+                          struct problem *problem)
+{
+    return visit(writer, topic, text_of(""), end, problem);
+}
+
+static bool prepare(struct writer *writer, const char *topic, size_t *partition_count,
+                    struct problem *problem)
+{
+    *partition_count = 1;
+    return visit(writer, topic, text_of(""), NULL, problem);
+}
+
+static bool send(struct writer *writer, struct parcels *parcels, struct problem *problem)
+{
+    return visit(writer, parcels->topic, buf_text(&parcels->lines), NULL, problem);
+}
+
+static bool sync_all(struct writer *base, struct problem *problem)
+{
+    struct outlet *outlet = ((struct file_writer *)base)->outlets;
+    while (outlet != NULL && sync_outlet(outlet, problem)) {
+        outlet = outlet->next;
+    }
+    return outlet == NULL;
+}
+
+static void close_writer(struct writer *base)
+{
+    struct file_writer *writer = (struct file_writer *)base;
+    for (struct outlet *outlet = writer->outlets; outlet != NULL; outlet = outlet->next) {
+        (void)topic_file_close(&outlet->file); /* what counts has been synced */
+    }
+    arena_free(&writer->arena);
+    free(writer);
+}
+
+struct writer *file_writer_open(const struct config *config, struct patience *patience,
+                                struct problem *problem)
+{
+    static const struct writer_methods methods = {prepare, send, sync_all, close_writer};
+    struct file_writer *writer = malloc(sizeof *writer);
+    if (!allocated(writer, problem)) {
+        return NULL;
+    }
+    *writer = (struct file_writer){.base = {&methods, config, patience}};
+    return &writer->base;
+}

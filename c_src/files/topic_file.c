@@ -1,0 +1,158 @@
+#include "files/topic_file.h"
+
+#include "base/bounds.h"
+#include "base/file.h"
+#include "input/extent.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define SEARCH_BYTES (64 * KIB)
+
+bool data_path(char path[PATH_MAX], const struct config *config, struct problem *problem,
+               const char *format, ...)
+{
+    char name[PATH_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(name, sizeof name, format, arguments);
+    va_end(arguments);
+    if (snprintf(path, PATH_MAX, "%s/%s", config->data_dir, name) >= PATH_MAX) {
+        errno = ENAMETOOLONG;
+        problem_from_errno(problem, "name the file", name);
+        return false;
+    }
+    return true;
+}
+
+bool topic_file_name(struct topic_file *file, const struct config *config, const char *topic,
+                     struct problem *problem)
+{
+    *file = (struct topic_file){.fd = -1, .is_ours = config_writes_topic(config, topic)};
+    return data_path(file->path, config, problem, "%s.jsonl", topic);
+}
+
+bool topic_file_open(struct topic_file *file, bool to_append, struct problem *problem)
+{
+    /* Without O_NONBLOCK, a named pipe would hang us before we could refuse it. */
+    file->fd = to_append ? file_open_or_create(file->path, O_RDWR | O_APPEND | O_NONBLOCK)
+                         : open(file->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (file->fd < 0 && errno == ENOENT && !to_append) {
+        return true;
+    }
+    struct stat status;
+    if (file->fd < 0 || fstat(file->fd, &status) != 0) {
+        problem_from_errno(problem, "open", file->path);
+        return false;
+    }
+    if (!S_ISREG(status.st_mode)) {
+        problem_set(problem, "cannot use %s as a topic: it is not a regular file", file->path);
+    }
+    return S_ISREG(status.st_mode);
+}
+
+bool topic_file_is_stale(const struct topic_file *file)
+{
+    struct stat named;
+    struct stat opened;
+    return file->fd < 0 || stat(file->path, &named) != 0 || fstat(file->fd, &opened) != 0 ||
+           named.st_dev != opened.st_dev || named.st_ino != opened.st_ino;
+}
+
+bool topic_file_size(const struct topic_file *file, int64_t *size, struct problem *problem)
+{
+    struct stat status = {0};
+    if (file->fd >= 0 && fstat(file->fd, &status) != 0) {
+        problem_from_errno(problem, "read", file->path);
+        return false;
+    }
+    *size = status.st_size;
+    return true;
+}
+
+bool topic_file_read(const struct topic_file *file, int64_t offset, size_t size, struct buf *buf,
+                     struct problem *problem)
+{
+    buf->size = 0;
+    if (file->fd >= 0 && !file_read_at(file->fd, offset, size, buf)) {
+        problem_from_errno(problem, "read", file->path);
+        return false;
+    }
+    return true;
+}
+
+/* FNV-1a without its lowest bit. Positions store it, so it must never change. */
+int64_t digest_before(struct text bytes)
+{
+    uint64_t hash = UINT64_C(0xcbf29ce484222325);
+    for (size_t i = bytes.size > DIGEST_BYTES ? bytes.size - DIGEST_BYTES : 0; i < bytes.size;
+         i++) {
+        hash = (hash ^ (unsigned char)bytes.data[i]) * UINT64_C(0x100000001b3);
+    }
+    return (int64_t)(hash >> 1);
+}
+
+bool topic_file_mark(struct topic_file *file, int64_t offset, struct mark *mark,
+                     struct problem *problem)
+{
+    size_t size = offset < DIGEST_BYTES ? (size_t)offset : DIGEST_BYTES;
+    if (!topic_file_read(file, offset - (int64_t)size, size, &file->scratch, problem)) {
+        return false;
+    }
+    *mark = (struct mark){
+        offset, file->scratch.size == size ? digest_before(buf_text(&file->scratch)) : -1};
+    return true;
+}
+
+bool topic_file_last_line(struct topic_file *file, int64_t size, int64_t *start,
+                          struct problem *problem)
+{
+    /* Nearly always the last byte is the newline. */
+    size_t step = 1;
+    for (*start = size; *start > 0; step = SEARCH_BYTES) {
+        step = *start < (int64_t)step ? (size_t)*start : step;
+        *start -= (int64_t)step;
+        if (!topic_file_read(file, *start, step, &file->scratch, problem)) {
+            return false;
+        }
+        struct text bytes = buf_text(&file->scratch);
+        const char *newline = memrchr(bytes.data, '\n', bytes.size);
+        if (newline != NULL) {
+            *start += newline + 1 - bytes.data;
+            break;
+        }
+    }
+    return true;
+}
+
+bool topic_file_is_whole(struct topic_file *file, int64_t start, bool *is_whole,
+                         struct problem *problem)
+{
+    struct extent extent = {0};
+    struct buf *bytes = &file->scratch;
+    do {
+        if (!topic_file_read(file, start, SEARCH_BYTES, bytes, problem)) {
+            return false;
+        }
+        char *padding = buf_reserve(bytes, TAPE_PADDING);
+        if (!allocated(padding, problem)) {
+            return false;
+        }
+        memset(padding, 0, TAPE_PADDING);
+        start += (int64_t)extent_measure(&extent, buf_text(bytes));
+    } while (!extent.complete && bytes->size == SEARCH_BYTES);
+    *is_whole = extent.complete;
+    return true;
+}
+
+bool topic_file_close(struct topic_file *file)
+{
+    bool closed = file->fd < 0 || close(file->fd) == 0;
+    file->fd = -1;
+    buf_free(&file->scratch);
+    return closed;
+}

@@ -1,0 +1,17 @@
+/* Stands in for http.c in a build without libmicrohttpd. */
+#include "http/http.h"
+
+struct MHD_Daemon *http_start(const char *address, struct meters *meters, struct problem *problem)
+{
+    (void)meters;
+    problem_set(problem,
+                "cannot serve metrics on %s: this loadnorm was built without libmicrohttpd; "
+                "install it (Debian package libmicrohttpd-dev) and build again",
+                address);
+    return NULL;
+}
+
+void http_stop(struct MHD_Daemon *server)
+{
+    (void)server;
+}

@@ -1,0 +1,12 @@
+/* Serves /metrics and /health from a thread of its own. */
+#pragma once
+
+#include "service/meter.h"
+
+struct MHD_Daemon;
+
+/* `address` is HOST:PORT. Returns NULL with a problem. */
+struct MHD_Daemon *http_start(const char *address, struct meters *meters, struct problem *problem);
+
+/* Takes NULL too. */
+void http_stop(struct MHD_Daemon *server);

@@ -1,0 +1,65 @@
+/* A librdkafka handle, and how its requests are repeated while a broker is away. */
+#pragma once
+
+#include "config/config.h"
+#include "service/patience.h"
+
+#include <librdkafka/rdkafka.h>
+
+/* Start with `patience` set. */
+struct client {
+    rd_kafka_t *handle;
+    struct patience *patience;
+    /* A failure then ends the wait only after the time for draining. */
+    bool has_work_in_hand;
+};
+
+/* The config's properties, between our defaults and what the delivery promise needs. Returns NULL
+ * with a problem. */
+rd_kafka_conf_t *client_settings(const struct config *config, rd_kafka_type_t type,
+                                 struct problem *problem);
+
+bool client_set(rd_kafka_conf_t *settings, const char *key, const char *value,
+                struct problem *problem);
+
+/* Takes over `settings`, also when it fails. */
+bool client_start(struct client *client, rd_kafka_type_t type, rd_kafka_conf_t *settings,
+                  struct problem *problem);
+
+/* One request that may take several tries. Start with `action` and `topic` set. */
+struct request {
+    const char *action; /* completes "cannot ... TOPIC" */
+    const char *topic;
+    int tries;
+    bool has_succeeded;
+};
+
+/* For the next try. It grows, so that a stop is seen soon and a slow link still gets through. */
+int request_timeout_ms(const struct request *request);
+
+/* Takes the outcome of a try, and says whether to make another. If not, the request has succeeded
+ * or the problem is set. */
+bool client_retries(struct client *client, struct request *request, rd_kafka_resp_err_t outcome,
+                    struct problem *problem);
+
+/* Says that the broker is being waited for, and returns whether to go on waiting. */
+bool client_waits(struct client *client, const struct request *request, const char *reason,
+                  struct problem *problem);
+
+bool is_denial(rd_kafka_resp_err_t outcome);
+
+/* What the brokers say of a topic. */
+struct layout {
+    size_t partition_count; /* 0 when `fault` is set */
+    rd_kafka_resp_err_t fault;
+};
+
+/* One try. */
+rd_kafka_resp_err_t client_ask_layout(struct client *client, const char *topic, int timeout_ms,
+                                      struct layout *layout);
+
+/* Waits for a broker. A topic that is missing or denied is no problem, but a `fault`. */
+bool client_find_layout(struct client *client, const char *topic, struct layout *layout,
+                        struct problem *problem);
+
+void problem_from_fault(struct problem *problem, const char *topic, rd_kafka_resp_err_t fault);

@@ -1,0 +1,238 @@
+/* How a Kafka reader comes by its partitions, and gives them up. */
+#include "kafka/consumer.h"
+
+#include "base/buf.h"
+#include "base/clock.h"
+#include "service/log.h"
+
+#include <stdlib.h>
+
+enum {
+    MISSING_TOPIC_PAUSE_MS = 500,
+    LEAVE_TIMEOUT_MS = 3000,
+    POLL_MS = 50,
+};
+
+static bool make_cursors(struct consumer *consumer, size_t count, struct problem *problem)
+{
+    struct reader *reader = &consumer->base;
+    free(reader->cursors);
+    consumer->recent_cursor = NULL;
+    reader->cursors = calloc(count + 1, sizeof *reader->cursors);
+    reader->cursor_count = reader->cursors != NULL ? count : 0;
+    return allocated(reader->cursors, problem);
+}
+
+static bool has_worked(const struct reader *reader, const char *action, rd_kafka_resp_err_t outcome,
+                       struct problem *problem)
+{
+    if (outcome != RD_KAFKA_RESP_ERR_NO_ERROR) {
+        problem_set(problem, "cannot %s %s: %s", action, reader->reading.topic,
+                    rd_kafka_err2str(outcome));
+    }
+    return outcome == RD_KAFKA_RESP_ERR_NO_ERROR;
+}
+
+/* Reads on from the cursors, of which only the partitions are known so far. */
+static bool take_partitions(struct consumer *consumer, struct problem *problem)
+{
+    struct reader *reader = &consumer->base;
+    bool reads = reader->reading.reach != REACH_NONE;
+    if ((reader->cursor_count > 0 && !offsets_load(&consumer->client, reader, problem)) ||
+        (reads && !offsets_check(reader, problem))) {
+        return false;
+    }
+    consumer->is_assigned = true;
+    if (!reads && !reader->reading.joins_group) {
+        return true;
+    }
+    rd_kafka_topic_partition_list_t *list =
+        offsets_list(reader, reads ? RD_KAFKA_OFFSET_STORED : RD_KAFKA_OFFSET_END);
+    rd_kafka_resp_err_t outcome = rd_kafka_assign(consumer->client.handle, list);
+    rd_kafka_topic_partition_list_destroy(list);
+    return has_worked(reader, "read", outcome, problem);
+}
+
+static void log_assignment(const struct reader *reader)
+{
+    struct buf numbers = {0};
+    for (size_t i = 0; i < reader->cursor_count; i++) {
+        buf_append_format(&numbers, "%s%d", i > 0 ? ", " : "", (int)reader->cursors[i].partition);
+    }
+    buf_append_string(&numbers, reader->cursor_count == 0 ? "none" : "");
+    log_line("%s: the partitions of %s for this instance: %.*s", reader->reading.keeper.pipeline,
+             reader->reading.topic, (int)numbers.size, buf_text(&numbers).data);
+    buf_free(&numbers);
+}
+
+static bool accept_assignment(struct consumer *consumer, rd_kafka_topic_partition_list_t *list)
+{
+    struct reader *reader = &consumer->base;
+    if (!make_cursors(consumer, (size_t)list->cnt, &consumer->failure)) {
+        return false;
+    }
+    for (size_t i = 0; i < reader->cursor_count; i++) {
+        reader->cursors[i].partition = list->elems[i].partition;
+    }
+    if (!take_partitions(consumer, &consumer->failure)) {
+        return false;
+    }
+    if (reader->reading.reach != REACH_NONE) {
+        log_assignment(reader);
+    }
+    return true;
+}
+
+static void on_rebalance(rd_kafka_t *handle, rd_kafka_resp_err_t event,
+                         rd_kafka_topic_partition_list_t *list, void *opaque)
+{
+    struct consumer *consumer = opaque;
+    struct reading *reading = &consumer->base.reading;
+    if (event == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS && !consumer->has_failed) {
+        consumer->has_failed = !accept_assignment(consumer, list);
+        if (!consumer->has_failed) {
+            return;
+        }
+    }
+    if (!consumer->has_failed && reading->settle != NULL) {
+        consumer->has_failed = !reading->settle(reading->context, &consumer->failure);
+    }
+    consumer->is_assigned = false;
+    consumer->base.cursor_count = 0;
+    consumer->recent_cursor = NULL;
+    /* It fails only in a handle that is being closed. */
+    (void)rd_kafka_assign(handle, NULL);
+}
+
+/* The library logs the details itself. */
+static void on_error(rd_kafka_t *handle, int code, const char *reason, void *opaque)
+{
+    (void)handle, (void)code, (void)reason;
+    ((struct consumer *)opaque)->is_cut_off = true;
+}
+
+static bool connect_consumer(struct consumer *consumer, struct problem *problem)
+{
+    const struct reading *reading = &consumer->base.reading;
+    rd_kafka_conf_t *settings = client_settings(reading->config, RD_KAFKA_CONSUMER, problem);
+    if (settings == NULL) {
+        return false;
+    }
+    if (!offsets_set_group(settings, &reading->keeper, problem)) {
+        rd_kafka_conf_destroy(settings);
+        return false;
+    }
+    rd_kafka_conf_set_opaque(settings, consumer);
+    rd_kafka_conf_set_rebalance_cb(settings, on_rebalance);
+    rd_kafka_conf_set_error_cb(settings, on_error);
+    consumer->client.patience = reading->patience;
+    return client_start(&consumer->client, RD_KAFKA_CONSUMER, settings, problem) &&
+           has_worked(&consumer->base, "read", rd_kafka_poll_set_consumer(consumer->client.handle),
+                      problem);
+}
+
+/* A follower waits for its topic to be created. */
+static bool find_topic(struct consumer *consumer, struct problem *problem)
+{
+    const struct reading *reading = &consumer->base.reading;
+    const struct request request = {.action = "have the topic", .topic = reading->topic};
+    struct layout layout = {0};
+    while (client_find_layout(&consumer->client, reading->topic, &layout, problem)) {
+        if (layout.partition_count > 0) {
+            consumer->base.partition_count = layout.partition_count;
+            return true;
+        }
+        if (reading->reach != REACH_FOLLOW || is_denial(layout.fault)) {
+            problem_from_fault(problem, reading->topic, layout.fault);
+            return false;
+        }
+        if (!client_waits(&consumer->client, &request, "it does not exist", problem)) {
+            return false;
+        }
+        pause_ms(MISSING_TOPIC_PAUSE_MS);
+    }
+    return false;
+}
+
+static void serve_callbacks(rd_kafka_t *handle)
+{
+    rd_kafka_message_t *message = rd_kafka_consumer_poll(handle, POLL_MS);
+    if (message != NULL) {
+        rd_kafka_message_destroy(message);
+    }
+}
+
+static bool await_assignment(struct consumer *consumer, struct problem *problem)
+{
+    while (!consumer->is_assigned && !consumer->has_failed) {
+        if (!patience_lasts(consumer->client.patience)) {
+            problem_set(problem, "gave up waiting for Kafka to hand out the partitions of %s",
+                        consumer->base.reading.topic);
+            return false;
+        }
+        serve_callbacks(consumer->client.handle);
+    }
+    if (consumer->has_failed) {
+        *problem = consumer->failure;
+    }
+    return !consumer->has_failed;
+}
+
+static bool join_group(struct consumer *consumer, struct problem *problem)
+{
+    const struct reading *reading = &consumer->base.reading;
+    rd_kafka_topic_partition_list_t *topics = rd_kafka_topic_partition_list_new(1);
+    rd_kafka_topic_partition_list_add(topics, reading->topic, RD_KAFKA_PARTITION_UA);
+    rd_kafka_resp_err_t outcome = rd_kafka_subscribe(consumer->client.handle, topics);
+    rd_kafka_topic_partition_list_destroy(topics);
+    return has_worked(&consumer->base, "subscribe to", outcome, problem) &&
+           (reading->reach != REACH_NONE || await_assignment(consumer, problem));
+}
+
+static bool choose_partitions(struct consumer *consumer, struct problem *problem)
+{
+    struct reader *reader = &consumer->base;
+    int32_t chosen = reader->reading.partition;
+    if (!reader_check_partition(reader, problem) ||
+        !make_cursors(consumer, chosen >= 0 ? 1 : reader->partition_count, problem)) {
+        return false;
+    }
+    for (size_t i = 0; i < reader->cursor_count; i++) {
+        reader->cursors[i].partition = chosen >= 0 ? chosen : (int32_t)i;
+    }
+    return take_partitions(consumer, problem);
+}
+
+bool consumer_start(struct consumer *consumer, struct problem *problem)
+{
+    return connect_consumer(consumer, problem) && find_topic(consumer, problem) &&
+           (consumer->base.reading.joins_group ? join_group : choose_partitions)(consumer, problem);
+}
+
+/* Lets the other members take over at once. rd_kafka_consumer_close has no timeout. */
+static void leave_group(rd_kafka_t *handle)
+{
+    rd_kafka_queue_t *events = rd_kafka_queue_new(handle);
+    rd_kafka_error_t *refusal = rd_kafka_consumer_close_queue(handle, events);
+    int64_t deadline = clock_monotonic_ms() + LEAVE_TIMEOUT_MS;
+    while (refusal == NULL && !rd_kafka_consumer_closed(handle) &&
+           clock_monotonic_ms() < deadline) {
+        (void)rd_kafka_queue_poll_callback(events, 1);
+    }
+    rd_kafka_error_destroy(refusal);
+    rd_kafka_queue_destroy(events);
+}
+
+void consumer_stop(struct consumer *consumer)
+{
+    rd_kafka_t *handle = consumer->client.handle;
+    /* From here on a rebalance neither takes partitions nor stores anything. */
+    consumer->has_failed = true;
+    if (handle != NULL) {
+        if (consumer->base.reading.joins_group) {
+            leave_group(handle);
+        }
+        rd_kafka_destroy_flags(handle, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
+    }
+    free(consumer->base.cursors);
+}

@@ -1,0 +1,303 @@
+/* Turns what a Kafka consumer gets into records. */
+#include "base/buf.h"
+#include "base/clock.h"
+#include "kafka/consumer.h"
+#include "kafka/kafka.h"
+#include "service/log.h"
+
+#include <stdlib.h>
+
+enum {
+    WAIT_MS = 20,
+    NUDGE_MS = 1,
+    LAYOUT_TIMEOUT_MS = 1000,
+    LAYOUT_INTERVAL_MS = 60000,
+};
+
+static struct cursor *find_cursor(struct consumer *consumer, int32_t partition)
+{
+    struct cursor *recent = consumer->recent_cursor;
+    if (recent != NULL && recent->partition == partition) {
+        return recent;
+    }
+    for (size_t i = 0; i < consumer->base.cursor_count; i++) {
+        if (consumer->base.cursors[i].partition == partition) {
+            return consumer->recent_cursor = &consumer->base.cursors[i];
+        }
+    }
+    return NULL;
+}
+
+static bool is_finished(const struct reader *reader, const struct cursor *cursor)
+{
+    return reader->reading.reach == REACH_END && cursor->next.offset >= cursor->end.offset;
+}
+
+static bool are_all_finished(const struct consumer *consumer)
+{
+    const struct reader *reader = &consumer->base;
+    size_t i = 0;
+    while (i < reader->cursor_count && is_finished(reader, &reader->cursors[i])) {
+        i++;
+    }
+    return reader->reading.reach == REACH_END && consumer->is_assigned && i == reader->cursor_count;
+}
+
+/* Offsets have gaps, where transactions left markers or compaction took records. */
+static void advance(const struct reader *reader, struct cursor *cursor, int64_t offset)
+{
+    if (reader->reading.reach == REACH_END && offset > cursor->end.offset) {
+        offset = cursor->end.offset;
+    }
+    if (offset > cursor->next.offset) {
+        cursor->next.offset = offset;
+        cursor->is_moved = true;
+    }
+}
+
+static bool read_headers(struct consumer *consumer, struct record *record)
+{
+    rd_kafka_headers_t *headers = NULL;
+    if (rd_kafka_message_headers(consumer->message, &headers) != RD_KAFKA_RESP_ERR_NO_ERROR) {
+        return true;
+    }
+    size_t count = 2 * rd_kafka_header_cnt(headers);
+    if (count > consumer->header_capacity) {
+        struct text *grown =
+            array_grow(consumer->headers, &consumer->header_capacity, count, sizeof *grown);
+        if (grown == NULL) {
+            return false;
+        }
+        consumer->headers = grown;
+    }
+    const char *name = NULL;
+    const void *value = NULL;
+    size_t size = 0;
+    for (size_t i = 0; !rd_kafka_header_get_all(headers, i, &name, &value, &size); i++) {
+        consumer->headers[2 * i] = text_of(name);
+        consumer->headers[2 * i + 1] = (struct text){value, size};
+    }
+    record->headers = consumer->headers;
+    record->header_text_count = count;
+    return true;
+}
+
+static bool read_record(struct consumer *consumer, struct record *record, struct problem *problem)
+{
+    const rd_kafka_message_t *message = consumer->message;
+    int64_t received_at = rd_kafka_message_timestamp(message, NULL);
+    *record = (struct record){
+        .origin = {text_of(consumer->base.reading.topic), message->partition, message->offset},
+        .has_received_at = received_at >= 0,
+        .received_at = received_at,
+        .key = {message->key, message->key_len},
+        .payload = {message->payload, message->len}};
+    if (!read_headers(consumer, record)) {
+        problem_out_of_memory(problem);
+        return false;
+    }
+    return true;
+}
+
+/* Whether to read on after an error that came in place of a record. */
+static bool survives(struct consumer *consumer, struct problem *problem)
+{
+    static struct ration ration;
+    struct reader *reader = &consumer->base;
+    const rd_kafka_message_t *message = consumer->message;
+    rd_kafka_resp_err_t error = message->err;
+    if (error == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET &&
+        !(offsets_survey(&consumer->client, reader, problem) && offsets_check(reader, problem))) {
+        return false;
+    }
+    /* After the last three, the library would skip the batch that it cannot decode. */
+    if (is_denial(error) || error == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET ||
+        error == RD_KAFKA_RESP_ERR__FATAL || error == RD_KAFKA_RESP_ERR__BAD_MSG ||
+        error == RD_KAFKA_RESP_ERR__BAD_COMPRESSION ||
+        error == RD_KAFKA_RESP_ERR__NOT_IMPLEMENTED) {
+        problem_set(problem, "cannot read %s: %s", reader->reading.topic,
+                    rd_kafka_message_errstr(message));
+        return false;
+    }
+    log_rationed(&ration, "trouble reading %s: %s", reader->reading.topic,
+                 rd_kafka_message_errstr(message));
+    consumer->is_cut_off = true;
+    return true;
+}
+
+static void drop_message(struct consumer *consumer)
+{
+    if (consumer->message != NULL) {
+        rd_kafka_message_destroy(consumer->message);
+        consumer->message = NULL;
+    }
+}
+
+static void poll_message(struct consumer *consumer, int timeout_ms)
+{
+    if (!consumer->is_message_new) {
+        drop_message(consumer);
+        consumer->message = rd_kafka_consumer_poll(consumer->client.handle, timeout_ms);
+        consumer->is_message_new = consumer->message != NULL;
+    }
+}
+
+/* READ_IDLE for a message that is no record for us. */
+static enum read_result take_message(struct consumer *consumer, struct record *record,
+                                     struct cursor **cursor, struct problem *problem)
+{
+    const rd_kafka_message_t *message = consumer->message;
+    bool is_end = message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF;
+    consumer->is_message_new = false;
+    if (message->err != RD_KAFKA_RESP_ERR_NO_ERROR && !is_end) {
+        return survives(consumer, problem) ? READ_IDLE : READ_FAILED;
+    }
+    *cursor = find_cursor(consumer, message->partition);
+    if (*cursor == NULL) {
+        return READ_IDLE;
+    }
+    (*cursor)->is_caught_up = is_end;
+    advance(&consumer->base, *cursor, message->offset);
+    if (is_end || is_finished(&consumer->base, *cursor)) {
+        return READ_IDLE;
+    }
+    advance(&consumer->base, *cursor, message->offset + 1);
+    consumer->has_read_since_nudge = true;
+    return read_record(consumer, record, problem) ? READ_RECORD : READ_FAILED;
+}
+
+/* Finds out whether the brokers are back, and whether the topic has gained partitions that a reader
+ * outside a group would never hear of. */
+static bool check_layout(struct consumer *consumer, struct problem *problem)
+{
+    const struct reading *reading = &consumer->base.reading;
+    const struct request request = {.action = "serve", .topic = reading->topic};
+    struct layout layout = {0};
+    rd_kafka_resp_err_t outcome =
+        client_ask_layout(&consumer->client, reading->topic, LAYOUT_TIMEOUT_MS, &layout);
+    outcome = outcome != RD_KAFKA_RESP_ERR_NO_ERROR ? outcome : layout.fault;
+    consumer->is_cut_off = outcome != RD_KAFKA_RESP_ERR_NO_ERROR;
+    consumer->layout_due_ms = clock_monotonic_ms() + LAYOUT_INTERVAL_MS;
+    if (consumer->is_cut_off) {
+        /* A stop is for the reader's owner to see. */
+        return client_waits(&consumer->client, &request, rd_kafka_err2str(outcome), problem) ||
+               patience_is_stopped(reading->patience);
+    }
+    reading->patience->is_waiting = false;
+    if (reading->joins_group || reading->partition >= 0 || reading->reach != REACH_FOLLOW ||
+        layout.partition_count <= consumer->base.partition_count) {
+        return true;
+    }
+    problem_set(problem, "the topic %s has gained partitions; subscribe again to read them",
+                reading->topic);
+    return false;
+}
+
+static enum read_result next(struct reader *base, struct record *record, struct cursor **cursor,
+                             struct problem *problem)
+{
+    struct consumer *consumer = (struct consumer *)base;
+    enum read_result result = READ_IDLE;
+    while (result == READ_IDLE && !are_all_finished(consumer)) {
+        poll_message(consumer, 0);
+        if (consumer->has_failed) {
+            *problem = consumer->failure;
+            return READ_FAILED;
+        }
+        if (!consumer->is_message_new) {
+            return READ_IDLE;
+        }
+        result = take_message(consumer, record, cursor, problem);
+    }
+    return result == READ_IDLE ? READ_END : result;
+}
+
+static bool is_behind(const struct reader *reader)
+{
+    for (size_t i = 0; i < reader->cursor_count; i++) {
+        if (!reader->cursors[i].is_caught_up && !is_finished(reader, &reader->cursors[i])) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Once its queue has been full, librdkafka looks only once a second whether to fetch again. Any
+ * request to the same brokers wakes it, so the answer is of no interest. */
+static void nudge(struct consumer *consumer)
+{
+    rd_kafka_topic_partition_list_t *list = offsets_list(&consumer->base, RD_KAFKA_OFFSET_END);
+    (void)rd_kafka_offsets_for_times(consumer->client.handle, list, NUDGE_MS);
+    rd_kafka_topic_partition_list_destroy(list);
+    consumer->has_read_since_nudge = false;
+}
+
+static void wait_for_more(struct reader *base)
+{
+    struct consumer *consumer = (struct consumer *)base;
+    if (consumer->has_read_since_nudge && is_behind(base)) {
+        nudge(consumer);
+    }
+    poll_message(consumer, WAIT_MS);
+    if (!consumer->has_failed &&
+        (consumer->is_cut_off || clock_monotonic_ms() >= consumer->layout_due_ms)) {
+        consumer->has_failed = !check_layout(consumer, &consumer->failure);
+    }
+}
+
+/* Kafka's offsets need no digest. */
+static void seal(struct reader *base)
+{
+    (void)base;
+}
+
+static bool store(struct reader *base, struct cursor *cursors, size_t count,
+                  struct problem *problem)
+{
+    return offsets_store(&((struct consumer *)base)->client, &base->reading, cursors, count,
+                         problem);
+}
+
+static int64_t lag(struct reader *base)
+{
+    int64_t total = 0;
+    for (size_t i = 0; i < base->cursor_count; i++) {
+        const struct cursor *cursor = &base->cursors[i];
+        int64_t first = 0;
+        int64_t end = 0;
+        /* These come with each fetch. Before the first one they are negative. */
+        if (rd_kafka_get_watermark_offsets(((struct consumer *)base)->client.handle,
+                                           base->reading.topic, cursor->partition, &first, &end) ||
+            end < cursor->end.offset) {
+            end = cursor->end.offset;
+        }
+        total += end > cursor->next.offset ? end - cursor->next.offset : 0;
+    }
+    return total;
+}
+
+static void close_reader(struct reader *base)
+{
+    struct consumer *consumer = (struct consumer *)base;
+    drop_message(consumer);
+    consumer_stop(consumer);
+    free(consumer->headers);
+    free(consumer);
+}
+
+struct reader *kafka_reader_open(const struct reading *reading, struct problem *problem)
+{
+    static const struct reader_methods methods = {next,  wait_for_more, seal,
+                                                  store, lag,           close_reader};
+    struct consumer *consumer = malloc(sizeof *consumer);
+    if (!allocated(consumer, problem)) {
+        return NULL;
+    }
+    *consumer = (struct consumer){.base = {.methods = &methods, .reading = *reading},
+                                  .layout_due_ms = clock_monotonic_ms() + LAYOUT_INTERVAL_MS};
+    if (!consumer_start(consumer, problem)) {
+        close_reader(&consumer->base);
+        return NULL;
+    }
+    return &consumer->base;
+}

@@ -1,0 +1,46 @@
+/* The frames of Erlang distribution that the node reads and writes. A pid or a tag is kept as the
+ * bytes of its term. */
+#pragma once
+
+#include "base/buf.h"
+#include "node/identity.h"
+
+/* An empty frame, which says that we are alive. */
+#define TICK ((struct text){"\0\0\0\0", 4})
+
+struct caller {
+    struct text pid;
+    struct text tag; /* copied into the reply as it is, since it may be an improper list */
+};
+
+enum signal_kind {
+    SIGNAL_OTHER,
+    SIGNAL_CALL,    /* {'$gen_call', {Pid, Tag}, Request} to a registered name */
+    SIGNAL_MESSAGE, /* to a pid of ours */
+    SIGNAL_BREAK,   /* an exit or an unlink to one */
+};
+
+struct signal {
+    enum signal_kind kind;
+    struct text name;
+    struct caller caller;
+    uint32_t pid_number;
+    struct text term; /* the request or the message */
+};
+
+struct signal signal_read(struct text frame);
+
+/* Our pids are numbers of this many bits, which every OTP can hold. */
+enum {
+    PID_BITS = 28
+};
+
+void write_own_pid(struct buf *out, const struct identity *identity, uint32_t number);
+
+/* These start a frame, and return the mark for etf_length_end once its one term is written. */
+size_t signal_begin_message(struct buf *out, struct text pid);
+size_t signal_begin_reply(struct buf *out, struct caller caller);
+
+/* Between a pid of ours and one of the peer's. The exit's reason is `normal`. */
+void signal_write_link(struct buf *out, struct text own_pid, struct text pid);
+void signal_write_exit(struct buf *out, struct text own_pid, struct text pid);

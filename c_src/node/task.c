@@ -1,0 +1,112 @@
+#include "node/task.h"
+
+#include "base/clock.h"
+#include "service/thread.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+
+enum {
+    MAX_TASKS = 512
+};
+
+static void *run_task(void *argument)
+{
+    struct task *task = argument;
+    task->work(task);
+    task->tasks->host->task_count--;
+    task->is_done = true;
+    return NULL;
+}
+
+bool task_start(struct tasks *tasks, struct task *task, void (*work)(struct task *),
+                struct error *error)
+{
+    tasks_tidy(tasks);
+    *task = (struct task){.older = tasks->newest,
+                          .tasks = tasks,
+                          .work = work,
+                          .lock = PTHREAD_MUTEX_INITIALIZER,
+                          .changed = PTHREAD_COND_INITIALIZER};
+    if (++tasks->host->task_count > MAX_TASKS) {
+        error_set(error, ERROR_UNAVAILABLE, NO_OFFSET,
+                  "Expected at most %d subscriptions, groups and topics in use, found more.",
+                  MAX_TASKS);
+    } else if (thread_start(&task->thread, run_task, task)) {
+        tasks->newest = task;
+        return true;
+    } else {
+        error_set(error, ERROR_UNAVAILABLE, NO_OFFSET, "Cannot start a thread: %s.",
+                  strerror(errno));
+    }
+    tasks->host->task_count--;
+    return false;
+}
+
+void task_wait(struct task *task, int timeout_ms)
+{
+    int64_t until_ms = clock_epoch_ms() + timeout_ms;
+    struct timespec until = {.tv_sec = until_ms / 1000, .tv_nsec = until_ms % 1000 * 1000000};
+    if (!task->stop) {
+        (void)pthread_cond_timedwait(&task->changed, &task->lock, &until); /* the caller looks */
+    }
+}
+
+void task_notify(struct task *task)
+{
+    (void)pthread_cond_signal(&task->changed); /* it has no way to fail */
+}
+
+void task_stop(struct task *task)
+{
+    mutex_lock(&task->lock);
+    task->stop = true;
+    task_notify(task);
+    mutex_unlock(&task->lock);
+}
+
+void task_send(struct task *task, struct buf *frames)
+{
+    struct channel *channel = task->tasks->channel;
+    if (!channel_write(channel, frames)) {
+        (void)shutdown(channel->output_fd, SHUT_RDWR);
+    }
+}
+
+char *caller_copy(struct caller *copy, struct caller caller, char *storage)
+{
+    *copy =
+        (struct caller){{storage, caller.pid.size}, {storage + caller.pid.size, caller.tag.size}};
+    return mempcpy(mempcpy(storage, caller.pid.data, caller.pid.size), caller.tag.data,
+                   caller.tag.size);
+}
+
+static void release(struct task **link)
+{
+    struct task *task = *link;
+    *link = task->older;
+    thread_join(task->thread);
+    free(task);
+}
+
+void tasks_tidy(struct tasks *tasks)
+{
+    for (struct task **link = &tasks->newest; *link != NULL;) {
+        if ((*link)->is_done) {
+            release(link);
+        } else {
+            link = &(*link)->older;
+        }
+    }
+}
+
+void tasks_close(struct tasks *tasks)
+{
+    for (struct task *task = tasks->newest; task != NULL; task = task->older) {
+        task_stop(task);
+    }
+    while (tasks->newest != NULL) {
+        release(&tasks->newest);
+    }
+}

@@ -1,0 +1,177 @@
+#include "run/replay.h"
+
+#include "base/bounds.h"
+#include "base/file.h"
+#include "files/state.h"
+#include "input/split.h"
+#include "run/topics.h"
+#include "service/log.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+#define BATCH_BYTES (4 * MIB)
+#define READ_BYTES (128 * KIB)
+
+/* One reading of the letters. */
+struct pass {
+    const struct replay_order *order;
+    struct patience *patience;
+    struct writer *writer; /* NULL for a pass that only looks */
+    bool reports;
+    struct revival revival;
+};
+
+/* A letter outlives a lowering of the limit. */
+static size_t letter_limit(void)
+{
+    return envelope_limit(MAX_REQUEST_BYTES);
+}
+
+static struct keeper keeper_of(const struct replay_order *order)
+{
+    return (struct keeper){.kind = KEEPER_REPLAY, .pipeline = order->pipeline->name};
+}
+
+static bool is_interrupted(const struct pass *pass, struct problem *problem)
+{
+    problem_set(problem, "the replay was stopped before its end");
+    return patience_is_stopped(pass->patience);
+}
+
+static bool settle(struct pass *pass, struct reader *reader, struct problem *problem)
+{
+    return revival_send(&pass->revival, pass->writer, problem) &&
+           (pass->writer == NULL || reader == NULL || reader_commit(reader, problem)) &&
+           !is_interrupted(pass, problem);
+}
+
+static bool is_batch_over(const struct pass *pass)
+{
+    return revival_size(&pass->revival) >= BATCH_BYTES || patience_is_stopped(pass->patience);
+}
+
+static bool take_records(struct pass *pass, struct reader *reader, struct problem *problem)
+{
+    for (;;) {
+        struct record line;
+        struct cursor *cursor = NULL;
+        struct error error;
+        enum read_result result = reader_next(reader, &line, &cursor, problem);
+        if (result == READ_END || result == READ_FAILED) {
+            return result == READ_END && settle(pass, reader, problem);
+        }
+        if (result == READ_IDLE) {
+            reader_wait(reader);
+        } else if (!revival_take(&pass->revival, &line, &error) && pass->reports) {
+            log_line("%s, partition %" PRId64 ", offset %" PRId64 ": %s", reader->reading.topic,
+                     line.origin.partition, line.origin.offset, error.message);
+        }
+        if (is_batch_over(pass) && !settle(pass, reader, problem)) {
+            return false;
+        }
+    }
+}
+
+static bool read_errors(struct pass *pass, struct problem *problem)
+{
+    struct reader *reader = reader_open(&(struct reading){.config = pass->order->config,
+                                                          .topic = pass->order->pipeline->errors,
+                                                          .keeper = keeper_of(pass->order),
+                                                          .reach = REACH_END,
+                                                          .partition = ALL_PARTITIONS,
+                                                          .limit = letter_limit(),
+                                                          .patience = pass->patience},
+                                        problem);
+    bool is_read = reader != NULL && take_records(pass, reader, problem);
+    reader_close(reader);
+    return is_read;
+}
+
+static bool take_pieces(struct pass *pass, struct splitter *splitter, struct problem *problem)
+{
+    struct piece piece;
+    struct problem cause;
+    enum split_result result = SPLIT_END;
+    while ((result = splitter_next(splitter, &piece, &cause)) == SPLIT_PIECE) {
+        struct error error;
+        if (!revival_take(&pass->revival, &(struct record){.payload = piece.bytes}, &error)) {
+            log_line("%s:%" PRIu64 ": %s", splitter->name, piece.start.line, error.message);
+        }
+        if (splitter->layout != LAYOUT_LINES && piece.unclosed) {
+            problem_at(&cause, splitter->name, (size_t)piece.start.line,
+                       "a bracket or quote is lost, so nothing from this letter on was read");
+            result = SPLIT_FAILED;
+            break;
+        }
+        if (is_batch_over(pass) && !settle(pass, NULL, problem)) {
+            return false;
+        }
+    }
+    if (!settle(pass, NULL, problem)) {
+        return false;
+    }
+    if (result == SPLIT_FAILED) {
+        *problem = cause;
+    }
+    return result == SPLIT_END;
+}
+
+static ssize_t read_more(void *fd, struct buf *onto)
+{
+    return file_read_some(*(int *)fd, onto, READ_BYTES);
+}
+
+static bool read_file(struct pass *pass, struct problem *problem)
+{
+    const char *path = pass->order->file;
+    int fd = strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0) {
+        problem_from_errno(problem, "open", path);
+        return false;
+    }
+    struct splitter splitter = {
+        .name = path,
+        .layout = LAYOUT_DETECT,
+        .limit = envelope_limit(pass->order->config->max_message_bytes),
+        .window = {.source = read_more, .context = &fd, .position = FIRST_POSITION}};
+    bool is_read = take_pieces(pass, &splitter, problem);
+    splitter_free(&splitter);
+    (void)close(fd);
+    return is_read;
+}
+
+static bool make_pass(const struct replay_order *order, bool writes, bool reports,
+                      struct revival_counts *counts, struct problem *problem)
+{
+    struct patience patience = {.stop = order->stop};
+    struct pass pass = {.order = order,
+                        .patience = &patience,
+                        .writer = writes ? writer_open(order->config, &patience, problem) : NULL,
+                        .reports = reports,
+                        .revival = revival_make(order->config, order->pipeline, !order->file)};
+    bool is_made = (!writes || pass.writer != NULL) &&
+                   (order->file != NULL ? read_file : read_errors)(&pass, problem);
+    *counts = pass.revival.counts;
+    revival_free(&pass.revival);
+    writer_close(pass.writer);
+    return is_made;
+}
+
+bool replay(struct replay_order order, struct revival_counts *counts, struct problem *problem)
+{
+    if (order.file != NULL || order.is_dry) {
+        return make_pass(&order, !order.is_dry, true, counts, problem);
+    }
+    /* Letters that stay dead are written again beyond the position. Looking first spares the topic
+     * those copies when there is nothing to recover. */
+    struct keeper keeper = keeper_of(&order);
+    int claim = -1;
+    bool is_done =
+        state_claim(order.config, &keeper, &claim, problem) &&
+        make_pass(&order, false, true, counts, problem) &&
+        (counts->appended + counts->resent == 0 || make_pass(&order, true, false, counts, problem));
+    state_release(claim);
+    return is_done;
+}

@@ -1,0 +1,221 @@
+#include "run/run.h"
+
+#include "base/bounds.h"
+#include "base/clock.h"
+#include "run/journal.h"
+#include "run/outbox.h"
+#include "run/topics.h"
+
+#include <inttypes.h>
+
+#define BATCH_BYTES (768 * KIB)
+
+enum {
+    BATCH_RECORDS = 8192,
+    CHECKPOINT_MS = 200,
+    /* Bounds the memory that the journal needs after a crash. */
+    CHECKPOINT_RECORDS = 250000,
+};
+
+struct run {
+    struct run_order order;
+    struct patience patience;
+    struct gauge gauge;
+    struct reader *reader;
+    struct writer *writer;
+    struct journal journal;
+    struct step step;
+    struct outbox outbox;
+    size_t unsent_records;
+    size_t unstored_records;
+    int64_t checkpoint_due_ms;
+    struct ration rejection_logs[ERROR_CODE_COUNT];
+};
+
+static bool send_batch(struct run *run, struct problem *problem)
+{
+    if (outbox_size(&run->outbox) > 0 &&
+        !(journal_announce(&run->journal, problem) &&
+          outbox_send(&run->outbox, run->writer, &run->step.tally, problem))) {
+        return false;
+    }
+    meter_take(run->order.meter, &run->step.tally);
+    run->gauge.lag = reader_lag(run->reader);
+    run->unstored_records += run->unsent_records;
+    run->unsent_records = 0;
+    return true;
+}
+
+/* The order is the promise: the position moves only past what is durable. */
+static bool checkpoint(void *context, struct problem *problem)
+{
+    struct run *run = context;
+    if (!send_batch(run, problem) || !writer_sync(run->writer, problem) ||
+        !reader_commit(run->reader, problem)) {
+        return false;
+    }
+    journal_settle(&run->journal);
+    run->unstored_records = 0;
+    run->checkpoint_due_ms = clock_monotonic_ms() + CHECKPOINT_MS;
+    return true;
+}
+
+static bool end_batch(struct run *run, struct problem *problem)
+{
+    bool is_due = run->unstored_records >= CHECKPOINT_RECORDS ||
+                  (clock_monotonic_ms() >= run->checkpoint_due_ms && reader_has_moved(run->reader));
+    return is_due ? checkpoint(run, problem) : send_batch(run, problem);
+}
+
+static void reject(struct run *run, const struct verdict *verdict)
+{
+    const struct origin *origin = &verdict->record.origin;
+    log_rationed(&run->rejection_logs[verdict->error.code],
+                 "%s: rejected partition %" PRId64 ", offset %" PRId64 ": %s",
+                 run->order.pipeline->name, origin->partition, origin->offset,
+                 verdict->error.message);
+    outbox_add_letter(&run->outbox, verdict);
+}
+
+static bool process(struct run *run, struct timeline *timeline, bool has_jitter,
+                    struct verdict *verdict, struct problem *problem)
+{
+    if (!step_judge(&run->step, timeline, has_jitter, verdict, problem)) {
+        return false;
+    }
+    step_count(&run->step, verdict);
+    if (verdict->finding == FOUND_FAULT) {
+        reject(run, verdict);
+    }
+    if (verdict->jitter.action != DELAY_PASS && !has_jitter) {
+        outbox_add_jitter(&run->outbox, verdict);
+    }
+    if (verdict_passes(verdict)) {
+        outbox_add_result(&run->outbox, &run->step, verdict);
+    }
+    return true;
+}
+
+/* A power cut can keep an adjusted result and lose its jitter record. */
+static bool restore_jitter(struct run *run, struct timeline timeline, struct written written,
+                           struct verdict *verdict, struct problem *problem)
+{
+    if (!step_judge(&run->step, &timeline, false, verdict, problem)) {
+        return false;
+    }
+    if (verdict->jitter.action == DELAY_ADJUST && verdict->jitter.timestamp != written.timestamp) {
+        outbox_add_jitter(&run->outbox, verdict);
+    }
+    return true;
+}
+
+/* What an earlier run decided stands, even if the clock or the schema would now decide otherwise.
+ */
+static bool handle(struct run *run, struct cursor *cursor, struct verdict *verdict,
+                   struct problem *problem)
+{
+    struct written written = journal_recall(&run->journal, verdict->record.origin.offset);
+    bool has_jitter = written_has(written, LINE_ADJUSTED);
+    run->unsent_records++;
+    if (written_has(written, LINE_DEAD_LETTER) || written_has(written, LINE_DISCARDED)) {
+        return true;
+    }
+    if (written_has(written, LINE_RESULT)) {
+        return has_jitter || restore_jitter(run, cursor->timeline, written, verdict, problem);
+    }
+    return process(run, &cursor->timeline, has_jitter, verdict, problem);
+}
+
+static bool is_batch_full(const struct run *run)
+{
+    return run->unsent_records >= BATCH_RECORDS || outbox_size(&run->outbox) >= BATCH_BYTES;
+}
+
+/* What was read from a file that is now gone exists nowhere else. */
+static void save_what_was_read(struct run *run, const struct problem *cause)
+{
+    struct problem problem;
+    if (cause->code == ERROR_POSITION_LOST && !checkpoint(run, &problem)) {
+        log_line("%s: %s", run->order.pipeline->name, problem.message);
+    }
+}
+
+static bool work(struct run *run, struct problem *problem)
+{
+    while (!patience_is_stopped(&run->patience)) {
+        struct verdict verdict;
+        struct cursor *cursor = NULL;
+        enum read_result result = reader_next(run->reader, &verdict.record, &cursor, problem);
+        if (result == READ_END) {
+            break;
+        }
+        if (result == READ_FAILED) {
+            save_what_was_read(run, problem);
+            return false;
+        }
+        if ((result == READ_RECORD && !handle(run, cursor, &verdict, problem)) ||
+            ((result == READ_IDLE || is_batch_full(run)) && !end_batch(run, problem))) {
+            return false;
+        }
+        if (result == READ_IDLE) {
+            reader_wait(run->reader);
+        }
+    }
+    return checkpoint(run, problem);
+}
+
+static bool open_input(struct run *run, struct problem *problem)
+{
+    const struct run_order *order = &run->order;
+    run->reader = reader_open(
+        &(struct reading){.config = order->config,
+                          .topic = order->pipeline->input,
+                          .keeper = {.kind = KEEPER_RUN, .pipeline = order->pipeline->name},
+                          .reach = order->once ? REACH_END : REACH_FOLLOW,
+                          .partition = ALL_PARTITIONS,
+                          .limit = examiner_limit(&run->step.examiner),
+                          .joins_group = true,
+                          .settle = checkpoint,
+                          .context = run,
+                          .patience = &run->patience},
+        problem);
+    return run->reader != NULL;
+}
+
+static bool open_output(struct run *run, struct problem *problem)
+{
+    const struct pipeline *pipeline = run->order.pipeline;
+    size_t count = 0;
+    run->writer = writer_open(run->order.config, &run->patience, problem);
+    if (run->writer == NULL || !writer_prepare(run->writer, pipeline->output, &count, problem)) {
+        return false;
+    }
+    if (count < run->reader->partition_count && pipeline->delay_policy != DELAY_PASS) {
+        log_line("%s: %s has fewer partitions than %s, so time can go back where they merge",
+                 pipeline->name, pipeline->output, pipeline->input);
+    }
+    run->journal =
+        (struct journal){.pipeline = pipeline, .reader = run->reader, .writer = run->writer};
+    return journal_open(&run->journal, problem);
+}
+
+bool run_pipeline(struct run_order order, struct problem *problem)
+{
+    struct run run = {.order = order,
+                      .patience = {.stop = order.stop},
+                      .gauge = {.patience = &run.patience},
+                      .step = step_make(order.config, order.pipeline),
+                      .outbox = outbox_make(order.pipeline)};
+    meter_attach(order.meter, &run.gauge);
+    bool is_well = open_input(&run, problem) && open_output(&run, problem) && work(&run, problem);
+    /* A stop while we wait for a broker with nothing in hand is no failure. */
+    is_well |= *order.stop && run.patience.is_waiting && run.unsent_records == 0 &&
+               run.unstored_records == 0;
+    meter_detach(order.meter, &run.gauge);
+    reader_close(run.reader);
+    writer_close(run.writer);
+    journal_free(&run.journal);
+    outbox_free(&run.outbox);
+    step_free(&run.step);
+    return is_well;
+}

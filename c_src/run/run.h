@@ -1,0 +1,16 @@
+/* Runs one pipeline from its input to its output, errors and jitter. */
+#pragma once
+
+#include "service/meter.h"
+
+struct run_order {
+    const struct config *config;
+    const struct pipeline *pipeline;
+    struct meter *meter;
+    bool once;
+    const atomic_bool *stop;
+};
+
+/* Returns at the stop, or with `once` at the input's end, when all that it has read is durable and
+ * the position stored. The caller has claimed the position. */
+bool run_pipeline(struct run_order order, struct problem *problem);

@@ -1,0 +1,19 @@
+/* Lines on standard error, each whole even when threads log at once. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdint.h>
+
+void log_line(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* Limits one kind of line, which could otherwise flood the log. Start from `{0}`. Threads may share
+ * it. */
+struct ration {
+    _Atomic int64_t renews_at_ms;
+    _Atomic uint64_t withheld;
+};
+
+/* Logs unless the ration was used in the last few seconds. The next line that is logged says how
+ * many were not. */
+void log_rationed(struct ration *ration, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));

@@ -1,0 +1,26 @@
+/* How long one thread goes on waiting for a broker or a lock. `{0}` waits for ever. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct patience {
+    const atomic_bool *stop; /* or NULL */
+    int64_t deadline_ms;     /* on the monotonic clock, or 0 */
+    /* The broker is out of reach. Other threads read this. */
+    atomic_bool is_waiting;
+};
+
+static inline bool patience_is_stopped(const struct patience *patience)
+{
+    return patience->stop != NULL && *patience->stop;
+}
+
+bool patience_lasts(const struct patience *patience);
+
+/* The same for work in hand, which gets some seconds after a stop. */
+bool patience_lasts_to_drain(struct patience *patience);
+
+void pause_ms(int ms);

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <pthread.h>
+#include <stdbool.h>
+
+/* False with errno. */
+bool thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
+
+/* These fail only when misused, as on a thread that is not joinable or a mutex that is not set up.
+ */
+
+static inline void thread_join(pthread_t thread)
+{
+    (void)pthread_join(thread, NULL);
+}
+
+static inline void mutex_lock(pthread_mutex_t *mutex)
+{
+    (void)pthread_mutex_lock(mutex);
+}
+
+static inline void mutex_unlock(pthread_mutex_t *mutex)
+{
+    (void)pthread_mutex_unlock(mutex);
+}

@@ -1,0 +1,43 @@
+/* Where a reader is in a topic, and for whom that is stored. */
+#pragma once
+
+#include "pipeline/timeline.h"
+
+/* A place in a partition. In a file, `digest` covers the bytes before it, which tells when the file
+ * is no longer the one that was read. */
+struct mark {
+    int64_t offset;
+    int64_t digest;
+};
+
+/* One partition, as one reader sees it. */
+struct cursor {
+    int32_t partition;
+    struct mark next;
+    struct timeline timeline;
+    /* What the partition held when the reader took it. */
+    struct mark first;
+    struct mark end;
+    bool is_stored; /* there is a position for it */
+    bool is_lost;   /* and it lies in records that are gone */
+    bool is_moved;  /* since it was stored */
+    bool is_caught_up;
+    bool is_seeking; /* for the reader's owner to use */
+};
+
+enum keeper_kind {
+    KEEPER_NONE,
+    KEEPER_RUN,
+    KEEPER_REPLAY,
+    KEEPER_GROUP,
+};
+
+struct keeper {
+    enum keeper_kind kind;
+    const char *pipeline;
+    const char *group; /* follows TOPIC_RULE */
+};
+
+/* Sets the problem to `position_lost`: the cause, and the command that resets the position. */
+void problem_position_lost(struct problem *problem, const struct keeper *keeper, const char *format,
+                           ...) __attribute__((cold, format(printf, 3, 4)));

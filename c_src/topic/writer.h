@@ -1,0 +1,53 @@
+/* Appends to topics, in files or on Kafka. A writer belongs to one thread, and
+ * is of no further use after a failure. */
+#pragma once
+
+#include "config/config.h"
+#include "service/patience.h"
+#include "topic/parcels.h"
+
+/* The start of each back end's own struct. */
+struct writer {
+    const struct writer_methods *methods;
+    const struct config *config;
+    struct patience *patience;
+};
+
+struct writer_methods {
+    bool (*prepare)(struct writer *, const char *, size_t *, struct problem *);
+    bool (*send)(struct writer *, struct parcels *, struct problem *);
+    bool (*sync)(struct writer *, struct problem *);
+    void (*close)(struct writer *);
+};
+
+/* Fails unless the topic exists or can be created. Sending does not depend on this. */
+static inline bool writer_prepare(struct writer *writer, const char *topic, size_t *partition_count,
+                                  struct problem *problem)
+{
+    return writer->methods->prepare(writer, topic, partition_count, problem);
+}
+
+/* Appends the parcels in their order, but for those that it marks as refused. */
+static inline bool writer_send(struct writer *writer, struct parcels *parcels,
+                               struct problem *problem)
+{
+    if (parcels->lines.failed) {
+        problem_out_of_memory(problem);
+        return false;
+    }
+    return parcels->count == 0 || writer->methods->send(writer, parcels, problem);
+}
+
+/* Makes all that was sent durable. */
+static inline bool writer_sync(struct writer *writer, struct problem *problem)
+{
+    return writer->methods->sync(writer, problem);
+}
+
+/* Takes NULL too. */
+static inline void writer_close(struct writer *writer)
+{
+    if (writer != NULL) {
+        writer->methods->close(writer);
+    }
+}

@@ -1,0 +1,84 @@
+defmodule Loadnorm.KafkaSubscribeTest do
+  # Subscriptions and publish against the mock cluster.
+  use ExUnit.Case
+
+  import Loadnorm.Test.{Samples, Topics}
+
+  alias Loadnorm.{Batch, Error}
+  alias Loadnorm.Test.{Kafka, Program}
+
+  @moduletag :program
+  @moduletag :tmp_dir
+  @moduletag :capture_log
+
+  setup %{tmp_dir: folder} do
+    kafka =
+      Kafka.start(folder,
+        partitions: 2,
+        pipeline: "big_delay_policy = discard\nmax_delay = 36500d"
+      )
+
+    {node, _os_pid} = start_node(folder)
+    %{kafka: kafka, node: node}
+  end
+
+  defp to_end(node, opts),
+    do: Enum.to_list(Loadnorm.subscribe(node, "p", [follow: false] ++ opts))
+
+  test "time is ordered within a partition, so one must be chosen", %{node: node} do
+    assert Loadnorm.publish(node, "in", [deletion(5), "{\n#{String.slice(deletion(6), 1..-1)}"]) ==
+             :ok
+
+    assert Loadnorm.publish(node, "in", Enum.map([2, 1, 3], &deletion/1), partition: 1) == :ok
+    assert_raise Error, ~r/has 2 partitions/, fn -> to_end(node, []) end
+    assert timestamps_in(to_end(node, partition: 0)) == [5, 6]
+    assert Enum.sort(timestamps_in(to_end(node, partition: :all))) == [2, 3, 5, 6]
+
+    assert Enum.sort(timestamps_in(to_end(node, partition: :all, from: {:timestamp, 3}))) == [
+             3,
+             5,
+             6
+           ]
+
+    assert to_end(node, partition: :all, from: :end) == []
+    assert {:error, %Error{code: :too_large}} = Loadnorm.publish(node, "in", [of_size(2_000_000)])
+  end
+
+  test "a group resumes with its positions and last timestamps", %{kafka: kafka, node: node} do
+    for partition <- 0..1,
+        do: Kafka.produce(kafka, Enum.map(1..3000, &deletion/1), "-p #{partition}")
+
+    first = Enum.take(Loadnorm.subscribe(node, "p", group: "g", partition: :all), 3)
+    assert Loadnorm.ack(Enum.at(first, 1)) == :ok
+    rest = to_end(node, group: "g", partition: :all)
+
+    by_partition =
+      Enum.group_by(messages(Enum.take(first, 2) ++ rest), & &1.origin.partition, & &1.timestamp)
+
+    assert by_partition == %{0 => Enum.to_list(1..3000), 1 => Enum.to_list(1..3000)}
+
+    assert Loadnorm.ack(List.last(rest)) == :ok
+    Kafka.produce(kafka, [deletion(2999)], "-p 1")
+    assert [%Batch{messages: [], jitter: [%{delay: -1}]}] = to_end(node, group: "g", partition: 1)
+  end
+
+  test "a subscription waits out an outage, while the node answers others", %{
+    kafka: kafka,
+    node: node
+  } do
+    test = self()
+    stream = Loadnorm.subscribe(node, "p", partition: 0)
+    consumer = Task.async(fn -> stream |> Stream.each(&send(test, &1)) |> Enum.take(2) end)
+    Kafka.produce(kafka, [deletion(1)])
+    assert_receive %Batch{}
+    Kafka.command(kafka, "down")
+    publisher = Task.async(fn -> Loadnorm.publish(node, "in", [deletion(2)]) end)
+    Program.await(fn -> match?({:ok, %{healthy: false}}, Loadnorm.status(node)) end)
+    assert {:ok, _message} = Loadnorm.parse(deletion(), via: {:node, node})
+    assert Task.yield(publisher, 0) == nil
+
+    Kafka.command(kafka, "up")
+    assert Task.await(publisher, 20_000) == :ok
+    assert timestamps_in(Task.await(consumer, 20_000)) == [1, 2]
+  end
+end

@@ -1,0 +1,152 @@
+defmodule Loadnorm.KafkaTest do
+  # `run`, `replay` and `position` against the mock cluster.
+  use ExUnit.Case, async: true
+
+  import Loadnorm.Test.{Samples, Topics}
+
+  alias Loadnorm.Test.Kafka
+
+  @moduletag :program
+  @moduletag :tmp_dir
+
+  defp once(kafka), do: loadnorm(kafka.folder, "run --once")
+
+  test "keys, headers, partitions and order are carried over", %{tmp_dir: folder} do
+    kafka = Kafka.start(folder, brokers: 3, partitions: 3)
+    Kafka.produce(kafka, Enum.map(1..3000, &deletion/1), "-p 2")
+
+    Kafka.produce(
+      kafka,
+      ["k|#{deletion(7)}", "bad|{", "gone|"],
+      "-p 1 -K '|' -Z -H site=brno -H flag"
+    )
+
+    Kafka.produce(kafka, ["empty|"], "-p 0 -K '|'")
+    assert %{status: 1, err: err} = once(kafka)
+    assert err =~ "3001 normalized, 2 rejected (2 invalid_json), 1 skipped for a null payload"
+
+    assert %{1 => [keyed], 2 => many} =
+             Enum.group_by(Kafka.read(kafka, "p.normalized"), & &1["partition"])
+
+    assert %{"key" => "k", "headers" => ["site", "brno", "flag", nil]} = keyed
+    assert keyed.value["origin"] == %{"topic" => "in", "partition" => 1, "offset" => 0}
+    assert Enum.map(many, & &1.value["timestamp"]) == Enum.to_list(1..3000)
+
+    letters = kafka |> Kafka.read("p.errors") |> Enum.sort_by(& &1["partition"])
+
+    assert [%{"payload" => ""}, %{"key" => "bad", "offset" => 1, "payload" => "{"}] =
+             Enum.map(letters, & &1.value)
+
+    assert loadnorm(folder, "position show").out =~ "partition 1: position 3, first 0, end 3"
+    assert once(kafka).err =~ "0 normalized, 0 rejected"
+  end
+
+  test "one message ten years ahead changes no other, also across a restart", %{tmp_dir: folder} do
+    kafka = Kafka.start(folder, pipeline: "big_delay_policy = adjust")
+    time = now() + 60_000
+    Kafka.produce(kafka, Enum.map([time, ten_years_ahead(), time + 1], &deletion/1))
+    assert %{status: 0} = once(kafka)
+    Kafka.produce(kafka, Enum.map([time, time + 2], &deletion/1))
+    assert %{status: 0} = once(kafka)
+    assert Kafka.timestamps(kafka) == [time, time, time + 1, time + 1, time + 2]
+
+    assert [ahead, late] =
+             for(record <- Kafka.read(kafka, "p.jitter"), do: record.value["jitter"])
+
+    assert ahead["delay"] > 9 * 365 * 24 * 3_600_000 and late["delay"] == -1
+  end
+
+  test "a record that is too large becomes a letter, without its payload", %{tmp_dir: folder} do
+    kafka = Kafka.start(folder, properties: "message.max.bytes = 5000")
+    Kafka.produce(kafka, [deletion(1), of_size(6000), String.duplicate("\"", 3000), deletion(2)])
+    assert %{status: 1, err: err} = once(kafka)
+    assert err =~ "1 refused by the output"
+    assert Kafka.timestamps(kafka) == [1, 2]
+
+    assert [parse, deliver] = kafka |> Kafka.read("p.errors") |> Enum.map(& &1.value)
+    assert %{"offset" => 2, "stage" => "parse", "error" => %{"code" => "invalid_json"}} = parse
+    assert %{"offset" => 1, "stage" => "deliver", "error" => %{"code" => "too_large"}} = deliver
+    refute is_map_key(parse, "payload") or is_map_key(deliver, "payload")
+  end
+
+  test "of a refused batch only the culprit is a letter, which replay sends again", %{
+    tmp_dir: folder
+  } do
+    kafka = Kafka.start(folder)
+
+    Kafka.produce(
+      kafka,
+      Enum.map(1..4, &"k#{&1}|#{deletion(&1)}") ++ ["|#{deletion(5, ~s(,"x":1))}"],
+      "-p 0 -K '|'"
+    )
+
+    Kafka.configure(kafka, "unknown_fields = reject")
+    # All four, the first two, the first alone, the second alone.
+    Kafka.fail(kafka, :produce, [:too_large, :too_large, :none, :too_large])
+    assert %{status: 1} = once(kafka)
+    assert Kafka.timestamps(kafka) == [1, 3, 4]
+
+    assert [_parse, %{value: %{"stage" => "deliver", "destination" => "p.normalized"}}] =
+             Kafka.read(kafka, "p.errors")
+
+    Kafka.configure(kafka, "")
+    Kafka.fail(kafka, :produce, [:none, :not_authorized])
+    assert loadnorm(folder, "replay p").err =~ "1 appended to in, 0 sent again, 1 still dead"
+    assert loadnorm(folder, "replay p").err =~ "0 appended to in, 1 sent again, 0 still dead"
+
+    assert %{"key" => "k2", value: %{"origin" => %{"offset" => 1}}} =
+             List.last(Kafka.read(kafka, "p.normalized"))
+
+    assert Kafka.timestamps(kafka, "in") == [1, 2, 3, 4, 5, 5]
+  end
+
+  test "when the letter is refused too, the position stays", %{tmp_dir: folder} do
+    kafka = Kafka.start(folder)
+    Kafka.produce(kafka, [deletion(1)])
+    Kafka.fail(kafka, :produce, [:not_authorized, :not_authorized])
+    assert %{status: 2, err: err} = once(kafka)
+    assert err =~ ~r/p has stopped: cannot write the dead letter .* Topic authorization failed/
+    assert loadnorm(folder, "position show").out =~ "no position"
+
+    Kafka.fail(kafka, :produce, [:not_enough_replicas, :out_of_order, :not_enough_replicas])
+    assert %{status: 0} = once(kafka)
+    assert Kafka.timestamps(kafka) == [1]
+  end
+
+  test "a position that retention has passed stops the run until it is reset", %{tmp_dir: folder} do
+    kafka = Kafka.start(folder)
+    Kafka.produce(kafka, [deletion(1)])
+    assert %{status: 0} = once(kafka)
+    # The mock keeps 5 MiB of a partition.
+    Kafka.produce(kafka, List.duplicate(deletion(2) <> String.duplicate(" ", 500_000), 14))
+    assert %{status: 2, err: err} = once(kafka)
+
+    assert [_, last] =
+             Regex.run(~r/offsets 1 to (\d+) of the topic in, partition 0, were deleted/, err)
+
+    assert loadnorm(folder, "position show").out =~ "position 1 (lost)"
+    assert %{status: 0} = loadnorm(folder, "position reset p")
+    assert once(kafka).err =~ "#{14 - String.to_integer(last)} normalized"
+  end
+
+  test "missing topics and unsafe properties are named", %{tmp_dir: folder} do
+    kafka = Kafka.start(folder)
+    Kafka.spoil(kafka, "p.normalized", :not_authorized)
+
+    assert once(kafka).err =~
+             "cannot use the topic p.normalized: Broker: Topic authorization failed"
+
+    Kafka.spoil(kafka, "in", :unknown_topic)
+    assert %{status: 2, err: err} = once(kafka)
+    assert err =~ "the topic in does not exist on Kafka"
+
+    for {property, complaint} <- [
+          {"acks = 1", ~s("acks" must be all)},
+          {"lingr.ms = 1", ~s(No such configuration property: "lingr.ms")}
+        ] do
+      Kafka.configure(kafka, "", property)
+      assert %{status: 2, err: "loadnorm: config.ini:10: " <> err} = loadnorm(folder, "check")
+      assert err =~ complaint
+    end
+  end
+end
