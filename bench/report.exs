@@ -3,7 +3,8 @@ defmodule Bench.Report do
 
   @doc """
   Runs each `{name, job}` in turn for some rounds, so that all meet the same noise. Returns the
-  median nanoseconds of each for one of its `count` messages.
+  median nanoseconds of each for one of its `count` messages. A job may be `{prepare, job}`, where `prepare` is not timed and a job of
+  one argument gets its result.
   """
   def race(contenders, count, rounds) do
     timings = for _ <- 1..rounds, {name, job} <- contenders, do: {name, time(job)}
@@ -15,10 +16,13 @@ defmodule Bench.Report do
   end
 
   # In a fresh process, so that none inherits another's heap.
-  defp time(job) do
+  defp time(job) when is_function(job), do: time({fn -> nil end, job})
+
+  defp time({prepare, job}) do
     fn ->
+      prepared = prepare.()
       started = System.monotonic_time(:nanosecond)
-      job.()
+      if is_function(job, 1), do: job.(prepared), else: job.()
       System.monotonic_time(:nanosecond) - started
     end
     |> Task.async()
@@ -49,6 +53,20 @@ defmodule Bench.Report do
 
     ["| ", Enum.intersperse(padded, " | "), " |\n"]
   end
+
+  def plain(times), do: for({name, time} <- times, do: {name, "#{round(time)}"})
+
+  @doc "Cells for times that start with the peers', of which jiffy's is the first."
+  def against_peers(times, peer_count) do
+    {[{_jiffy, jiffy} | _] = peers, ours} = Enum.split(times, peer_count)
+    fastest = peers |> Enum.map(&elem(&1, 1)) |> Enum.min()
+
+    plain(peers) ++
+      for {name, time} <- ours,
+          do: {name, "#{round(time)} (#{ratio(jiffy, time)} / #{ratio(fastest, time)})"}
+  end
+
+  def percent(peer, ours), do: "#{round(100 * peer / ours)}%"
 
   def ratio(slow, fast), do: :erlang.float_to_binary(slow / fast, decimals: 1) <> "×"
 end

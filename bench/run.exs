@@ -1,10 +1,11 @@
 # `make bench`, or `make bench BENCH="mixed my.jsonl"` for some shapes or your own valid messages.
-# Decoders on the code path (ERL_LIBS) and jaq on the PATH join in.
+# TABLES="run kafka" chooses some of the tables. Decoders on the code path (ERL_LIBS) and jaq on the
+# PATH join in.
 
-for file <- ~w(corpus peers report), do: Code.require_file("#{file}.exs", __DIR__)
+for file <- ~w(corpus peers report topics), do: Code.require_file("#{file}.exs", __DIR__)
 
 defmodule Bench do
-  alias Bench.{Corpus, Peers, Report}
+  alias Bench.{Corpus, Peers, Report, Topics}
 
   @node :loadnorm_bench@localhost
   @remote [port: {:port, __MODULE__}, node: {:node, @node}]
@@ -18,15 +19,30 @@ defmodule Bench do
     corpora = Enum.map(sources, &load/1)
     IO.puts("OTP #{System.otp_release()}, #{System.schedulers_online()} schedulers")
 
-    for {title, measure} <- [
-          {"Nanoseconds a message, then speed against jiffy / the fastest peer", &on_the_beam/1},
-          {"Microseconds for one call, then its time against an empty call", &single_calls/1},
-          {"Nanoseconds a message from a file, then speed against jq", &command_line/1}
-        ] do
+    chosen = String.split(System.get_env("TABLES", ""))
+
+    for {name, title, measure} <- tables(), chosen == [] or name in chosen do
       Report.table(title, for({heading, lines} <- corpora, do: {heading, measure.(lines)}))
     end
 
     Supervisor.stop(supervisor)
+  end
+
+  defp tables do
+    against_peers = "then speed against jiffy / the fastest peer"
+
+    [
+      {"beam", "Nanoseconds a message, #{against_peers}", &on_the_beam/1},
+      {"calls", "Microseconds for one call, then its time against an empty call",
+       &single_calls/1},
+      {"normalize", "Nanoseconds a message from a file, then speed against jq", &command_line/1},
+      {"run", "Nanoseconds a message on file topics, then speed against the rows above",
+       &Topics.run_on_files/1},
+      {"kafka", "Nanoseconds a message on the mock cluster, then speed against kcat",
+       &Topics.run_on_kafka/1},
+      {"subscribe", "Nanoseconds a message from a file topic, #{against_peers}",
+       &Topics.subscriber/1}
+    ]
   end
 
   defp load(source) do
@@ -55,17 +71,7 @@ defmodule Bench do
       for {name, via} <- [{:NIF, :nif} | @remote],
           do: {"#{name} stream", fn -> lines |> Loadnorm.stream(via: via) |> Stream.run() end}
 
-    {peer_times, our_times} =
-      Enum.split(Report.race(jobs ++ streams, length(lines), 11), length(peers))
-
-    [{_jiffy, jiffy} | _] = peer_times
-    fastest = peer_times |> Enum.map(&elem(&1, 1)) |> Enum.min()
-
-    for({name, time} <- peer_times, do: {name, "#{round(time)}"}) ++
-      for {name, time} <- our_times,
-          do:
-            {name,
-             "#{round(time)} (#{Report.ratio(jiffy, time)} / #{Report.ratio(fastest, time)})"}
+    Report.against_peers(Report.race(jobs ++ streams, length(lines), 11), length(peers))
   end
 
   defp batch_calls do

@@ -140,7 +140,7 @@ defmodule Loadnorm.SubscribeTest do
     assert length(messages(to_end(node))) == 50_000
     assert {:ok, _message} = Loadnorm.parse(deletion(), via: {:node, node})
     assert %{in: read, lag: lag} = counts(node)
-    assert read < 100_000 + 1000 and lag > 49_000_000
+    assert read < 100_000 + 2000 and lag > 48_000_000
     assert Program.resident_kib(context.os_pid) < memory + 10_000
     assert Process.info(consumer, :message_queue_len) == {:message_queue_len, 0}
     Process.exit(consumer, :kill)

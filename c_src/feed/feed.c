@@ -3,8 +3,9 @@
 #include "base/bounds.h"
 #include "run/topics.h"
 
-/* Small enough that other callers on the connection hardly wait behind one. */
-#define BUNDLE_BYTES (48 * KIB)
+/* Small enough that other callers on the connection hardly wait behind one, and large enough that
+ * acknowledging each costs little. */
+#define BUNDLE_BYTES (192 * KIB)
 
 enum {
     RECORDS_BETWEEN_REPORTS = 4096

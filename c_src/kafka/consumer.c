@@ -209,7 +209,8 @@ bool consumer_start(struct consumer *consumer, struct problem *problem)
            (consumer->base.reading.joins_group ? join_group : choose_partitions)(consumer, problem);
 }
 
-/* Lets the other members take over at once. rd_kafka_consumer_close has no timeout. */
+/* Lets the other members take over at once. rd_kafka_consumer_close has no timeout. The queue gets
+ * records too, on which rd_kafka_queue_poll_callback would abort. */
 static void leave_group(rd_kafka_t *handle)
 {
     rd_kafka_queue_t *events = rd_kafka_queue_new(handle);
@@ -217,7 +218,7 @@ static void leave_group(rd_kafka_t *handle)
     int64_t deadline = clock_monotonic_ms() + LEAVE_TIMEOUT_MS;
     while (refusal == NULL && !rd_kafka_consumer_closed(handle) &&
            clock_monotonic_ms() < deadline) {
-        (void)rd_kafka_queue_poll_callback(events, 1);
+        serve_callbacks(handle);
     }
     rd_kafka_error_destroy(refusal);
     rd_kafka_queue_destroy(events);

@@ -18,7 +18,7 @@ struct consumer {
     struct cursor *recent_cursor;
     struct text *headers;
     size_t header_capacity;
-    bool has_read_since_nudge;
+    size_t read_since_nudge;
     int64_t layout_due_ms;
 };
 

@@ -9,7 +9,9 @@
 
 enum {
     WAIT_MS = 20,
-    NUDGE_MS = 1,
+    /* Some times for each queueful, so that fetching and our work overlap. */
+    NUDGE_BYTES = 4 << 20,
+    RECORD_WEIGHT = 400,
     LAYOUT_TIMEOUT_MS = 1000,
     LAYOUT_INTERVAL_MS = 60000,
 };
@@ -125,6 +127,28 @@ static bool survives(struct consumer *consumer, struct problem *problem)
     return true;
 }
 
+static bool is_behind(const struct reader *reader)
+{
+    for (size_t i = 0; i < reader->cursor_count; i++) {
+        if (!reader->cursors[i].is_caught_up && !is_finished(reader, &reader->cursors[i])) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Once its queue has been full, librdkafka looks only once a second whether to fetch again. Any
+ * request to the same brokers wakes it, so the answer is of no interest. */
+static void nudge(struct consumer *consumer)
+{
+    if (is_behind(&consumer->base)) {
+        rd_kafka_topic_partition_list_t *list = offsets_list(&consumer->base, RD_KAFKA_OFFSET_END);
+        (void)rd_kafka_offsets_for_times(consumer->client.handle, list, 0);
+        rd_kafka_topic_partition_list_destroy(list);
+    }
+    consumer->read_since_nudge = 0;
+}
+
 static void drop_message(struct consumer *consumer)
 {
     if (consumer->message != NULL) {
@@ -162,7 +186,10 @@ static enum read_result take_message(struct consumer *consumer, struct record *r
         return READ_IDLE;
     }
     advance(&consumer->base, *cursor, message->offset + 1);
-    consumer->has_read_since_nudge = true;
+    consumer->read_since_nudge += message->len + RECORD_WEIGHT;
+    if (consumer->read_since_nudge >= NUDGE_BYTES) {
+        nudge(consumer);
+    }
     return read_record(consumer, record, problem) ? READ_RECORD : READ_FAILED;
 }
 
@@ -212,30 +239,10 @@ static enum read_result next(struct reader *base, struct record *record, struct 
     return result == READ_IDLE ? READ_END : result;
 }
 
-static bool is_behind(const struct reader *reader)
-{
-    for (size_t i = 0; i < reader->cursor_count; i++) {
-        if (!reader->cursors[i].is_caught_up && !is_finished(reader, &reader->cursors[i])) {
-            return true;
-        }
-    }
-    return false;
-}
-
-/* Once its queue has been full, librdkafka looks only once a second whether to fetch again. Any
- * request to the same brokers wakes it, so the answer is of no interest. */
-static void nudge(struct consumer *consumer)
-{
-    rd_kafka_topic_partition_list_t *list = offsets_list(&consumer->base, RD_KAFKA_OFFSET_END);
-    (void)rd_kafka_offsets_for_times(consumer->client.handle, list, NUDGE_MS);
-    rd_kafka_topic_partition_list_destroy(list);
-    consumer->has_read_since_nudge = false;
-}
-
 static void wait_for_more(struct reader *base)
 {
     struct consumer *consumer = (struct consumer *)base;
-    if (consumer->has_read_since_nudge && is_behind(base)) {
+    if (consumer->read_since_nudge > 0) {
         nudge(consumer);
     }
     poll_message(consumer, WAIT_MS);

@@ -9,7 +9,7 @@ defmodule Loadnorm.Subscription do
   alias Loadnorm.{Batch, Error, Options, Row, Transport}
 
   # Enough for the node to work while the consumer does.
-  @batches_ahead 8
+  @batches_ahead 4
 
   @spec stream(node(), String.t(), keyword()) :: Enumerable.t()
   def stream(node, pipeline, opts) do

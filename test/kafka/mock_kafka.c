@@ -10,6 +10,8 @@
  */
 #include <librdkafka/rdkafka.h>
 #include <librdkafka/rdkafka_mock.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -56,6 +58,16 @@ static rd_kafka_resp_err_t obey(rd_kafka_mock_cluster_t *cluster, const char *li
     return RD_KAFKA_RESP_ERR_NO_ERROR;
 }
 
+/* Kafka's brokers send each answer at once. The mock leaves Nagle's algorithm on, which holds the
+ * second of two for 40 ms. It does not name its listeners, so every early descriptor is tried. */
+static void send_without_delay(void)
+{
+    const int on = 1;
+    for (int fd = 0; fd < 256; fd++) {
+        (void)setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+    }
+}
+
 int main(int argc, char **argv)
 {
     char line[512] = "";
@@ -69,6 +81,7 @@ int main(int argc, char **argv)
         (void)fprintf(stderr, "cannot start the mock cluster: %s\n", line);
         return EXIT_FAILURE;
     }
+    send_without_delay();
     puts(rd_kafka_mock_cluster_bootstraps(cluster));
     while (fgets(line, sizeof line, stdin) != NULL) {
         rd_kafka_resp_err_t outcome = obey(cluster, line);
