@@ -136,7 +136,7 @@ static struct job *make_job(struct host *host, struct caller caller, struct text
                             struct error *error)
 {
     size_t size = sizeof(struct job) + caller.pid.size + caller.tag.size + arguments.size;
-    bool has_room = (host->queued_bytes += size) <= MAX_QUEUED_BYTES;
+    bool has_room = atomic_fetch_add(&host->queued_bytes, size) + size <= MAX_QUEUED_BYTES;
     struct job *job = has_room ? malloc(size) : NULL;
     if (job == NULL) {
         host->queued_bytes -= size;

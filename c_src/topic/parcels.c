@@ -9,7 +9,9 @@ static void pack_label(struct buf *labels, struct text label)
 {
     size_t size = label.data != NULL ? label.size : NULL_LABEL;
     buf_append(labels, (struct text){(const char *)&size, sizeof size});
-    buf_append(labels, label);
+    if (label.data != NULL) {
+        buf_append(labels, label);
+    }
 }
 
 static struct text unpack_label(const char **at)
