@@ -46,7 +46,7 @@ defmodule Loadnorm.KafkaSubscribeTest do
 
   test "a group resumes with its positions and last timestamps", %{kafka: kafka, node: node} do
     for partition <- 0..1,
-        do: Kafka.produce(kafka, Enum.map(1..3000, &deletion/1), "-p #{partition}")
+        do: Kafka.produce(kafka, Enum.map(1..12_000, &deletion/1), "-p #{partition}")
 
     first = Enum.take(Loadnorm.subscribe(node, "p", group: "g", partition: :all), 3)
     assert Loadnorm.ack(Enum.at(first, 1)) == :ok
@@ -55,10 +55,10 @@ defmodule Loadnorm.KafkaSubscribeTest do
     by_partition =
       Enum.group_by(messages(Enum.take(first, 2) ++ rest), & &1.origin.partition, & &1.timestamp)
 
-    assert by_partition == %{0 => Enum.to_list(1..3000), 1 => Enum.to_list(1..3000)}
+    assert by_partition == %{0 => Enum.to_list(1..12_000), 1 => Enum.to_list(1..12_000)}
 
     assert Loadnorm.ack(List.last(rest)) == :ok
-    Kafka.produce(kafka, [deletion(2999)], "-p 1")
+    Kafka.produce(kafka, [deletion(11_999)], "-p 1")
     assert [%Batch{messages: [], jitter: [%{delay: -1}]}] = to_end(node, group: "g", partition: 1)
   end
 
