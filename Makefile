@@ -33,9 +33,10 @@ export ERL_ROOT CC CPPFLAGS
 
 # Kafka and /metrics are built where their libraries are. LOADNORM_KAFKA=no and
 # LOADNORM_METRICS=no leave them out.
-found = $(shell $(CC) $(CPPFLAGS) -include $(1) -E - </dev/null >/dev/null 2>&1 && echo yes)
-KAFKA := $(or $(LOADNORM_KAFKA),$(call found,librdkafka/rdkafka.h))
-METRICS := $(or $(LOADNORM_METRICS),$(call found,microhttpd.h))
+found = $(shell echo '_Static_assert($(2), "too old");' | \
+	$(CC) $(CPPFLAGS) -include $(1) -fsyntax-only -x c - >/dev/null 2>&1 && echo yes)
+KAFKA := $(or $(LOADNORM_KAFKA),$(call found,librdkafka/rdkafka.h,RD_KAFKA_VERSION >= 0x02000000))
+METRICS := $(or $(LOADNORM_METRICS),$(call found,microhttpd.h,MHD_VERSION >= 0x00097500))
 
 sources = $(wildcard $(1:%=c_src/%/*.c))
 CORE := $(call sources,base json schema config input pipeline term) $(BUILD)/builtin_schemas.c

@@ -6,7 +6,7 @@ struct MHD_Daemon *http_start(const char *address, struct meters *meters, struct
     (void)meters;
     problem_set(problem,
                 "cannot serve metrics on %s: this loadnorm was built without libmicrohttpd; "
-                "install it (Debian package libmicrohttpd-dev) and build again",
+                "install 0.9.75 or later (Debian package libmicrohttpd-dev) and build again",
                 address);
     return NULL;
 }

@@ -5,7 +5,7 @@ bool kafka_check(const struct config *config, struct problem *problem)
 {
     problem_set(problem,
                 "%s has a [loadnorm.kafka] section, but this loadnorm was built without "
-                "librdkafka; install it (Debian package librdkafka-dev) and build again",
+                "librdkafka; install 2.0 or later (Debian package librdkafka-dev) and build again",
                 config->file);
     return false;
 }
