@@ -206,6 +206,7 @@ static bool check_layout(struct consumer *consumer, struct problem *problem)
     consumer->is_cut_off = outcome != RD_KAFKA_RESP_ERR_NO_ERROR;
     consumer->layout_due_ms = clock_monotonic_ms() + LAYOUT_INTERVAL_MS;
     if (consumer->is_cut_off) {
+        pause_ms(layout.fault != RD_KAFKA_RESP_ERR_NO_ERROR ? LAYOUT_TIMEOUT_MS : 0);
         /* A stop is for the reader's owner to see. */
         return client_waits(&consumer->client, &request, rd_kafka_err2str(outcome), problem) ||
                patience_is_stopped(reading->patience);

@@ -1,10 +1,9 @@
 /* A broker takes or refuses a whole batch. So no more is sent at a time than makes one batch for a
  * partition, and the next waits for its answer. A refused batch can then be halved until the
  * records at fault are found, while their neighbours go through in order. */
-#include "base/bounds.h"
 #include "base/clock.h"
-#include "kafka/client.h"
 #include "kafka/kafka.h"
+#include "kafka/producer.h"
 
 #include <stdlib.h>
 
@@ -14,27 +13,14 @@ enum {
     RECORD_OVERHEAD = 40,
     POLL_MS = 100,
     SLOW_DELIVERY_MS = 2000,
-    /* A broker that creates topics on demand first answers that there is none. */
-    CREATION_WAIT_MS = 3000,
 };
 
 #define DELIVERED RD_KAFKA_RESP_ERR_NO_ERROR
 #define UNSENT RD_KAFKA_RESP_ERR__IN_PROGRESS
 
-struct destination {
-    struct destination *next;
-    const char *topic;
-    rd_kafka_topic_t *handle; /* or NULL */
-    struct layout layout;     /* no partitions while it is to be looked up */
-};
-
 struct kafka_writer {
     struct writer base;
-    struct client client;
-    size_t batch_bytes;
-    size_t batch_count;
-    struct arena arena;
-    struct destination *destinations;
+    struct producer producer;
     /* For each parcel of the send in progress. A refused one counts as delivered. */
     rd_kafka_resp_err_t *outcomes;
     size_t outcome_capacity;
@@ -47,113 +33,6 @@ struct span {
     size_t from;
     size_t to;
 };
-
-static void on_delivery(rd_kafka_t *handle, const rd_kafka_message_t *message, void *opaque)
-{
-    (void)handle, (void)opaque;
-    *(rd_kafka_resp_err_t *)message->_private = message->err;
-}
-
-/* The library logs the details itself, and what matters to a record comes in its report. */
-static void on_error(rd_kafka_t *handle, int code, const char *reason, void *opaque)
-{
-    (void)handle, (void)code, (void)reason, (void)opaque;
-}
-
-/* Lowers `limit` to a setting, which counts in `unit`s and is 0 for no limit. */
-static void obey(const rd_kafka_conf_t *settings, const char *key, size_t unit, size_t *limit)
-{
-    char digits[32] = "";
-    size_t size = sizeof digits;
-    size_t value = rd_kafka_conf_get(settings, key, digits, &size) == RD_KAFKA_CONF_OK
-                       ? strtoul(digits, NULL, 10) * unit
-                       : 0;
-    *limit = value > 0 && value < *limit ? value : *limit;
-}
-
-static bool connect_producer(struct kafka_writer *writer, struct problem *problem)
-{
-    rd_kafka_conf_t *settings = client_settings(writer->base.config, RD_KAFKA_PRODUCER, problem);
-    if (settings == NULL) {
-        return false;
-    }
-    rd_kafka_conf_set_dr_msg_cb(settings, on_delivery);
-    rd_kafka_conf_set_error_cb(settings, on_error);
-    writer->batch_bytes = writer->batch_count = SIZE_MAX;
-    obey(settings, "batch.size", 1, &writer->batch_bytes);
-    obey(settings, "message.max.bytes", 1, &writer->batch_bytes);
-    obey(settings, "queue.buffering.max.kbytes", KIB, &writer->batch_bytes);
-    obey(settings, "batch.num.messages", 1, &writer->batch_count);
-    obey(settings, "queue.buffering.max.messages", 1, &writer->batch_count);
-    return client_start(&writer->client, RD_KAFKA_PRODUCER, settings, problem);
-}
-
-/* Drops what is under way, so that the library no longer points into the parcels. */
-static void disconnect_producer(struct kafka_writer *writer)
-{
-    for (struct destination *at = writer->destinations; at != NULL; at = at->next) {
-        if (at->handle != NULL) {
-            rd_kafka_topic_destroy(at->handle);
-        }
-        *at = (struct destination){.next = at->next, .topic = at->topic};
-    }
-    if (writer->client.handle != NULL) {
-        (void)rd_kafka_purge(writer->client.handle, RD_KAFKA_PURGE_F_QUEUE |
-                                                        RD_KAFKA_PURGE_F_INFLIGHT |
-                                                        RD_KAFKA_PURGE_F_NON_BLOCKING);
-        rd_kafka_destroy(writer->client.handle);
-        writer->client.handle = NULL;
-    }
-}
-
-static struct destination *find_destination(struct kafka_writer *writer, const char *topic,
-                                            struct problem *problem)
-{
-    struct destination *found = writer->destinations;
-    while (found != NULL && strcmp(found->topic, topic) != 0) {
-        found = found->next;
-    }
-    if (found != NULL) {
-        return found;
-    }
-    found = arena_array(&writer->arena, 1, sizeof *found);
-    topic = arena_string(&writer->arena, text_of(topic));
-    if (!allocated(found, problem) || !allocated(topic, problem)) {
-        return NULL;
-    }
-    *found = (struct destination){.next = writer->destinations, .topic = topic};
-    return writer->destinations = found;
-}
-
-/* Leaves the destination with partitions, or with a fault. */
-static bool look_up(struct kafka_writer *writer, struct destination *destination,
-                    struct problem *problem)
-{
-    struct layout *layout = &destination->layout;
-    if (layout->partition_count > 0) {
-        return true;
-    }
-    if (writer->client.handle == NULL && !connect_producer(writer, problem)) {
-        return false;
-    }
-    if (destination->handle == NULL) {
-        destination->handle = rd_kafka_topic_new(writer->client.handle, destination->topic, NULL);
-    }
-    if (destination->handle == NULL) {
-        problem_set(problem, "cannot write to %s: %s", destination->topic,
-                    rd_kafka_err2str(rd_kafka_last_error()));
-        return false;
-    }
-    for (int pauses = layout->fault ? 0 : CREATION_WAIT_MS / POLL_MS;; pauses--) {
-        if (!client_find_layout(&writer->client, destination->topic, layout, problem)) {
-            return false;
-        }
-        if (layout->partition_count > 0 || is_denial(layout->fault) || pauses == 0) {
-            return true;
-        }
-        pause_ms(POLL_MS);
-    }
-}
 
 static bool is_about_size(rd_kafka_resp_err_t outcome)
 {
@@ -177,37 +56,6 @@ static void refuse(struct kafka_writer *writer, struct parcels *parcels, size_t 
     writer->outcomes[index] = DELIVERED;
 }
 
-static rd_kafka_headers_t *make_headers(const struct record *record)
-{
-    if (record->header_text_count == 0) {
-        return NULL;
-    }
-    rd_kafka_headers_t *headers = rd_kafka_headers_new(record->header_text_count / 2);
-    for (size_t i = 0; i < record->header_text_count; i += 2) {
-        const struct text *pair = &record->headers[i];
-        /* It fails only for headers that are read-only. */
-        (void)rd_kafka_header_add(headers, pair[0].data != NULL ? pair[0].data : "",
-                                  (ssize_t)pair[0].size, pair[1].data, (ssize_t)pair[1].size);
-    }
-    return headers;
-}
-
-static rd_kafka_resp_err_t produce(struct kafka_writer *writer, const struct destination *to,
-                                   const struct record *record, rd_kafka_resp_err_t *outcome)
-{
-    rd_kafka_headers_t *headers = make_headers(record);
-    int32_t partition = (int32_t)((uint64_t)record->origin.partition % to->layout.partition_count);
-    rd_kafka_resp_err_t failure = rd_kafka_producev(
-        writer->client.handle, RD_KAFKA_V_RKT(to->handle), RD_KAFKA_V_PARTITION(partition),
-        RD_KAFKA_V_VALUE((void *)record->payload.data, record->payload.size),
-        RD_KAFKA_V_KEY(record->key.data, record->key.size), RD_KAFKA_V_HEADERS(headers),
-        RD_KAFKA_V_TIMESTAMP(record->received_at), RD_KAFKA_V_OPAQUE(outcome), RD_KAFKA_V_END);
-    if (failure != RD_KAFKA_RESP_ERR_NO_ERROR && headers != NULL) {
-        rd_kafka_headers_destroy(headers);
-    }
-    return failure;
-}
-
 /* Hands the library what is yet to be delivered, up to the first that it cannot take for now. */
 static bool enqueue(struct kafka_writer *writer, struct span span, struct problem *problem)
 {
@@ -225,7 +73,9 @@ static bool enqueue(struct kafka_writer *writer, struct span span, struct proble
         }
         rd_kafka_resp_err_t failure = span.destination->layout.fault;
         bool is_hopeless = failure != RD_KAFKA_RESP_ERR_NO_ERROR;
-        failure = is_hopeless ? failure : produce(writer, span.destination, &record, outcome);
+        failure = is_hopeless
+                      ? failure
+                      : producer_enqueue(&writer->producer, span.destination, &record, outcome);
         if (is_hopeless || is_about_size(failure)) {
             refuse(writer, span.parcels, i, failure);
         } else if (failure != RD_KAFKA_RESP_ERR_NO_ERROR) {
@@ -240,9 +90,9 @@ static bool await_reports(struct kafka_writer *writer, const struct request *req
                           struct problem *problem)
 {
     int64_t slow_at = clock_monotonic_ms() + SLOW_DELIVERY_MS;
-    while (rd_kafka_flush(writer->client.handle, POLL_MS) != RD_KAFKA_RESP_ERR_NO_ERROR) {
+    while (rd_kafka_flush(writer->producer.client.handle, POLL_MS) != RD_KAFKA_RESP_ERR_NO_ERROR) {
         if (clock_monotonic_ms() >= slow_at &&
-            !client_waits(&writer->client, request, "no answer", problem)) {
+            !client_waits(&writer->producer.client, request, "no answer", problem)) {
             return false;
         }
     }
@@ -268,30 +118,12 @@ static rd_kafka_resp_err_t review(struct kafka_writer *writer, struct span span)
     return first;
 }
 
-/* A producer that has lost track of its sequence numbers is replaced. */
-static bool recover_from_fatal(struct kafka_writer *writer, struct problem *problem)
-{
-    char reason[512];
-    rd_kafka_resp_err_t fatal =
-        writer->client.handle != NULL
-            ? rd_kafka_fatal_error(writer->client.handle, reason, sizeof reason)
-            : RD_KAFKA_RESP_ERR_NO_ERROR;
-    if (is_denial(fatal)) {
-        problem_set(problem, "cannot write to Kafka: %s", reason);
-        return false;
-    }
-    if (fatal != RD_KAFKA_RESP_ERR_NO_ERROR) {
-        disconnect_producer(writer);
-    }
-    return true;
-}
-
 static bool deliver(struct kafka_writer *writer, struct span span, struct problem *problem)
 {
     struct request request = {.action = "take the records for", .topic = span.parcels->topic};
     rd_kafka_resp_err_t outcome = UNSENT;
     do {
-        if (!recover_from_fatal(writer, problem) || !look_up(writer, span.destination, problem) ||
+        if (!producer_prepare(&writer->producer, span.destination, problem) ||
             !enqueue(writer, span, problem) || !await_reports(writer, &request, problem)) {
             return false;
         }
@@ -301,7 +133,8 @@ static bool deliver(struct kafka_writer *writer, struct span span, struct proble
             span.from = first.to = span.from + (span.to - span.from) / 2;
             return deliver(writer, first, problem) && deliver(writer, span, problem);
         }
-    } while (outcome == UNSENT || client_retries(&writer->client, &request, outcome, problem));
+    } while (outcome == UNSENT ||
+             client_retries(&writer->producer.client, &request, outcome, problem));
     return request.has_succeeded;
 }
 
@@ -311,11 +144,12 @@ static size_t find_batch_end(const struct kafka_writer *writer, const struct par
     const struct parcel *items = parcels->items;
     size_t start = (from > 0 ? items[from - 1].end : 0) + items[from].labels_start;
     size_t to = from + 1;
-    for (; to < parcels->count && to - from < writer->batch_count; to++) {
+    for (; to < parcels->count && to - from < writer->producer.batch_count; to++) {
         size_t labels_end =
             to + 1 < parcels->count ? items[to + 1].labels_start : parcels->labels.size;
         size_t size = items[to].end + labels_end - start;
-        if (size + BATCH_OVERHEAD + (to - from + 1) * RECORD_OVERHEAD > writer->batch_bytes) {
+        if (size + BATCH_OVERHEAD + (to - from + 1) * RECORD_OVERHEAD >
+            writer->producer.batch_bytes) {
             break;
         }
     }
@@ -341,16 +175,16 @@ static bool reset_outcomes(struct kafka_writer *writer, size_t count, struct pro
 static bool send_all(struct writer *base, struct parcels *parcels, struct problem *problem)
 {
     struct kafka_writer *writer = (struct kafka_writer *)base;
-    struct span span = {parcels, find_destination(writer, parcels->topic, problem), 0, 0};
+    struct span span = {parcels, producer_find(&writer->producer, parcels->topic, problem), 0, 0};
     bool is_sent = span.destination != NULL && reset_outcomes(writer, parcels->count, problem);
-    writer->client.has_work_in_hand = true;
+    writer->producer.client.has_work_in_hand = true;
     for (; is_sent && span.to < parcels->count; span.from = span.to) {
         span.to = find_batch_end(writer, parcels, span.from);
         is_sent = deliver(writer, span, problem);
     }
-    writer->client.has_work_in_hand = false;
+    writer->producer.client.has_work_in_hand = false;
     if (!is_sent) {
-        disconnect_producer(writer);
+        producer_disconnect(&writer->producer);
     }
     return is_sent;
 }
@@ -359,8 +193,8 @@ static bool prepare(struct writer *base, const char *topic, size_t *partition_co
                     struct problem *problem)
 {
     struct kafka_writer *writer = (struct kafka_writer *)base;
-    struct destination *destination = find_destination(writer, topic, problem);
-    if (destination == NULL || !look_up(writer, destination, problem)) {
+    struct destination *destination = producer_find(&writer->producer, topic, problem);
+    if (destination == NULL || !producer_prepare(&writer->producer, destination, problem)) {
         return false;
     }
     *partition_count = destination->layout.partition_count;
@@ -380,8 +214,7 @@ static bool sync_all(struct writer *base, struct problem *problem)
 static void close_writer(struct writer *base)
 {
     struct kafka_writer *writer = (struct kafka_writer *)base;
-    disconnect_producer(writer);
-    arena_free(&writer->arena);
+    producer_free(&writer->producer);
     free(writer->outcomes);
     free(writer);
 }
@@ -394,9 +227,10 @@ struct writer *kafka_writer_open(const struct config *config, struct patience *p
     if (!allocated(writer, problem)) {
         return NULL;
     }
-    *writer = (struct kafka_writer){.base = {&methods, config, patience},
-                                    .client = {.patience = patience}};
-    if (!connect_producer(writer, problem)) {
+    *writer =
+        (struct kafka_writer){.base = {&methods, config, patience},
+                              .producer = {.config = config, .client = {.patience = patience}}};
+    if (!producer_connect(&writer->producer, problem)) {
         close_writer(&writer->base);
         return NULL;
     }

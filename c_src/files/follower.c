@@ -1,0 +1,215 @@
+#include "files/follower.h"
+
+#include "base/bounds.h"
+
+#include <inttypes.h>
+
+#define READ_BYTES (256 * KIB)
+
+void follower_seal(struct follower *follower)
+{
+    if (!follower->is_sealed) {
+        follower->cursor.next.digest =
+            digest_before(text_between(follower->bytes.data, follower->unread.data));
+        follower->is_sealed = true;
+    }
+}
+
+bool follower_fail_lost(struct follower *follower, struct problem *problem)
+{
+    int64_t size = 0;
+    if (!topic_file_size(&follower->file, &size, problem)) {
+        return false;
+    }
+    int64_t offset = follower->cursor.next.offset;
+    const char *fate = size < offset ? "was truncated or replaced" : "was replaced or edited";
+    problem_position_lost(problem, &follower->reading->keeper,
+                          "%s %s: the first %" PRId64 " bytes, which were read, are not there as "
+                          "they were, and it has %" PRId64 " now",
+                          follower->file.path, follower->file.fd < 0 ? "was removed" : fate, offset,
+                          size);
+    return false;
+}
+
+/* Reads up to `size` bytes from the cursor on, as `unread`. */
+static bool load(struct follower *follower, size_t size, struct problem *problem)
+{
+    const struct mark *next = &follower->cursor.next;
+    size_t before = next->offset < DIGEST_BYTES ? (size_t)next->offset : DIGEST_BYTES;
+    follower_seal(follower);
+    follower->unread.size = 0;
+    if (!topic_file_read(&follower->file, next->offset - (int64_t)before, before + size,
+                         &follower->bytes, problem)) {
+        return false;
+    }
+    struct text bytes = buf_text(&follower->bytes);
+    if (bytes.size < before || digest_before((struct text){bytes.data, before}) != next->digest) {
+        return follower_fail_lost(follower, problem);
+    }
+    follower->unread = text_after(bytes, before);
+    const char *format = next->offset == 0 ? text_foreign_format(bytes) : NULL;
+    if (format != NULL) {
+        problem_set(problem, "%s: not UTF-8 text (it looks like %s); the file was not read",
+                    follower->file.path, format);
+    }
+    return format == NULL;
+}
+
+/* Cuts `unread` after its last newline, and returns whether it had one. */
+static bool keep_whole_lines(struct follower *follower)
+{
+    const char *newline = memrchr(follower->unread.data, '\n', follower->unread.size);
+    follower->unread.size = newline != NULL ? (size_t)(newline + 1 - follower->unread.data) : 0;
+    return newline != NULL;
+}
+
+static bool search_newline(struct follower *follower, int64_t *end, bool *has_newline,
+                           struct problem *problem)
+{
+    struct buf *bytes = &follower->file.scratch;
+    follower->searched_to = 0;
+    do {
+        if (!topic_file_read(&follower->file, *end, READ_BYTES, bytes, problem)) {
+            return false;
+        }
+        const char *newline = memchr(buf_text(bytes).data, '\n', bytes->size);
+        *has_newline = newline != NULL;
+        *end += *has_newline ? newline + 1 - bytes->data : (int64_t)bytes->size;
+        follower->searched_to = bytes->size > 0 ? *end : follower->searched_to;
+    } while (!*has_newline && bytes->size == READ_BYTES);
+    return true;
+}
+
+/* Finds where the line at the cursor ends, after its newline if it has one. Of a line that is still
+ * growing only the new part is searched. It may have been trimmed and written over meanwhile, so
+ * that search includes the last byte seen, and a newline calls for a search of the whole. */
+static bool find_line_end(struct follower *follower, int64_t *end, bool *has_newline,
+                          struct problem *problem)
+{
+    int64_t start = follower->cursor.next.offset;
+    if (follower->searched_to > start) {
+        *end = follower->searched_to - 1;
+        if (!search_newline(follower, end, has_newline, problem)) {
+            return false;
+        }
+        if (!*has_newline) {
+            return true;
+        }
+    }
+    *end = start;
+    return search_newline(follower, end, has_newline, problem);
+}
+
+static void start_record(const struct follower *follower, struct record *record)
+{
+    *record = (struct record){.origin = {.topic = text_of(follower->reading->topic),
+                                         .offset = follower->cursor.next.offset}};
+}
+
+/* Moves past a line that is too long to hold. */
+static enum read_result pass_over(struct follower *follower, int64_t end, bool has_newline,
+                                  struct record *record, struct problem *problem)
+{
+    start_record(follower, record);
+    record->unread_size = (uint64_t)(end - follower->cursor.next.offset) - has_newline;
+    follower->cursor.is_moved = true;
+    return topic_file_mark(&follower->file, end, &follower->cursor.next, problem) ? READ_RECORD
+                                                                                  : READ_FAILED;
+}
+
+/* Deals with a line that one read did not bring whole. Any result but READ_IDLE is final. */
+static enum read_result fill_with_one_line(struct follower *follower, struct record *record,
+                                           struct problem *problem)
+{
+    int64_t start = follower->cursor.next.offset;
+    int64_t end = 0;
+    bool has_newline = false;
+    bool takes_last_line = follower->reading->reach == REACH_END;
+    if (!find_line_end(follower, &end, &has_newline, problem) ||
+        (!has_newline && takes_last_line && follower->file.is_ours &&
+         !topic_file_is_whole(&follower->file, start, &takes_last_line, problem))) {
+        return READ_FAILED;
+    }
+    if (!has_newline && !takes_last_line) {
+        return READ_IDLE;
+    }
+    if ((uint64_t)(end - start) > follower->reading->limit + strlen(UTF8_BOM "\r\n")) {
+        return pass_over(follower, end, has_newline, record, problem);
+    }
+    if (!load(follower, (size_t)(end - start), problem)) {
+        return READ_FAILED;
+    }
+    if (has_newline) {
+        (void)keep_whole_lines(follower);
+    }
+    return READ_IDLE;
+}
+
+/* READ_IDLE may leave lines in `unread`. */
+static enum read_result fill(struct follower *follower, struct record *record,
+                             struct problem *problem)
+{
+    if (!load(follower, READ_BYTES, problem)) {
+        return READ_FAILED;
+    }
+    bool has_bytes = follower->unread.size > 0;
+    return !has_bytes || keep_whole_lines(follower) ? READ_IDLE
+                                                    : fill_with_one_line(follower, record, problem);
+}
+
+/* When the open file has no more, a new one under its name may. */
+static enum read_result fill_by_name(struct follower *follower, struct record *record,
+                                     struct problem *problem)
+{
+    enum read_result result = fill(follower, record, problem);
+    if (result != READ_IDLE || follower->unread.size > 0 || !topic_file_is_stale(&follower->file)) {
+        return result;
+    }
+    (void)topic_file_close(&follower->file);
+    follower->searched_to = 0;
+    return topic_file_open(&follower->file, false, problem) ? fill(follower, record, problem)
+                                                            : READ_FAILED;
+}
+
+/* False for a blank line. */
+static bool take_line(struct follower *follower, struct record *record)
+{
+    struct text line = follower->unread;
+    const char *newline = memchr(line.data, '\n', line.size);
+    line.size = newline != NULL ? (size_t)(newline - line.data) : line.size;
+    size_t taken = line.size + (newline != NULL);
+    start_record(follower, record);
+    follower->unread = text_after(follower->unread, taken);
+    follower->cursor.next.offset += (int64_t)taken;
+    follower->cursor.is_moved = true;
+    follower->is_sealed = false;
+
+    line.size -= text_ends_with(line, "\r");
+    line = text_after(line, text_starts_with(line, UTF8_BOM) ? strlen(UTF8_BOM) : 0);
+    if (line.size > follower->reading->limit) {
+        record->unread_size = line.size;
+    } else {
+        record->payload = line;
+    }
+    return text_starts_with(line, "{") || text_trim(line).size > 0;
+}
+
+enum read_result follower_next(struct follower *follower, struct record *record,
+                               struct problem *problem)
+{
+    while (follower->cursor.next.offset < follower->stop_at) {
+        if (follower->unread.size == 0) {
+            enum read_result result = fill_by_name(follower, record, problem);
+            if (result != READ_IDLE) {
+                return result;
+            }
+            if (follower->unread.size == 0) {
+                break;
+            }
+        }
+        if (take_line(follower, record)) {
+            return READ_RECORD;
+        }
+    }
+    return follower->reading->reach == REACH_FOLLOW ? READ_IDLE : READ_END;
+}

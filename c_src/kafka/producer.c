@@ -1,0 +1,177 @@
+#include "kafka/producer.h"
+
+#include "base/bounds.h"
+
+#include <stdlib.h>
+
+/* A broker that creates topics on demand first answers that there is none. */
+enum {
+    CREATION_WAIT_MS = 3000,
+    CREATION_POLL_MS = 100,
+};
+
+static void on_delivery(rd_kafka_t *handle, const rd_kafka_message_t *message, void *opaque)
+{
+    (void)handle, (void)opaque;
+    *(rd_kafka_resp_err_t *)message->_private = message->err;
+}
+
+/* The library logs the details itself, and what matters to a record comes in its report. */
+static void on_error(rd_kafka_t *handle, int code, const char *reason, void *opaque)
+{
+    (void)handle, (void)code, (void)reason, (void)opaque;
+}
+
+/* Lowers `limit` to a setting, which counts in `unit`s and is 0 for no limit. */
+static void obey(const rd_kafka_conf_t *settings, const char *key, size_t unit, size_t *limit)
+{
+    char digits[32] = "";
+    size_t size = sizeof digits;
+    size_t value = rd_kafka_conf_get(settings, key, digits, &size) == RD_KAFKA_CONF_OK
+                       ? strtoul(digits, NULL, 10) * unit
+                       : 0;
+    *limit = value > 0 && value < *limit ? value : *limit;
+}
+
+bool producer_connect(struct producer *producer, struct problem *problem)
+{
+    rd_kafka_conf_t *settings = client_settings(producer->config, RD_KAFKA_PRODUCER, problem);
+    if (settings == NULL) {
+        return false;
+    }
+    rd_kafka_conf_set_dr_msg_cb(settings, on_delivery);
+    rd_kafka_conf_set_error_cb(settings, on_error);
+    producer->batch_bytes = producer->batch_count = SIZE_MAX;
+    obey(settings, "batch.size", 1, &producer->batch_bytes);
+    obey(settings, "message.max.bytes", 1, &producer->batch_bytes);
+    obey(settings, "queue.buffering.max.kbytes", KIB, &producer->batch_bytes);
+    obey(settings, "batch.num.messages", 1, &producer->batch_count);
+    obey(settings, "queue.buffering.max.messages", 1, &producer->batch_count);
+    return client_start(&producer->client, RD_KAFKA_PRODUCER, settings, problem);
+}
+
+void producer_disconnect(struct producer *producer)
+{
+    for (struct destination *at = producer->destinations; at != NULL; at = at->next) {
+        if (at->handle != NULL) {
+            rd_kafka_topic_destroy(at->handle);
+        }
+        *at = (struct destination){.next = at->next, .topic = at->topic};
+    }
+    if (producer->client.handle != NULL) {
+        (void)rd_kafka_purge(producer->client.handle, RD_KAFKA_PURGE_F_QUEUE |
+                                                          RD_KAFKA_PURGE_F_INFLIGHT |
+                                                          RD_KAFKA_PURGE_F_NON_BLOCKING);
+        rd_kafka_destroy(producer->client.handle);
+        producer->client.handle = NULL;
+    }
+}
+
+struct destination *producer_find(struct producer *producer, const char *topic,
+                                  struct problem *problem)
+{
+    struct destination *found = producer->destinations;
+    while (found != NULL && strcmp(found->topic, topic) != 0) {
+        found = found->next;
+    }
+    if (found != NULL) {
+        return found;
+    }
+    found = arena_array(&producer->arena, 1, sizeof *found);
+    topic = arena_string(&producer->arena, text_of(topic));
+    if (!allocated(found, problem) || !allocated(topic, problem)) {
+        return NULL;
+    }
+    *found = (struct destination){.next = producer->destinations, .topic = topic};
+    return producer->destinations = found;
+}
+
+static bool look_up(struct producer *producer, struct destination *destination,
+                    struct problem *problem)
+{
+    struct layout *layout = &destination->layout;
+    if (layout->partition_count > 0) {
+        return true;
+    }
+    if (producer->client.handle == NULL && !producer_connect(producer, problem)) {
+        return false;
+    }
+    if (destination->handle == NULL) {
+        destination->handle = rd_kafka_topic_new(producer->client.handle, destination->topic, NULL);
+    }
+    if (destination->handle == NULL) {
+        problem_set(problem, "cannot write to %s: %s", destination->topic,
+                    rd_kafka_err2str(rd_kafka_last_error()));
+        return false;
+    }
+    for (int pauses = layout->fault ? 0 : CREATION_WAIT_MS / CREATION_POLL_MS;; pauses--) {
+        if (!client_find_layout(&producer->client, destination->topic, layout, problem)) {
+            return false;
+        }
+        if (layout->partition_count > 0 || is_denial(layout->fault) || pauses == 0) {
+            return true;
+        }
+        pause_ms(CREATION_POLL_MS);
+    }
+}
+
+/* A producer that has lost track of its sequence numbers is replaced. */
+static bool recover_from_fatal(struct producer *producer, struct problem *problem)
+{
+    char reason[512];
+    rd_kafka_resp_err_t fatal =
+        producer->client.handle != NULL
+            ? rd_kafka_fatal_error(producer->client.handle, reason, sizeof reason)
+            : RD_KAFKA_RESP_ERR_NO_ERROR;
+    if (is_denial(fatal)) {
+        problem_set(problem, "cannot write to Kafka: %s", reason);
+        return false;
+    }
+    if (fatal != RD_KAFKA_RESP_ERR_NO_ERROR) {
+        producer_disconnect(producer);
+    }
+    return true;
+}
+
+bool producer_prepare(struct producer *producer, struct destination *destination,
+                      struct problem *problem)
+{
+    return recover_from_fatal(producer, problem) && look_up(producer, destination, problem);
+}
+
+static rd_kafka_headers_t *make_headers(const struct record *record)
+{
+    if (record->header_text_count == 0) {
+        return NULL;
+    }
+    rd_kafka_headers_t *headers = rd_kafka_headers_new(record->header_text_count / 2);
+    for (size_t i = 0; i < record->header_text_count; i += 2) {
+        const struct text *pair = &record->headers[i];
+        /* It fails only for headers that are read-only. */
+        (void)rd_kafka_header_add(headers, pair[0].data != NULL ? pair[0].data : "",
+                                  (ssize_t)pair[0].size, pair[1].data, (ssize_t)pair[1].size);
+    }
+    return headers;
+}
+
+rd_kafka_resp_err_t producer_enqueue(struct producer *producer, const struct destination *to,
+                                     const struct record *record, rd_kafka_resp_err_t *outcome)
+{
+    rd_kafka_headers_t *headers = make_headers(record);
+    int32_t partition = (int32_t)((uint64_t)record->origin.partition % to->layout.partition_count);
+    rd_kafka_resp_err_t failure = rd_kafka_producev(
+        producer->client.handle, RD_KAFKA_V_RKT(to->handle), RD_KAFKA_V_PARTITION(partition),
+        RD_KAFKA_V_VALUE((void *)record->payload.data, record->payload.size),
+        RD_KAFKA_V_KEY(record->key.data, record->key.size), RD_KAFKA_V_HEADERS(headers),
+        RD_KAFKA_V_TIMESTAMP(record->received_at), RD_KAFKA_V_OPAQUE(outcome), RD_KAFKA_V_END);
+    if (failure != RD_KAFKA_RESP_ERR_NO_ERROR && headers != NULL) {
+        rd_kafka_headers_destroy(headers);
+    }
+    return failure;
+}
+
+void producer_free(struct producer *producer)
+{
+    producer_disconnect(producer);
+    arena_free(&producer->arena);
+}

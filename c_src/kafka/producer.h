@@ -1,0 +1,42 @@
+/* A librdkafka producer and the topics that it knows. */
+#pragma once
+
+#include "kafka/client.h"
+#include "pipeline/record.h"
+
+struct destination {
+    struct destination *next;
+    const char *topic;
+    rd_kafka_topic_t *handle; /* or NULL */
+    struct layout layout;     /* no partitions while it is to be looked up */
+};
+
+/* Start with `config` and the client's patience set. */
+struct producer {
+    const struct config *config;
+    struct client client;
+    /* The most that the library puts in one batch. */
+    size_t batch_bytes;
+    size_t batch_count;
+    struct arena arena;
+    struct destination *destinations;
+};
+
+bool producer_connect(struct producer *producer, struct problem *problem);
+
+/* Drops what is under way, so that the library no longer points into any record. */
+void producer_disconnect(struct producer *producer);
+
+/* Returns NULL with a problem. */
+struct destination *producer_find(struct producer *producer, const char *topic,
+                                  struct problem *problem);
+
+/* Connects again if need be, and leaves the destination with partitions or with a fault. */
+bool producer_prepare(struct producer *producer, struct destination *destination,
+                      struct problem *problem);
+
+/* Unless this fails, a later rd_kafka_flush sets `*outcome`. The payload must last until then. */
+rd_kafka_resp_err_t producer_enqueue(struct producer *producer, const struct destination *to,
+                                     const struct record *record, rd_kafka_resp_err_t *outcome);
+
+void producer_free(struct producer *producer);
