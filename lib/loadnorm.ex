@@ -206,7 +206,7 @@ defmodule Loadnorm do
     * `:timeout` - how many milliseconds the start may take. Defaults to 30,000.
   """
   @spec subscribe(node(), String.t(), [subscribe_option()]) :: Enumerable.t()
-  def subscribe(node, pipeline, opts \\ []) when is_binary(pipeline),
+  def subscribe(node, pipeline, opts \\ []) when is_atom(node) and is_binary(pipeline),
     do: Subscription.stream(node, pipeline, opts)
 
   @doc """
@@ -247,7 +247,7 @@ defmodule Loadnorm do
           {:ok, %{healthy: boolean(), pipelines: %{String.t() => map()}}} | {:error, Error.t()}
   def status(node, opts \\ []), do: call_node(node, :status, opts)
 
-  defp call_node(node, request, opts) do
+  defp call_node(node, request, opts) when is_atom(node) do
     options = Options.new!([{:via, {:node, node}} | Keyword.validate!(opts, [:timeout])])
     Transport.call_node(options, request)
   end

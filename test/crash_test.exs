@@ -156,6 +156,20 @@ defmodule Loadnorm.CrashTest do
     assert timestamps(folder) == [1, 2, 3, 4]
   end
 
+  test "a reset after a crash repeats no history, and time goes on", %{folder: folder} do
+    begin(folder, [deletion(10), deletion(20)], [deletion(30), deletion(50)])
+    crash(folder, fn _topic, size -> size end)
+    File.write!(path(folder, "in"), Enum.map([10, 20, 35], &[deletion(&1), ?\n]))
+    assert %{status: 2} = loadnorm(folder, "run --once")
+    assert loadnorm(folder, "position show").out =~ "(lost)"
+    assert %{status: 0} = loadnorm(folder, "position reset p")
+    File.rm!(path(folder, "p.errors"))
+    assert %{status: 0} = loadnorm(folder, "run --once")
+    File.rm!(path(folder, "p.errors"))
+    assert %{status: 0} = loadnorm(folder, "run --once")
+    assert timestamps(folder) == [10, 20, 30, 50, 50]
+  end
+
   # A limit on the size of files fails a write part way, as a full disk does, and needs no root.
   test "a full disk", %{folder: folder} do
     append(folder, "in", records(1..30_000))

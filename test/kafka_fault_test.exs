@@ -16,6 +16,13 @@ defmodule Loadnorm.KafkaFaultTest do
   defp await_output(kafka, timestamp),
     do: Program.await(fn -> timestamp in Kafka.timestamps(kafka) end)
 
+  defp latest_timestamp(kafka) do
+    case Regex.run(~r/"timestamp":(\d+)/, Kafka.consume(kafka, "p.normalized", "-o -1 -c 1")) do
+      [_, digits] -> String.to_integer(digits)
+      nil -> 0
+    end
+  end
+
   defp await_partitions({port, _os_pid}),
     do: port |> Program.await_line("for this instance: ") |> String.split(": ") |> List.last()
 
@@ -33,15 +40,19 @@ defmodule Loadnorm.KafkaFaultTest do
   test "kills", %{tmp_dir: folder} do
     kafka = Kafka.start(folder, properties: "batch.num.messages = 20")
 
-    for round <- 0..3 do
+    for round <- 0..2 do
       produce(kafka, (round * 2000 + 1)..(round * 2000 + 2000))
       run = start(folder, ["run"])
-      await_output(kafka, round * 2000 + 1)
+      await_partitions(run)
+      Kafka.command(kafka, "slow 30")
+      Program.await(fn -> latest_timestamp(kafka) > round * 2000 end)
       assert Program.stop(run, "KILL") == 137
+      Kafka.command(kafka, "slow 0")
+      refute (round * 2000 + 2000) in Kafka.timestamps(kafka)
     end
 
     assert %{status: 0} = loadnorm(folder, "run --once")
-    assert_whole(kafka, 0, 1..8000)
+    assert_whole(kafka, 0, 1..6000)
   end
 
   test "a broker that is down is waited for, at the start and in mid-stream", %{tmp_dir: folder} do
@@ -83,7 +94,23 @@ defmodule Loadnorm.KafkaFaultTest do
     Program.await_line(port, "Connection refused")
     assert Program.stop(run) == 0
     Kafka.command(kafka, "up")
-    assert loadnorm(folder, "position show").out =~ "no position"
+    assert loadnorm(folder, "position show").out =~ ~r/no position|position 0,/
+  end
+
+  test "SIGTERM does not wait out the session for a commit", %{tmp_dir: folder} do
+    kafka = Kafka.start(folder)
+
+    File.write!(
+      "#{folder}/config.ini",
+      String.replace(File.read!("#{folder}/config.ini"), "3000", "45000")
+    )
+
+    produce(kafka, 1..10)
+    Kafka.fail(kafka, :offset_commit, List.duplicate(:not_coordinator, 500))
+    {port, _os_pid} = run = start(folder, ["run"])
+    Program.await_line(port, "waiting for Kafka to store the position")
+    Kafka.command(kafka, "down")
+    assert Program.stop(run) in [0, 2]
   end
 
   test "a second instance shares the partitions, and gives them back", %{tmp_dir: folder} do

@@ -62,6 +62,23 @@ defmodule Loadnorm.KafkaSubscribeTest do
     assert [%Batch{messages: [], jitter: [%{delay: -1}]}] = to_end(node, group: "g", partition: 1)
   end
 
+  test "a consumer that dies while its topic is awaited is cleaned up", %{
+    kafka: kafka,
+    node: node
+  } do
+    Kafka.spoil(kafka, "in", :unknown_topic)
+    subscribe = &Stream.run(Loadnorm.subscribe(node, "p", timeout: &1))
+
+    await_readers =
+      &Program.await(fn -> elem(Loadnorm.status(node), 1).pipelines["p"].readers == &1 end)
+
+    consumer = spawn(fn -> subscribe.(:infinity) end)
+    await_readers.(1)
+    Process.exit(consumer, :kill)
+    assert_raise Error, ~r/waiting for Kafka or for the topic/, fn -> subscribe.(50) end
+    await_readers.(0)
+  end
+
   test "a subscription waits out an outage, while the node answers others", %{
     kafka: kafka,
     node: node

@@ -4,7 +4,7 @@ defmodule Loadnorm.KafkaTest do
 
   import Loadnorm.Test.{Samples, Topics}
 
-  alias Loadnorm.Test.Kafka
+  alias Loadnorm.Test.{Kafka, Program}
 
   @moduletag :program
   @moduletag :tmp_dir
@@ -106,7 +106,7 @@ defmodule Loadnorm.KafkaTest do
     Kafka.fail(kafka, :produce, [:not_authorized, :not_authorized])
     assert %{status: 2, err: err} = once(kafka)
     assert err =~ ~r/p has stopped: cannot write the dead letter .* Topic authorization failed/
-    assert loadnorm(folder, "position show").out =~ "no position"
+    assert loadnorm(folder, "position show").out =~ ~r/no position|position 0,/
 
     Kafka.fail(kafka, :produce, [:not_enough_replicas, :out_of_order, :not_enough_replicas])
     assert %{status: 0} = once(kafka)
@@ -115,18 +115,30 @@ defmodule Loadnorm.KafkaTest do
 
   test "a position that retention has passed stops the run until it is reset", %{tmp_dir: folder} do
     kafka = Kafka.start(folder)
-    Kafka.produce(kafka, [deletion(1)])
     assert %{status: 0} = once(kafka)
     # The mock keeps 5 MiB of a partition.
     Kafka.produce(kafka, List.duplicate(deletion(2) <> String.duplicate(" ", 500_000), 14))
     assert %{status: 2, err: err} = once(kafka)
 
     assert [_, last] =
-             Regex.run(~r/offsets 1 to (\d+) of the topic in, partition 0, were deleted/, err)
+             Regex.run(~r/offsets 0 to (\d+) of the topic in, partition 0, were deleted/, err)
 
-    assert loadnorm(folder, "position show").out =~ "position 1 (lost)"
+    assert loadnorm(folder, "position show").out =~ "position 0 (lost)"
     assert %{status: 0} = loadnorm(folder, "position reset p")
-    assert once(kafka).err =~ "#{14 - String.to_integer(last)} normalized"
+    assert once(kafka).err =~ "#{13 - String.to_integer(last)} normalized"
+  end
+
+  test "a topic that is missing for a while is waited for", %{tmp_dir: folder} do
+    kafka = Kafka.start(folder)
+    Kafka.produce(kafka, ["{"])
+    Kafka.spoil(kafka, "p.errors", :unknown_topic)
+    Kafka.fail(kafka, :offset_commit, List.duplicate(:rebalancing, 20))
+    {port, _os_pid} = start(folder, ["run", "--once"])
+    Program.await_line(port, "waiting for Kafka to have the topic p.errors")
+    Kafka.spoil(kafka, "p.errors", :none)
+    assert Program.await_line(port, "p has stopped") =~ "the position was not stored"
+    assert Program.await_exit(port) == 2
+    assert [%{value: %{"payload" => "{"}}] = Kafka.read(kafka, "p.errors")
   end
 
   test "missing topics and unsafe properties are named", %{tmp_dir: folder} do

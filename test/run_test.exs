@@ -174,8 +174,15 @@ defmodule Loadnorm.RunTest do
       append(folder, "saved", [deletion(1), deletion(2)])
       File.rename!(path(folder, "saved"), path(folder, "in"))
       await_lines(folder, "p.normalized", 1)
+
+      for count <- 3..20 do
+        File.rename!(path(folder, "in"), path(folder, "backup"))
+        for time <- 1..count, do: append(folder, "in", [deletion(time)])
+        await_lines(folder, "p.normalized", count - 1)
+      end
+
       assert Program.stop(run) == 0
-      assert timestamps(folder) == [2]
+      assert timestamps(folder) == Enum.to_list(2..20)
     end
 
     test "serves metrics and health, while one pipeline stops and another goes on", %{

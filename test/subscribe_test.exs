@@ -227,9 +227,19 @@ defmodule Loadnorm.SubscribeTest do
       assert bytes(folder, "in") == ""
     end
 
-    test "keeps each caller's order, and joins no unfinished line", %{folder: folder, node: node} do
-      append_bytes(folder, "in", ~s({"torn))
+    test "does not break another producer's line", %{folder: folder, node: node} do
+      {start, rest} = String.split_at(deletion(1), 9)
+      append_bytes(folder, "in", start)
+      assert {:error, %Error{code: :unavailable} = error} = Loadnorm.publish(node, "in", ["{}"])
+      assert error.message =~ "ends in an unfinished line"
+      assert to_end(node) == []
+      append_bytes(folder, "in", rest)
+      assert timestamps_in(to_end(node)) == [1]
+      assert Loadnorm.publish(node, "in", [deletion(2)]) == :ok
+      assert timestamps_in(to_end(node)) == [1, 2]
+    end
 
+    test "keeps each caller's order", %{folder: folder, node: node} do
       1..8
       |> Task.async_stream(
         fn caller ->
@@ -239,7 +249,7 @@ defmodule Loadnorm.SubscribeTest do
       )
       |> Stream.run()
 
-      assert [~s({"torn) | lines] = String.split(bytes(folder, "in"), "\n", trim: true)
+      lines = String.split(bytes(folder, "in"), "\n", trim: true)
 
       for caller <- 1..8,
           do:

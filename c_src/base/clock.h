@@ -16,6 +16,13 @@ static inline int64_t clock_epoch_ms(void)
     return clock_read_us(CLOCK_REALTIME) / 1000;
 }
 
+/* As pthreads' timed waits take it. */
+static inline struct timespec clock_deadline(int timeout_ms)
+{
+    int64_t ms = clock_epoch_ms() + timeout_ms;
+    return (struct timespec){.tv_sec = ms / 1000, .tv_nsec = ms % 1000 * 1000000};
+}
+
 /* Time since some fixed moment, for deadlines and intervals. */
 static inline int64_t clock_monotonic_us(void)
 {

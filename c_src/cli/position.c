@@ -26,6 +26,8 @@ struct subject {
     const struct pipeline *pipeline;
     struct keeper keeper;
     struct patience patience;
+    /* The position is sound, but a run that broke off had read further, and that part is gone. */
+    bool is_lost_beyond;
 };
 
 static bool choose_keeper(const struct arguments *arguments, struct keeper *keeper,
@@ -43,13 +45,22 @@ static bool choose_keeper(const struct arguments *arguments, struct keeper *keep
     return true;
 }
 
+static bool consult_journal(struct subject *subject, struct reader *reader, struct problem *problem)
+{
+    struct journal journal = {.pipeline = subject->pipeline, .reader = reader};
+    bool is_sound = subject->keeper.kind != KEEPER_RUN || journal_recover(&journal, problem);
+    journal_free(&journal);
+    subject->is_lost_beyond = !is_sound && problem->code == ERROR_POSITION_LOST;
+    return is_sound || subject->is_lost_beyond;
+}
+
 static struct reader *open_positions(struct subject *subject, bool resets, struct problem *problem)
 {
     const struct pipeline *pipeline = subject->pipeline;
     subject->keeper.pipeline = pipeline->name;
     subject->patience.deadline_ms =
         clock_monotonic_ms() + (resets ? RESET_TIMEOUT_MS : SHOW_TIMEOUT_MS);
-    return reader_open(
+    struct reader *reader = reader_open(
         &(struct reading){.config = subject->config,
                           .topic = subject->keeper.kind == KEEPER_REPLAY ? pipeline->errors
                                                                          : pipeline->input,
@@ -60,6 +71,11 @@ static struct reader *open_positions(struct subject *subject, bool resets, struc
                           .joins_group = resets && subject->keeper.kind == KEEPER_RUN,
                           .patience = &subject->patience},
         problem);
+    if (reader != NULL && !consult_journal(subject, reader, problem)) {
+        reader_close(reader);
+        return NULL;
+    }
+    return reader;
 }
 
 static void print_cursor(const struct reader *reader, const struct cursor *cursor)
@@ -82,6 +98,7 @@ static bool show(struct subject *subject, struct problem *problem)
 {
     struct reader *reader = open_positions(subject, false, problem);
     for (size_t i = 0; reader != NULL && i < reader->cursor_count; i++) {
+        reader->cursors[i].is_lost |= subject->is_lost_beyond;
         print_cursor(reader, &reader->cursors[i]);
     }
     reader_close(reader);
@@ -108,12 +125,15 @@ static bool has_lost(const struct reader *reader)
 }
 
 /* Time goes on from the last timestamp, unless the same records are to be read again. */
-static void move_cursors(struct reader *reader, enum target target)
+static void move_cursors(const struct subject *subject, struct reader *reader, enum target target)
 {
-    target = target == TO_WHAT_IS_LEFT && !has_lost(reader) ? TO_BEGINNING : target;
+    if (target == TO_WHAT_IS_LEFT && !has_lost(reader) && !subject->is_lost_beyond) {
+        target = TO_BEGINNING;
+    }
     for (size_t i = 0; i < reader->cursor_count; i++) {
         struct cursor *cursor = &reader->cursors[i];
         if (target == TO_WHAT_IS_LEFT && !cursor->is_lost) {
+            cursor->is_moved = subject->is_lost_beyond; /* for its last timestamp */
             continue;
         }
         cursor->next = target == TO_END ? cursor->end : cursor->first;
@@ -127,7 +147,7 @@ static bool reset_claimed(struct subject *subject, struct reader *reader, enum t
                           struct problem *problem)
 {
     bool is_alone = reader->cursor_count == reader->partition_count;
-    move_cursors(reader, target);
+    move_cursors(subject, reader, target);
     if (is_alone && ((subject->keeper.kind == KEEPER_RUN &&
                       !journal_forget(subject->config, subject->pipeline, problem)) ||
                      !reader_commit(reader, problem))) {

@@ -9,8 +9,11 @@
 
 #include <inttypes.h>
 
-static void report_age(int64_t oldest)
+static void report_age(int64_t oldest, enum delay_policy policy)
 {
+    static const char *const fates[] = {[DELAY_PASS] = "",
+                                        [DELAY_ADJUST] = ", so its timestamp may be adjusted",
+                                        [DELAY_DISCARD] = ", so it may be discarded"};
     static const struct {
         const char *name;
         double ms;
@@ -22,14 +25,15 @@ static void report_age(int64_t oldest)
         unit++;
     }
     log_line("the oldest message has the timestamp %" PRId64
-             ", and is %.0f %s %s; a replayed message lands after newer ones",
-             oldest, distance / units[unit].ms, units[unit].name, age < 0 ? "ahead" : "old");
+             ", and is %.0f %s %s; a replayed message lands after newer ones%s",
+             oldest, distance / units[unit].ms, units[unit].name, age < 0 ? "ahead" : "old",
+             fates[policy]);
 }
 
 static void report(const struct replay_order *order, const struct revival_counts *counts)
 {
     if (counts->has_oldest) {
-        report_age(counts->oldest);
+        report_age(counts->oldest, order->pipeline->delay_policy);
     }
     if (counts->foreign > 0) {
         log_line("skipped %" PRIu64 " records of %s that are not this pipeline's dead letters",

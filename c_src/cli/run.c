@@ -44,7 +44,9 @@ static bool choose_all(struct team *team, struct problem *problem)
             has_any = true;
         }
     }
-    problem_set(problem, "%s has no pipeline of ours to run", team->config->file);
+    if (!has_any) {
+        problem_set(problem, "%s has no pipeline of ours to run", team->config->file);
+    }
     return has_any;
 }
 

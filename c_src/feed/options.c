@@ -83,7 +83,7 @@ bool feed_options_read(const struct config *config, struct text arguments,
     *options = (struct feed_options){.follows = true, .partition = ONLY_PARTITION};
     if (!etf_read_head(&arguments, &name) || name.kind != TERM_BINARY ||
         !list_open(&list, arguments)) {
-        return refuse_request(error, "a pipeline's name and a list of options");
+        return refuse_request(error, "a pipeline's name as a binary and a list of options");
     }
     for (struct text option; list_next(&list, &option);) {
         if (!read_option(option, options, error)) {

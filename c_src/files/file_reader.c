@@ -106,8 +106,9 @@ static bool survey(struct file_reader *reader, struct problem *problem)
                     reader->base.reading.topic, file->path);
         return false;
     }
-    if (file->fd < 0 && reach == REACH_FOLLOW && reader->base.reading.keeper.kind == KEEPER_RUN) {
-        log_line("%s: there is no file %s yet", reader->base.reading.keeper.pipeline, file->path);
+    if (file->fd < 0 && reach == REACH_FOLLOW && reader->base.reading.start == NULL) {
+        static struct ration ration;
+        log_rationed(&ration, "waiting for the file %s", file->path);
     }
     bool surveyed = topic_file_size(file, &size, problem) &&
                     topic_file_last_line(file, size, &end, problem) &&

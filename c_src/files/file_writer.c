@@ -5,6 +5,7 @@
 #include "files/files.h"
 #include "files/topic_file.h"
 #include "service/log.h"
+#include "topic/roster.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -20,16 +21,15 @@ enum {
 };
 
 struct outlet {
-    struct outlet *next;
-    const char *topic;
+    struct roster_entry entry;
+    bool is_named;
     struct topic_file file;
     bool is_synced;
 };
 
 struct file_writer {
     struct writer base;
-    struct arena arena;
-    struct outlet *outlets;
+    struct roster outlets;
 };
 
 static bool fail_writing(const struct topic_file *file, struct problem *problem)
@@ -63,22 +63,11 @@ static bool reopen_if_stale(struct outlet *outlet, struct problem *problem)
 static struct outlet *find_outlet(struct file_writer *writer, const char *topic,
                                   struct problem *problem)
 {
-    struct outlet *outlet = writer->outlets;
-    while (outlet != NULL && strcmp(outlet->topic, topic) != 0) {
-        outlet = outlet->next;
+    struct outlet *outlet = roster_find(&writer->outlets, topic, sizeof *outlet, problem);
+    if (outlet != NULL && !outlet->is_named) {
+        outlet->is_named = topic_file_name(&outlet->file, writer->base.config, topic, problem);
     }
-    if (outlet != NULL) {
-        return outlet;
-    }
-    outlet = arena_array(&writer->arena, 1, sizeof *outlet);
-    topic = arena_string(&writer->arena, text_of(topic));
-    if (!allocated(outlet, problem) || !allocated(topic, problem) ||
-        !topic_file_name(&outlet->file, writer->base.config, topic, problem)) {
-        return NULL;
-    }
-    outlet->topic = topic;
-    outlet->next = writer->outlets;
-    return writer->outlets = outlet;
+    return outlet != NULL && outlet->is_named ? outlet : NULL;
 }
 
 static bool lock(const struct topic_file *file, struct patience *patience, struct problem *problem)
@@ -112,7 +101,7 @@ static bool trim(const struct topic_file *file, struct tail tail, struct problem
     return ftruncate(file->fd, tail.start) == 0 || fail_writing(file, problem);
 }
 
-/* Leaves the file ending in a newline, without losing a byte that anyone else wrote. */
+/* Leaves the file ending in a newline, without harming a line that anyone else wrote. */
 static bool mend(struct topic_file *file, struct problem *problem)
 {
     int64_t deadline = clock_monotonic_ms() + UNFINISHED_LINE_WAIT_MS;
@@ -131,8 +120,15 @@ static bool mend(struct topic_file *file, struct problem *problem)
         if (!is_whole && file->is_ours) {
             return trim(file, tail, problem);
         }
-        if (is_whole || clock_monotonic_ms() >= deadline) {
+        if (is_whole) {
             return file_write_all(file->fd, text_of("\n")) || fail_writing(file, problem);
+        }
+        if (clock_monotonic_ms() >= deadline) {
+            problem_set(problem,
+                        "%s ends in an unfinished line, at byte %" PRId64 ", which appending would "
+                        "break; if its producer is gone, add a newline",
+                        file->path, tail.start);
+            return false;
         }
         pause_ms(RETRY_PAUSE_MS);
     }
@@ -195,20 +191,20 @@ static bool send(struct writer *writer, struct parcels *parcels, struct problem 
 
 static bool sync_all(struct writer *base, struct problem *problem)
 {
-    struct outlet *outlet = ((struct file_writer *)base)->outlets;
-    while (outlet != NULL && sync_outlet(outlet, problem)) {
-        outlet = outlet->next;
+    struct roster_entry *at = ((struct file_writer *)base)->outlets.newest;
+    while (at != NULL && sync_outlet((struct outlet *)at, problem)) {
+        at = at->next;
     }
-    return outlet == NULL;
+    return at == NULL;
 }
 
 static void close_writer(struct writer *base)
 {
     struct file_writer *writer = (struct file_writer *)base;
-    for (struct outlet *outlet = writer->outlets; outlet != NULL; outlet = outlet->next) {
-        (void)topic_file_close(&outlet->file); /* what counts has been synced */
+    for (struct roster_entry *at = writer->outlets.newest; at != NULL; at = at->next) {
+        (void)topic_file_close(&((struct outlet *)at)->file); /* what counts has been synced */
     }
-    arena_free(&writer->arena);
+    arena_free(&writer->outlets.arena);
     free(writer);
 }
 

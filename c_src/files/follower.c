@@ -1,10 +1,12 @@
 #include "files/follower.h"
 
 #include "base/bounds.h"
+#include "base/clock.h"
 
 #include <inttypes.h>
 
 #define READ_BYTES (256 * KIB)
+#define SAVING_MS 2000
 
 void follower_seal(struct follower *follower)
 {
@@ -125,8 +127,9 @@ static enum read_result fill_with_one_line(struct follower *follower, struct rec
     int64_t end = 0;
     bool has_newline = false;
     bool takes_last_line = follower->reading->reach == REACH_END;
+    bool must_be_whole = follower->file.is_ours || !follower->reading->takes_unfinished_line;
     if (!find_line_end(follower, &end, &has_newline, problem) ||
-        (!has_newline && takes_last_line && follower->file.is_ours &&
+        (!has_newline && takes_last_line && must_be_whole &&
          !topic_file_is_whole(&follower->file, start, &takes_last_line, problem))) {
         return READ_FAILED;
     }
@@ -157,6 +160,13 @@ static enum read_result fill(struct follower *follower, struct record *record,
                                                     : fill_with_one_line(follower, record, problem);
 }
 
+static bool reopen(struct follower *follower, struct problem *problem)
+{
+    (void)topic_file_close(&follower->file);
+    follower->searched_to = 0;
+    return topic_file_open(&follower->file, false, problem);
+}
+
 /* When the open file has no more, a new one under its name may. */
 static enum read_result fill_by_name(struct follower *follower, struct record *record,
                                      struct problem *problem)
@@ -165,10 +175,25 @@ static enum read_result fill_by_name(struct follower *follower, struct record *r
     if (result != READ_IDLE || follower->unread.size > 0 || !topic_file_is_stale(&follower->file)) {
         return result;
     }
-    (void)topic_file_close(&follower->file);
-    follower->searched_to = 0;
-    return topic_file_open(&follower->file, false, problem) ? fill(follower, record, problem)
-                                                            : READ_FAILED;
+    return reopen(follower, problem) ? fill(follower, record, problem) : READ_FAILED;
+}
+
+/* An editor that saves the file leaves it missing or short for a moment. */
+static enum read_result fill_patiently(struct follower *follower, struct record *record,
+                                       struct problem *problem)
+{
+    enum read_result result = fill_by_name(follower, record, problem);
+    if (result != READ_FAILED || problem->code != ERROR_POSITION_LOST ||
+        follower->reading->reach != REACH_FOLLOW) {
+        follower->lost_until_ms = 0;
+        return result;
+    }
+    if (follower->lost_until_ms == 0) {
+        follower->lost_until_ms = clock_monotonic_ms() + SAVING_MS;
+    }
+    return clock_monotonic_ms() < follower->lost_until_ms && reopen(follower, problem)
+               ? READ_IDLE
+               : READ_FAILED;
 }
 
 /* False for a blank line. */
@@ -199,7 +224,7 @@ enum read_result follower_next(struct follower *follower, struct record *record,
 {
     while (follower->cursor.next.offset < follower->stop_at) {
         if (follower->unread.size == 0) {
-            enum read_result result = fill_by_name(follower, record, problem);
+            enum read_result result = fill_patiently(follower, record, problem);
             if (result != READ_IDLE) {
                 return result;
             }

@@ -19,6 +19,8 @@ struct follower {
     struct text unread; /* the lines in `bytes` from the cursor on */
     /* How far the last search for a newline got. */
     int64_t searched_to;
+    /* While the bytes before the cursor are not there: when to stop waiting for them. */
+    int64_t lost_until_ms;
 };
 
 enum read_result follower_next(struct follower *follower, struct record *record,

@@ -87,7 +87,7 @@ bool state_claim(const struct config *config, const struct keeper *keeper, int *
                     keeper->kind == KEEPER_REPLAY ? "loadnorm replay" : "loadnorm run",
                     keeper->pipeline, path);
     } else {
-        problem_from_errno(problem, "lock", path);
+        problem_from_errno(problem, *claim >= 0 ? "lock" : "create or open", path);
     }
     return false;
 }

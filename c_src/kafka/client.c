@@ -20,7 +20,7 @@ bool client_start(struct client *client, rd_kafka_type_t type, rd_kafka_conf_t *
 
 int request_timeout_ms(const struct request *request)
 {
-    return request->tries < 2 ? 2000 : 4000;
+    return request->tries < 2 ? 2000 : 3000;
 }
 
 bool is_denial(rd_kafka_resp_err_t outcome)
@@ -40,6 +40,7 @@ bool client_waits(struct client *client, const struct request *request, const ch
     patience->is_waiting = true;
     if (!(client->has_work_in_hand ? patience_lasts_to_drain(patience)
                                    : patience_lasts(patience))) {
+        patience->was_cut_short = patience_is_stopped(patience);
         problem_set(problem, "gave up waiting for Kafka to %s %s: %s", request->action,
                     request->topic, reason);
         return false;

@@ -4,12 +4,14 @@
 #include "base/buf.h"
 #include "base/clock.h"
 #include "service/log.h"
+#include "service/thread.h"
 
 #include <stdlib.h>
 
 enum {
     MISSING_TOPIC_PAUSE_MS = 500,
     LEAVE_TIMEOUT_MS = 3000,
+    DESTROY_TIMEOUT_MS = 1000,
     POLL_MS = 50,
 };
 
@@ -88,13 +90,13 @@ static void on_rebalance(rd_kafka_t *handle, rd_kafka_resp_err_t event,
 {
     struct consumer *consumer = opaque;
     struct reading *reading = &consumer->base.reading;
-    if (event == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS && !consumer->has_failed) {
+    bool is_working = !consumer->has_failed && !consumer->is_closing;
+    if (is_working && event == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS) {
         consumer->has_failed = !accept_assignment(consumer, list);
         if (!consumer->has_failed) {
             return;
         }
-    }
-    if (!consumer->has_failed && reading->settle != NULL) {
+    } else if (is_working && reading->settle != NULL) {
         consumer->has_failed = !reading->settle(reading->context, &consumer->failure);
     }
     consumer->is_assigned = false;
@@ -224,16 +226,33 @@ static void leave_group(rd_kafka_t *handle)
     rd_kafka_queue_destroy(events);
 }
 
+static void *destroy(void *handle)
+{
+    rd_kafka_destroy_flags(handle, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
+    return NULL;
+}
+
+/* With a commit pending and no coordinator, destroying takes a whole session timeout. It calls
+ * nothing of ours that has a context, so it can be left to finish by itself. */
+static void discard(rd_kafka_t *handle)
+{
+    pthread_t thread;
+    if (thread_start(&thread, destroy, handle)) {
+        thread_join_or_leave(thread, DESTROY_TIMEOUT_MS);
+    } else {
+        (void)destroy(handle);
+    }
+}
+
 void consumer_stop(struct consumer *consumer)
 {
     rd_kafka_t *handle = consumer->client.handle;
-    /* From here on a rebalance neither takes partitions nor stores anything. */
-    consumer->has_failed = true;
+    consumer->is_closing = true;
     if (handle != NULL) {
-        if (consumer->base.reading.joins_group) {
+        if (consumer->base.reading.joins_group && !consumer->client.patience->is_waiting) {
             leave_group(handle);
         }
-        rd_kafka_destroy_flags(handle, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
+        discard(handle);
     }
     free(consumer->base.cursors);
 }

@@ -8,6 +8,7 @@ struct consumer {
     struct reader base;
     struct client client;
     bool is_assigned;
+    bool is_closing;
     /* librdkafka's callbacks cannot return a failure, so they leave it here. */
     bool has_failed;
     struct problem failure;

@@ -13,15 +13,20 @@ enum {
     RECORD_OVERHEAD = 40,
     POLL_MS = 100,
     SLOW_DELIVERY_MS = 2000,
+    /* How long a topic may be missing before we give up: when it is prepared, and with records in
+     * hand. */
+    MISSING_AT_FIRST_MS = 3000,
+    MISSING_LATER_MS = 60000,
 };
 
-#define DELIVERED RD_KAFKA_RESP_ERR_NO_ERROR
+/* Delivered or refused. */
+#define DONE RD_KAFKA_RESP_ERR_NO_ERROR
 #define UNSENT RD_KAFKA_RESP_ERR__IN_PROGRESS
 
 struct kafka_writer {
     struct writer base;
     struct producer producer;
-    /* For each parcel of the send in progress. A refused one counts as delivered. */
+    /* For each parcel of the send in progress. */
     rd_kafka_resp_err_t *outcomes;
     size_t outcome_capacity;
 };
@@ -53,7 +58,7 @@ static void refuse(struct kafka_writer *writer, struct parcels *parcels, size_t 
     parcels->items[index].refusal = rd_kafka_err2str(reason);
     parcels->items[index].is_too_large = is_about_size(reason);
     parcels->refused_count++;
-    writer->outcomes[index] = DELIVERED;
+    writer->outcomes[index] = DONE;
 }
 
 /* Hands the library what is yet to be delivered, up to the first that it cannot take for now. */
@@ -63,8 +68,8 @@ static bool enqueue(struct kafka_writer *writer, struct span span, struct proble
     for (size_t i = span.from; i < span.to; i++) {
         rd_kafka_resp_err_t *outcome = &writer->outcomes[i];
         struct record record;
-        *outcome = *outcome == DELIVERED ? DELIVERED : UNSENT;
-        if (*outcome == DELIVERED || is_blocked) {
+        *outcome = *outcome == DONE ? DONE : UNSENT;
+        if (*outcome == DONE || is_blocked) {
             continue;
         }
         if (!parcels_unpack(span.parcels, i, &record)) {
@@ -102,16 +107,16 @@ static bool await_reports(struct kafka_writer *writer, const struct request *req
 /* Refuses what the topic denied, and returns the first other failure. */
 static rd_kafka_resp_err_t review(struct kafka_writer *writer, struct span span)
 {
-    rd_kafka_resp_err_t first = DELIVERED;
+    rd_kafka_resp_err_t first = DONE;
     for (size_t i = span.from; i < span.to; i++) {
         rd_kafka_resp_err_t outcome = writer->outcomes[i];
         if (is_denial(outcome) || (is_about_record(outcome) && span.to - span.from == 1)) {
             refuse(writer, span.parcels, i, outcome);
-        } else if (first == DELIVERED) {
+        } else if (first == DONE) {
             first = outcome;
         }
         /* The topic itself may have changed. */
-        if (outcome != DELIVERED && !is_about_record(outcome)) {
+        if (outcome != DONE && !is_about_record(outcome)) {
             span.destination->layout.partition_count = 0;
         }
     }
@@ -123,7 +128,7 @@ static bool deliver(struct kafka_writer *writer, struct span span, struct proble
     struct request request = {.action = "take the records for", .topic = span.parcels->topic};
     rd_kafka_resp_err_t outcome = UNSENT;
     do {
-        if (!producer_prepare(&writer->producer, span.destination, problem) ||
+        if (!producer_prepare(&writer->producer, span.destination, MISSING_LATER_MS, problem) ||
             !enqueue(writer, span, problem) || !await_reports(writer, &request, problem)) {
             return false;
         }
@@ -194,7 +199,8 @@ static bool prepare(struct writer *base, const char *topic, size_t *partition_co
 {
     struct kafka_writer *writer = (struct kafka_writer *)base;
     struct destination *destination = producer_find(&writer->producer, topic, problem);
-    if (destination == NULL || !producer_prepare(&writer->producer, destination, problem)) {
+    if (destination == NULL ||
+        !producer_prepare(&writer->producer, destination, MISSING_AT_FIRST_MS, problem)) {
         return false;
     }
     *partition_count = destination->layout.partition_count;

@@ -139,6 +139,9 @@ bool offsets_load(struct client *client, struct reader *reader, struct problem *
             /* Beside stored ones, this is a partition that was added since: all of it is new. */
             cursor->next = reading->from_end && !has_any ? cursor->end : cursor->first;
             cursor->is_lost = false;
+            /* Stored even with nothing read, so that a run notices what expires while it is away.
+             */
+            cursor->is_moved = reading->keeper.kind == KEEPER_RUN && reading->reach != REACH_NONE;
         }
     }
     return true;

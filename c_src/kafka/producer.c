@@ -4,10 +4,8 @@
 
 #include <stdlib.h>
 
-/* A broker that creates topics on demand first answers that there is none. */
 enum {
-    CREATION_WAIT_MS = 3000,
-    CREATION_POLL_MS = 100,
+    MISSING_TOPIC_PAUSE_MS = 200
 };
 
 static void on_delivery(rd_kafka_t *handle, const rd_kafka_message_t *message, void *opaque)
@@ -52,11 +50,12 @@ bool producer_connect(struct producer *producer, struct problem *problem)
 
 void producer_disconnect(struct producer *producer)
 {
-    for (struct destination *at = producer->destinations; at != NULL; at = at->next) {
-        if (at->handle != NULL) {
-            rd_kafka_topic_destroy(at->handle);
+    for (struct roster_entry *at = producer->destinations.newest; at != NULL; at = at->next) {
+        struct destination *destination = (struct destination *)at;
+        if (destination->handle != NULL) {
+            rd_kafka_topic_destroy(destination->handle);
         }
-        *at = (struct destination){.next = at->next, .topic = at->topic};
+        *destination = (struct destination){.entry = *at};
     }
     if (producer->client.handle != NULL) {
         (void)rd_kafka_purge(producer->client.handle, RD_KAFKA_PURGE_F_QUEUE |
@@ -67,52 +66,44 @@ void producer_disconnect(struct producer *producer)
     }
 }
 
-struct destination *producer_find(struct producer *producer, const char *topic,
-                                  struct problem *problem)
+static bool open_destination(struct producer *producer, struct destination *destination,
+                             struct problem *problem)
 {
-    struct destination *found = producer->destinations;
-    while (found != NULL && strcmp(found->topic, topic) != 0) {
-        found = found->next;
-    }
-    if (found != NULL) {
-        return found;
-    }
-    found = arena_array(&producer->arena, 1, sizeof *found);
-    topic = arena_string(&producer->arena, text_of(topic));
-    if (!allocated(found, problem) || !allocated(topic, problem)) {
-        return NULL;
-    }
-    *found = (struct destination){.next = producer->destinations, .topic = topic};
-    return producer->destinations = found;
-}
-
-static bool look_up(struct producer *producer, struct destination *destination,
-                    struct problem *problem)
-{
-    struct layout *layout = &destination->layout;
-    if (layout->partition_count > 0) {
-        return true;
-    }
+    const char *topic = destination->entry.topic;
     if (producer->client.handle == NULL && !producer_connect(producer, problem)) {
         return false;
     }
     if (destination->handle == NULL) {
-        destination->handle = rd_kafka_topic_new(producer->client.handle, destination->topic, NULL);
+        destination->handle = rd_kafka_topic_new(producer->client.handle, topic, NULL);
     }
     if (destination->handle == NULL) {
-        problem_set(problem, "cannot write to %s: %s", destination->topic,
+        problem_set(problem, "cannot write to %s: %s", topic,
                     rd_kafka_err2str(rd_kafka_last_error()));
-        return false;
     }
-    for (int pauses = layout->fault ? 0 : CREATION_WAIT_MS / CREATION_POLL_MS;; pauses--) {
-        if (!client_find_layout(&producer->client, destination->topic, layout, problem)) {
-            return false;
-        }
-        if (layout->partition_count > 0 || is_denial(layout->fault) || pauses == 0) {
+    return destination->handle != NULL;
+}
+
+/* A broker also says that there is no such topic while it creates one, and just after it starts. */
+static bool look_up(struct producer *producer, struct destination *destination, int wait_ms,
+                    struct problem *problem)
+{
+    const struct request request = {.action = "have the topic", .topic = destination->entry.topic};
+    struct layout *layout = &destination->layout;
+    for (int waited = 0; client_find_layout(&producer->client, request.topic, layout, problem);
+         waited += MISSING_TOPIC_PAUSE_MS) {
+        if (layout->partition_count > 0 || is_denial(layout->fault)) {
             return true;
         }
-        pause_ms(CREATION_POLL_MS);
+        if (waited >= wait_ms) {
+            problem_from_fault(problem, request.topic, layout->fault);
+            return false;
+        }
+        if (!client_waits(&producer->client, &request, "it does not exist", problem)) {
+            return false;
+        }
+        pause_ms(MISSING_TOPIC_PAUSE_MS);
     }
+    return false;
 }
 
 /* A producer that has lost track of its sequence numbers is replaced. */
@@ -133,10 +124,13 @@ static bool recover_from_fatal(struct producer *producer, struct problem *proble
     return true;
 }
 
-bool producer_prepare(struct producer *producer, struct destination *destination,
+bool producer_prepare(struct producer *producer, struct destination *destination, int wait_ms,
                       struct problem *problem)
 {
-    return recover_from_fatal(producer, problem) && look_up(producer, destination, problem);
+    return recover_from_fatal(producer, problem) &&
+           (destination->layout.partition_count > 0 ||
+            (open_destination(producer, destination, problem) &&
+             look_up(producer, destination, wait_ms, problem)));
 }
 
 static rd_kafka_headers_t *make_headers(const struct record *record)
@@ -173,5 +167,5 @@ rd_kafka_resp_err_t producer_enqueue(struct producer *producer, const struct des
 void producer_free(struct producer *producer)
 {
     producer_disconnect(producer);
-    arena_free(&producer->arena);
+    arena_free(&producer->destinations.arena);
 }

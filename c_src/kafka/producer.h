@@ -3,10 +3,10 @@
 
 #include "kafka/client.h"
 #include "pipeline/record.h"
+#include "topic/roster.h"
 
 struct destination {
-    struct destination *next;
-    const char *topic;
+    struct roster_entry entry;
     rd_kafka_topic_t *handle; /* or NULL */
     struct layout layout;     /* no partitions while it is to be looked up */
 };
@@ -18,8 +18,7 @@ struct producer {
     /* The most that the library puts in one batch. */
     size_t batch_bytes;
     size_t batch_count;
-    struct arena arena;
-    struct destination *destinations;
+    struct roster destinations;
 };
 
 bool producer_connect(struct producer *producer, struct problem *problem);
@@ -28,11 +27,15 @@ bool producer_connect(struct producer *producer, struct problem *problem);
 void producer_disconnect(struct producer *producer);
 
 /* Returns NULL with a problem. */
-struct destination *producer_find(struct producer *producer, const char *topic,
-                                  struct problem *problem);
+static inline struct destination *producer_find(struct producer *producer, const char *topic,
+                                                struct problem *problem)
+{
+    return roster_find(&producer->destinations, topic, sizeof(struct destination), problem);
+}
 
-/* Connects again if need be, and leaves the destination with partitions or with a fault. */
-bool producer_prepare(struct producer *producer, struct destination *destination,
+/* Connects again if need be, and leaves the destination with partitions or with a denial as its
+ * fault. A topic that is missing for longer than `wait_ms` is a problem. */
+bool producer_prepare(struct producer *producer, struct destination *destination, int wait_ms,
                       struct problem *problem);
 
 /* Unless this fails, a later rd_kafka_flush sets `*outcome`. The payload must last until then. */

@@ -11,7 +11,7 @@
 
 enum {
     /* Below the Elixir library's default timeout, so that callers get the reason. */
-    JOB_TIMEOUT_MS = 25000,
+    JOB_TIMEOUT_MS = 20000,
     IDLE_TIMEOUT_MS = 60000,
 };
 

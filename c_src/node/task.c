@@ -46,8 +46,7 @@ bool task_start(struct tasks *tasks, struct task *task, void (*work)(struct task
 
 void task_wait(struct task *task, int timeout_ms)
 {
-    int64_t until_ms = clock_epoch_ms() + timeout_ms;
-    struct timespec until = {.tv_sec = until_ms / 1000, .tv_nsec = until_ms % 1000 * 1000000};
+    struct timespec until = clock_deadline(timeout_ms);
     if (!task->stop) {
         (void)pthread_cond_timedwait(&task->changed, &task->lock, &until); /* the caller looks */
     }

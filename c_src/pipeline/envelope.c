@@ -19,6 +19,11 @@ size_t envelope_limit(size_t max_message_bytes)
     return 6 * max_message_bytes + MIB;
 }
 
+size_t written_line_limit(void)
+{
+    return envelope_limit(MAX_REQUEST_BYTES);
+}
+
 static struct part find_part(const struct tape *tape, const char *name)
 {
     const struct token *key = tape_find_key(tape, tape->tokens, text_of(name));

@@ -17,6 +17,9 @@ struct envelope_reader {
 /* The size of the largest envelope that may hold a payload of this size. */
 size_t envelope_limit(size_t max_message_bytes);
 
+/* That of any line that we may have written, whatever the size limit was at the time. */
+size_t written_line_limit(void);
+
 /* The origin's topic has NULL data when the envelope does not say where the record is from.
  * A failure leaves the record alone, except that a dead letter with no payload gives its origin. */
 bool envelope_read(struct envelope_reader *reader, struct text json, struct record *record,

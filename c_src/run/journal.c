@@ -1,6 +1,5 @@
 #include "run/journal.h"
 
-#include "base/bounds.h"
 #include "files/files.h"
 #include "files/state.h"
 #include "pipeline/envelope.h"
@@ -44,7 +43,7 @@ static bool find_path(char path[PATH_MAX], const struct config *config,
 
 static bool is_unused(const struct journal *journal)
 {
-    return journal->writer->config->uses_kafka;
+    return journal->reader->reading.config->uses_kafka;
 }
 
 static bool remember(struct journal *journal, struct text line, struct problem *problem)
@@ -78,8 +77,8 @@ static struct reader *open_at(const struct journal *journal, const char *topic,
     struct reading reading = journal->reader->reading;
     reading.topic = topic;
     reading.start = mark;
-    reading.reach = REACH_END;
-    reading.limit = envelope_limit(MAX_REQUEST_BYTES);
+    reading.reach = REACH_FOLLOW;
+    reading.limit = written_line_limit();
     return file_reader_open(&reading, problem);
 }
 
@@ -103,7 +102,7 @@ static bool read_back(struct journal *journal, size_t index, bool was_writing,
            remember(journal, record.payload, problem)) {
     }
     reader_close(reader);
-    return result == READ_END;
+    return result == READ_IDLE;
 }
 
 static int compare_offsets(const void *a, const void *b)
@@ -113,18 +112,29 @@ static int compare_offsets(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
-static bool recover(struct journal *journal, struct problem *problem)
+/* In a replaced input, the offsets in the lines that were read back are of other records. */
+static bool check_reach(const struct journal *journal, struct problem *problem)
 {
-    bool was_writing = journal->reach.offset > journal->reader->cursors->next.offset;
-    if (was_writing) {
-        /* In a replaced input, the offsets in those lines would be of other records. */
-        struct reader *input = open_at(journal, journal->pipeline->input, &journal->reach, problem);
-        if (input == NULL) {
-            return false;
-        }
-        reader_close(input);
+    struct reader *input = open_at(journal, journal->pipeline->input, &journal->reach, problem);
+    reader_close(input);
+    return input != NULL;
+}
+
+bool journal_recover(struct journal *journal, struct problem *problem)
+{
+    struct reader *reader = journal->reader;
+    bool is_found = false;
+    /* A journal without its position is left from one that was deleted. */
+    if (is_unused(journal) || !reader->cursors->is_stored) {
+        return true;
     }
-    for (size_t i = 0; i < JOURNAL_TOPIC_COUNT; i++) {
+    if (!find_path(journal->path, reader->reading.config, journal->pipeline, problem) ||
+        !state_load(journal->path, &reader->reading.keeper, list_slots(journal).items, SLOT_COUNT,
+                    &is_found, problem)) {
+        return false;
+    }
+    bool was_writing = is_found && journal->reach.offset > reader->cursors->next.offset;
+    for (size_t i = 0; is_found && i < JOURNAL_TOPIC_COUNT; i++) {
         if (!read_back(journal, i, was_writing, problem)) {
             return false;
         }
@@ -132,7 +142,7 @@ static bool recover(struct journal *journal, struct problem *problem)
     if (journal->line_count > 0) {
         qsort(journal->lines, journal->line_count, sizeof *journal->lines, compare_offsets);
     }
-    return true;
+    return !was_writing || check_reach(journal, problem);
 }
 
 static bool note(struct journal *journal, bool syncs, struct problem *problem)
@@ -157,13 +167,15 @@ bool journal_open(struct journal *journal, struct problem *problem)
         return true;
     }
     struct reader *reader = journal->reader;
-    bool is_found = false;
-    /* A journal without its position is left from one that was deleted. */
+    /* This mends their ends, and has the next sync cover the lines that will count as written. */
+    for (size_t i = 0, partitions = 0; i < JOURNAL_TOPIC_COUNT; i++) {
+        if (!writer_prepare(journal->writer, topic_at(journal->pipeline, i), &partitions,
+                            problem)) {
+            return false;
+        }
+    }
     if (!find_path(journal->path, reader->reading.config, journal->pipeline, problem) ||
-        (reader->cursors->is_stored &&
-         !state_load(journal->path, &reader->reading.keeper, list_slots(journal).items, SLOT_COUNT,
-                     &is_found, problem)) ||
-        (is_found && !recover(journal, problem))) {
+        !journal_recover(journal, problem)) {
         return false;
     }
     journal_settle(journal);

@@ -43,7 +43,11 @@ struct journal {
     size_t next;
 };
 
-/* Finds what was written beyond the reader's position, and brings its timeline up to there. */
+/* Finds what was written beyond the reader's position, and brings its timeline up to there. It
+ * needs no writer. The problem is `position_lost` if the input has changed beyond the position. */
+bool journal_recover(struct journal *journal, struct problem *problem);
+
+/* Recovers, and gets ready to write. */
 bool journal_open(struct journal *journal, struct problem *problem);
 
 /* Call for each record in turn. */

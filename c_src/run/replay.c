@@ -7,12 +7,15 @@
 #include "run/topics.h"
 #include "service/log.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <unistd.h>
 
 #define BATCH_BYTES (4 * MIB)
 #define READ_BYTES (128 * KIB)
+#define STOP_POLL_MS 100
 
 /* One reading of the letters. */
 struct pass {
@@ -23,28 +26,25 @@ struct pass {
     struct revival revival;
 };
 
-/* A letter outlives a lowering of the limit. */
-static size_t letter_limit(void)
-{
-    return envelope_limit(MAX_REQUEST_BYTES);
-}
-
 static struct keeper keeper_of(const struct replay_order *order)
 {
     return (struct keeper){.kind = KEEPER_REPLAY, .pipeline = order->pipeline->name};
 }
 
-static bool is_interrupted(const struct pass *pass, struct problem *problem)
+static bool may_go_on(const struct pass *pass, struct problem *problem)
 {
-    problem_set(problem, "the replay was stopped before its end");
-    return patience_is_stopped(pass->patience);
+    if (patience_is_stopped(pass->patience)) {
+        problem_set(problem, "the replay was stopped before its end");
+        return false;
+    }
+    return true;
 }
 
 static bool settle(struct pass *pass, struct reader *reader, struct problem *problem)
 {
     return revival_send(&pass->revival, pass->writer, problem) &&
            (pass->writer == NULL || reader == NULL || reader_commit(reader, problem)) &&
-           !is_interrupted(pass, problem);
+           may_go_on(pass, problem);
 }
 
 static bool is_batch_over(const struct pass *pass)
@@ -81,7 +81,7 @@ static bool read_errors(struct pass *pass, struct problem *problem)
                                                           .keeper = keeper_of(pass->order),
                                                           .reach = REACH_END,
                                                           .partition = ALL_PARTITIONS,
-                                                          .limit = letter_limit(),
+                                                          .limit = written_line_limit(),
                                                           .patience = pass->patience},
                                         problem);
     bool is_read = reader != NULL && take_records(pass, reader, problem);
@@ -118,9 +118,23 @@ static bool take_pieces(struct pass *pass, struct splitter *splitter, struct pro
     return result == SPLIT_END;
 }
 
-static ssize_t read_more(void *fd, struct buf *onto)
+struct source {
+    int fd;
+    const struct patience *patience;
+};
+
+/* A pipe may stay quiet, and a stop must not wait for it. */
+static ssize_t read_more(void *context, struct buf *onto)
 {
-    return file_read_some(*(int *)fd, onto, READ_BYTES);
+    const struct source *source = context;
+    struct pollfd input = {.fd = source->fd, .events = POLLIN};
+    while (!patience_is_stopped(source->patience)) {
+        if (poll(&input, 1, STOP_POLL_MS) > 0) {
+            return file_read_some(source->fd, onto, READ_BYTES);
+        }
+    }
+    errno = EINTR;
+    return -1;
 }
 
 static bool read_file(struct pass *pass, struct problem *problem)
@@ -131,11 +145,12 @@ static bool read_file(struct pass *pass, struct problem *problem)
         problem_from_errno(problem, "open", path);
         return false;
     }
+    struct source source = {fd, pass->patience};
     struct splitter splitter = {
         .name = path,
         .layout = LAYOUT_DETECT,
         .limit = envelope_limit(pass->order->config->max_message_bytes),
-        .window = {.source = read_more, .context = &fd, .position = FIRST_POSITION}};
+        .window = {.source = read_more, .context = &source, .position = FIRST_POSITION}};
     bool is_read = take_pieces(pass, &splitter, problem);
     splitter_free(&splitter);
     (void)close(fd);

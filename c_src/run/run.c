@@ -140,6 +140,19 @@ static void save_what_was_read(struct run *run, const struct problem *cause)
     }
 }
 
+static bool finish(struct run *run, struct problem *problem)
+{
+    if (!checkpoint(run, problem)) {
+        return false;
+    }
+    if (run->order.once && reader_has_moved(run->reader)) {
+        problem_set(problem, "the results are written, but the position was not stored because the "
+                             "consumer group is changing; the next run repeats the last of them");
+        return false;
+    }
+    return true;
+}
+
 static bool work(struct run *run, struct problem *problem)
 {
     while (!patience_is_stopped(&run->patience)) {
@@ -161,7 +174,7 @@ static bool work(struct run *run, struct problem *problem)
             reader_wait(run->reader);
         }
     }
-    return checkpoint(run, problem);
+    return finish(run, problem);
 }
 
 static bool open_input(struct run *run, struct problem *problem)
@@ -174,6 +187,7 @@ static bool open_input(struct run *run, struct problem *problem)
                           .reach = order->once ? REACH_END : REACH_FOLLOW,
                           .partition = ALL_PARTITIONS,
                           .limit = examiner_limit(&run->step.examiner),
+                          .takes_unfinished_line = true,
                           .joins_group = true,
                           .settle = checkpoint,
                           .context = run,
@@ -209,8 +223,7 @@ bool run_pipeline(struct run_order order, struct problem *problem)
     meter_attach(order.meter, &run.gauge);
     bool is_well = open_input(&run, problem) && open_output(&run, problem) && work(&run, problem);
     /* A stop while we wait for a broker with nothing in hand is no failure. */
-    is_well |= *order.stop && run.patience.is_waiting && run.unsent_records == 0 &&
-               run.unstored_records == 0;
+    is_well |= run.patience.was_cut_short && run.unsent_records + run.unstored_records == 0;
     meter_detach(order.meter, &run.gauge);
     reader_close(run.reader);
     writer_close(run.writer);

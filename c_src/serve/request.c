@@ -181,7 +181,7 @@ static const char *answer(struct call *call, struct text request)
 {
     struct selector selector;
     if (!read_verb(&request, &call->verb)) {
-        return "{:parse, pipeline, raw} or {:parse_many, pipeline, raws}";
+        return "a request such as {:parse, pipeline, raw} or {:parse_many, pipeline, raws}";
     }
     if (!read_selector(&request, &selector)) {
         return "the pipeline as a binary or nil";

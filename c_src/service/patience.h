@@ -11,6 +11,8 @@ struct patience {
     int64_t deadline_ms;     /* on the monotonic clock, or 0 */
     /* The broker is out of reach. Other threads read this. */
     atomic_bool is_waiting;
+    /* A stop has ended a wait for the broker. */
+    bool was_cut_short;
 };
 
 static inline bool patience_is_stopped(const struct patience *patience)

@@ -1,6 +1,7 @@
 #include "service/thread.h"
 
 #include "base/bounds.h"
+#include "base/clock.h"
 
 #include <errno.h>
 
@@ -18,4 +19,12 @@ bool thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
     }
     errno = failure;
     return failure == 0;
+}
+
+void thread_join_or_leave(pthread_t thread, int timeout_ms)
+{
+    struct timespec until = clock_deadline(timeout_ms);
+    if (pthread_timedjoin_np(thread, NULL, &until) != 0) {
+        (void)pthread_detach(thread); /* fails only for a thread that is not joinable */
+    }
 }

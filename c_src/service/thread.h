@@ -6,6 +6,9 @@
 /* False with errno. */
 bool thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
 
+/* A thread that takes longer is left to end by itself. */
+void thread_join_or_leave(pthread_t thread, int timeout_ms);
+
 /* These fail only when misused, as on a thread that is not joinable or a mutex that is not set up.
  */
 

@@ -16,9 +16,11 @@ void problem_position_lost(struct problem *problem, const struct keeper *keeper,
     if (keeper->kind == KEEPER_NONE) {
         problem_set(problem, "%s", cause);
     } else {
-        problem_set(problem, "%s; to go on with what is there, use loadnorm position reset %s%s%s",
-                    cause, keeper->pipeline, options[keeper->kind],
-                    keeper->kind == KEEPER_GROUP ? keeper->group : "");
+        problem_set(
+            problem,
+            "%s; to read all that is there now, or with --to end to skip it, use loadnorm position reset %s%s%s",
+            cause, keeper->pipeline, options[keeper->kind],
+            keeper->kind == KEEPER_GROUP ? keeper->group : "");
     }
     problem->code = ERROR_POSITION_LOST;
 }

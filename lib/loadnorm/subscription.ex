@@ -83,7 +83,9 @@ defmodule Loadnorm.Subscription do
     Process.flag(:trap_exit, true)
     state = %{consumer: Process.monitor(consumer), options: options}
 
-    case Transport.try_call({:loadnorm, node}, request, options.timeout) do
+    call = :gen_server.send_request({:loadnorm, node}, request)
+
+    case await_start(call, state) do
       {:ok, source} ->
         send(source, {:demand, @batches_ahead})
         serve(source, state)
@@ -91,8 +93,24 @@ defmodule Loadnorm.Subscription do
       {:error, _error} = refusal ->
         with {:ok, to} <- await_ask(state), do: reply(to, refusal)
 
-      {:failed, reason} ->
-        with {:ok, to} <- await_ask(state), do: reply(to, Transport.failure(options, reason))
+      :ok ->
+        :ok
+    end
+  end
+
+  defp await_start(call, %{consumer: consumer, options: %{via: {:node, node}} = options} = state) do
+    receive do
+      {:DOWN, ^consumer, :process, _pid, _reason} ->
+        :ok
+
+      message when elem(message, 0) not in [:next, :EXIT] ->
+        case :gen_server.check_response(message, call) do
+          {:reply, reply} -> reply
+          {:error, _no_connection} -> Transport.failure(options, {:nodedown, node})
+          :no_reply -> await_start(call, state)
+        end
+    after
+      options.timeout -> Transport.failure(options, :not_started)
     end
   end
 

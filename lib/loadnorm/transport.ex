@@ -63,9 +63,7 @@ defmodule Loadnorm.Transport do
   @spec relay(node(), term()) :: no_return()
   def relay(node, request), do: exit({:relayed, try_call({:loadnorm, node}, request, :infinity)})
 
-  @doc "The reply, or `{:failed, reason}`."
-  @spec try_call(GenServer.server(), term(), timeout()) :: term()
-  def try_call(server, request, timeout) do
+  defp try_call(server, request, timeout) do
     GenServer.call(server, request, timeout)
   catch
     :exit, {reason, _call} -> {:failed, reason}
@@ -106,6 +104,11 @@ defmodule Loadnorm.Transport do
   end
 
   defp cause(:timeout, timeout), do: "none came in #{timeout} ms"
+
+  defp cause(:not_started, timeout),
+    do:
+      "none came in #{timeout} ms; it may be waiting for Kafka or for the topic, as its log says"
+
   defp cause(:noconnection, _timeout), do: "the connection was lost"
   defp cause(:noproc, _timeout), do: "it is not started"
   defp cause({:program_ended, reason}, _timeout), do: "its program ended (#{inspect(reason)})"

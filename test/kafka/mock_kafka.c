@@ -6,6 +6,7 @@
  *   create TOPIC PARTITIONS
  *   spoil TOPIC ERROR     the topic's metadata has this error code, or none for 0
  *   fail API_KEY ERROR    one more request of that kind gets this error code
+ *   slow MILLISECONDS     the first broker answers this much later
  *   down, up              all brokers
  */
 #include <librdkafka/rdkafka.h>
@@ -41,6 +42,9 @@ static rd_kafka_resp_err_t obey(rd_kafka_mock_cluster_t *cluster, const char *li
     (void)sscanf(line, "%15s %255s %15s", verb, first, second);
     if (strcmp(verb, "create") == 0) {
         return rd_kafka_mock_topic_create(cluster, first, number(second), 1);
+    }
+    if (strcmp(verb, "slow") == 0) {
+        return rd_kafka_mock_broker_set_rtt(cluster, 1, number(first));
     }
     if (strcmp(verb, "down") == 0) {
         return for_all_brokers(cluster, rd_kafka_mock_broker_set_down);

@@ -11,7 +11,9 @@ defmodule Loadnorm.Test.Kafka do
     none: 0,
     unknown_topic: 3,
     too_large: 10,
+    not_coordinator: 16,
     not_enough_replicas: 19,
+    rebalancing: 27,
     not_authorized: 29,
     out_of_order: 45
   ]
