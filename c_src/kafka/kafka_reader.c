@@ -10,7 +10,7 @@
 enum {
     WAIT_MS = 20,
     /* Some times for each queueful, so that fetching and our work overlap. */
-    NUDGE_BYTES = 4 << 20,
+    NUDGE_BYTES = 2 << 20,
     RECORD_WEIGHT = 400,
     LAYOUT_TIMEOUT_MS = 1000,
     LAYOUT_INTERVAL_MS = 60000,

@@ -14,7 +14,7 @@ static const struct setting producer_defaults[] = {
     {"enable.idempotence", "true"}, {"message.timeout.ms", "0"}, {0}};
 static const struct setting consumer_defaults[] = {
     /* librdkafka's own would read 64 MB ahead for each run and subscription. */
-    {"queued.max.messages.kbytes", "8192"},
+    {"queued.max.messages.kbytes", "4096"},
     {"queued.min.messages", "20000"},
     /* Other requests wait behind a fetch. */
     {"fetch.wait.max.ms", "100"},
