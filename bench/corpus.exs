@@ -1,5 +1,5 @@
 defmodule Bench.Corpus do
-  @moduledoc "Seeded load-topic messages in four shapes."
+  @moduledoc "Seeded messages: the load topic's in four shapes, and Leverege's."
 
   @shapes ~w(edges mixed text wide)
 
@@ -45,6 +45,62 @@ defmodule Bench.Corpus do
   def lines(path, _count) do
     for line <- String.split(File.read!(path), "\n", trim: true), do: :binary.copy(line)
   end
+
+  @doc "Mostly reports from devices, with acknowledgements, timers and mail among them."
+  def leverege(count) do
+    :rand.seed(:exsss, 2)
+    kinds = List.duplicate(:report, 6) ++ [:ack, :ack, :timer, :email]
+
+    for index <- 1..count,
+        do:
+          IO.iodata_to_binary(
+            :jiffy.encode({leverege(Enum.random(kinds), 1_700_000_000_000 + 10 * index)})
+          )
+  end
+
+  defp leverege(:report, time) do
+    reports =
+      for key <- Enum.take_random(@keys, Enum.random(1..6)),
+          do: {[path: "sensor/#{key}", value: value("mixed", 2)]}
+
+    iso = DateTime.to_iso8601(DateTime.from_unix!(time, :millisecond))
+
+    [
+      type: :deviceDataEventMsg,
+      id: uid(),
+      time: Enum.random([time, iso]),
+      receivedTime: time + 40
+    ] ++
+      device() ++ [networkId: "lorawan", data: reports]
+  end
+
+  defp leverege(:ack, time) do
+    [type: :deviceAckMsg, time: time, msgId: uid()] ++
+      device() ++ [status: "completed", response: object("mixed", 2, 1)]
+  end
+
+  defp leverege(:timer, _time) do
+    timer =
+      Enum.random([
+        [type: :once, delay: :rand.uniform(60_000)],
+        [type: :scheduled, cron: "*/15 6-18 * * MON-FRI", timezone: "Europe/Prague"],
+        [type: :solar, latitude: 49.1951, longitude: 16.6068]
+      ])
+
+    action = [type: :publishTopic, topic: "reason", message: object("mixed", 3, 1)]
+    [type: :setTimerMsg, id: uid(), deviceId: uid(), timer: {timer}, action: {action}]
+  end
+
+  defp leverege(:email, _time),
+    do: [
+      type: :emailMsg,
+      to: ["a@example.org"],
+      subject: sentence(@words, 5),
+      text: sentence(@words, 40)
+    ]
+
+  defp device, do: for(key <- ~w(deviceId systemId blueprintId projectId), do: {key, uid()})
+  defp uid, do: Base.url_encode64(:rand.bytes(16), padding: false)
 
   defp message(:version_2, shape, time) do
     deleted = for key <- Enum.take_random(@keys, Enum.random(0..2)), do: {key, true}

@@ -4,17 +4,29 @@ defmodule Bench.Peers do
   @compile {:no_warn_undefined, [Jason, :jiffy, :json, :simdjson]}
 
   @doc "A function from raw JSON to a result, for each decoder on the code path."
-  def available do
-    decoders = [
-      {"jiffy #{version(:jiffy)}", :jiffy,
-       &to_struct(:jiffy.decode(&1, [:return_maps, :use_nil]))},
-      {"Jason", Jason, &to_struct(Jason.decode!(&1))},
-      {":json", :json, &to_struct(elem(:json.decode(&1, nil, %{null: nil}), 0))},
-      {"simdjsone", :simdjson, &to_struct(:simdjson.decode(&1, [:use_nil]))}
-    ]
+  def available, do: for({name, decode} <- decoders(), do: {name, &to_struct(decode.(&1))})
 
-    for {name, module, parse} <- decoders, Code.ensure_loaded?(module), do: {name, parse}
+  @doc "The same, from raw JSON to a map."
+  def decoders do
+    loaded([
+      {"jiffy #{version(:jiffy)}", :jiffy, &:jiffy.decode(&1, [:return_maps, :use_nil])},
+      {"Jason", Jason, &Jason.decode!/1},
+      {":json", :json, &elem(:json.decode(&1, nil, %{null: nil}), 0)},
+      {"simdjsone", :simdjson, &:simdjson.decode(&1, [:use_nil])}
+    ])
   end
+
+  @doc "From a map to iodata."
+  def encoders do
+    loaded([
+      {"jiffy #{version(:jiffy)}", :jiffy, &:jiffy.encode(&1, [:use_nil])},
+      {"Jason", Jason, &Jason.encode_to_iodata!/1},
+      {"simdjsone", :simdjson, &:simdjson.encode(&1, [:use_nil])}
+    ])
+  end
+
+  defp loaded(peers),
+    do: for({name, module, job} <- peers, Code.ensure_loaded?(module), do: {name, job})
 
   @doc "A jq filter that reshapes a message as `loadnorm normalize` does, and checks nothing."
   def jq_filter, do: "{type, timestamp, body: del(.type, .timestamp), from: null, origin: null}"

@@ -22,6 +22,7 @@ defmodule Bench do
     chosen = String.split(System.get_env("TABLES", ""))
 
     for {name, title, measure} <- tables(), chosen == [] or name in chosen do
+      corpora = corpora_for(name, corpora)
       Report.table(title, for({heading, lines} <- corpora, do: {heading, measure.(lines)}))
     end
 
@@ -33,6 +34,8 @@ defmodule Bench do
 
     [
       {"beam", "Nanoseconds a message, #{against_peers}", &on_the_beam/1},
+      {"leverege", "Nanoseconds a message, #{against_peers}, which only decode", &leverege/1},
+      {"encode", "Nanoseconds to encode a message, #{against_peers}", &encode/1},
       {"calls", "Microseconds for one call, then its time against an empty call",
        &single_calls/1},
       {"normalize", "Nanoseconds a message from a file, then speed against jq", &command_line/1},
@@ -45,10 +48,14 @@ defmodule Bench do
     ]
   end
 
-  defp load(source) do
-    lines = Corpus.lines(source, @counts[source])
-    {"#{Path.basename(source, ".jsonl")}, #{mean_size(lines)} B", off_heap(lines)}
-  end
+  defp corpora_for("leverege", _corpora), do: [headed("leverege", Corpus.leverege(30_000))]
+  defp corpora_for("encode", corpora), do: corpora ++ corpora_for("leverege", corpora)
+  defp corpora_for(_table, corpora), do: corpora
+
+  defp load(source),
+    do: headed(Path.basename(source, ".jsonl"), Corpus.lines(source, @counts[source]))
+
+  defp headed(name, lines), do: {"#{name}, #{mean_size(lines)} B", off_heap(lines)}
 
   defp mean_size(lines), do: div(IO.iodata_length(lines), length(lines))
 
@@ -72,6 +79,30 @@ defmodule Bench do
           do: {"#{name} stream", fn -> lines |> Loadnorm.stream(via: via) |> Stream.run() end}
 
     Report.against_peers(Report.race(jobs ++ streams, length(lines), 11), length(peers))
+  end
+
+  defp leverege(lines) do
+    batches = off_heap(Enum.chunk_every(lines, 256))
+    true = Enum.all?(Loadnorm.parse_many(lines, schema: "leverege"), &match?({:ok, _}, &1))
+    peers = for {name, decode} <- Peers.decoders(), do: {name, &Enum.map(&1, decode)}
+
+    ours =
+      [{"NIF parse", &Enum.map(&1, fn raw -> Loadnorm.parse(raw, schema: "leverege") end)}] ++
+        for {name, via} <- [{:NIF, :nif} | @remote],
+            do: {"#{name} parse_many", &Loadnorm.parse_many(&1, schema: "leverege", via: via)}
+
+    jobs = for {name, parse} <- peers ++ ours, do: {name, fn -> Enum.each(batches, parse) end}
+    Report.against_peers(Report.race(jobs, length(lines), 11), length(peers))
+  end
+
+  # A peer gets the map ready-made, and checks nothing.
+  defp encode(lines) do
+    opts = if match?({:ok, _}, Loadnorm.parse(hd(lines))), do: [], else: [schema: "leverege"]
+    messages = off_heap(Enum.map(lines, &Loadnorm.parse!(&1, opts)))
+    maps = off_heap(Enum.map(messages, &Map.merge(&1.body, Map.take(&1, [:type, :timestamp]))))
+    peers = for {name, encode} <- Peers.encoders(), do: {name, fn -> Enum.each(maps, encode) end}
+    ours = {"encode", fn -> Enum.each(messages, &Loadnorm.encode!(&1, opts)) end}
+    Report.against_peers(Report.race(peers ++ [ours], length(lines), 11), length(peers))
   end
 
   defp batch_calls do

@@ -22,7 +22,9 @@ defmodule Loadnorm do
     * `:pipeline` - a pipeline's name. The port and the node look it up in their own config, and
       the NIF in `:config`.
     * `:config` - a `Loadnorm.Config`, for the NIF.
-    * `:schema` - in place of a pipeline, a built-in schema's name. Defaults to `"load_topic"`.
+    * `:schema` - in place of a pipeline, a built-in schema's name (`"load_topic"`, the default,
+      `"leverege"` or `"json"`), or for the NIF a `Loadnorm.Schema`.
+    * `:type` - the type of a message that names none, as an atom or a string.
     * `:struct` - the module of the results. Defaults to the pipeline's, else `Loadnorm.Message`.
       They get the five fields of `Loadnorm.Message`, and no others.
     * `:timeout` - how many milliseconds to wait for each reply of the port or the node, or
@@ -42,7 +44,7 @@ defmodule Loadnorm do
   @type message :: %{
           __struct__: module(),
           type: atom(),
-          timestamp: integer(),
+          timestamp: integer() | nil,
           body: map(),
           from: term(),
           origin: term()
@@ -54,7 +56,8 @@ defmodule Loadnorm do
           {:via, :nif | {:port, GenServer.server()} | {:node, node()}}
           | {:pipeline, String.t() | nil}
           | {:config, Config.t() | nil}
-          | {:schema, String.t() | nil}
+          | {:schema, String.t() | Loadnorm.Schema.t() | nil}
+          | {:type, atom() | String.t()}
           | {:struct, module() | nil}
           | {:timeout, timeout()}
           | {:read_ahead, pos_integer()}
@@ -135,11 +138,47 @@ defmodule Loadnorm do
   end
 
   @doc """
+  Turns a message into its raw JSON, or returns the error with which `parse/2` would refuse that.
+
+  Keys may be atoms or strings. An atom other than `nil`, `true` and `false` becomes a string, and any
+  term that JSON lacks is an error. The options are those of `parse/2`, but only the NIF encodes.
+
+      iex> Loadnorm.encode(%Loadnorm.Message{type: :cancelTimerMsg, body: %{id: "t1"}}, schema: "leverege")
+      {:ok, ~s({"type":"cancelTimerMsg","id":"t1"})}
+
+      iex> {:error, error} = Loadnorm.encode(%{type: :cancelTimerMsg, body: %{id: 1}}, schema: "leverege")
+      iex> error.message
+      ~s(Expected "id" to be a string, found an integer.)
+  """
+  @spec encode(%{:type => atom(), :body => map(), optional(any()) => any()}, [option()]) ::
+          {:ok, binary()} | {:error, Error.t()}
+  def encode(%{type: type, body: body} = message, opts \\ []) do
+    case Options.new!(opts) do
+      %Options{via: :nif} = options ->
+        Local.encode(type, Map.get(message, :timestamp), body, options)
+
+      _remote ->
+        raise ArgumentError,
+              "only the NIF encodes; in place of :via, give :schema, or :config and :pipeline"
+    end
+  end
+
+  @doc "Like `encode/2`, but returns the JSON alone and raises the error."
+  @spec encode!(%{:type => atom(), :body => map(), optional(any()) => any()}, [option()]) ::
+          binary()
+  def encode!(message, opts \\ []) do
+    case encode(message, opts) do
+      {:ok, raw} -> raw
+      {:error, error} -> raise error
+    end
+  end
+
+  @doc """
   Stands in for `Toolbox.Normalizer.LoadTopic.Pipeline.parse_msg/1`.
 
   Takes any struct or map whose `:body` is the raw JSON, and sets its `:type`, `:timestamp` and
   `:body`. Its options come from `config :loadnorm, parse_msg: [...]`, where `:config` may also be
-  the path of a file to load on first use.
+  the path of a file to load on first use. A message without a time keeps the `:timestamp` it had.
 
   It raises on `:unavailable` and `:unknown_pipeline`. Those are no fault of the message, and the
   host would file it as a bad one.
@@ -157,7 +196,7 @@ defmodule Loadnorm do
   def parse_msg(%{body: raw} = message) do
     case parse(raw, with_config_loaded(Application.get_env(:loadnorm, :parse_msg, []))) do
       {:ok, %{type: type, timestamp: timestamp, body: body}} ->
-        put_fields(message, type, timestamp, body)
+        put_fields(message, type, timestamp || Map.get(message, :timestamp), body)
 
       {:error, %Error{code: code} = error} when code in [:unavailable, :unknown_pipeline] ->
         raise error

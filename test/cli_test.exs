@@ -10,6 +10,10 @@ defmodule Loadnorm.CliTest do
 
   @pipelines Path.expand("test/fixtures/pipelines.ini")
 
+  # The config in @pipelines names this file beside it.
+  setup %{tmp_dir: folder},
+    do: File.cp!("test/fixtures/orders.yaml", Path.join(folder, "orders.yaml"))
+
   defp run(context, line, files \\ []) do
     for {name, contents} <- files, do: write!(context.tmp_dir, "#{name}", contents)
     Program.shell(line, context.tmp_dir)

@@ -2,7 +2,7 @@ defmodule Loadnorm.InterfacesTest do
   # The NIF, the port, the node and the command line give equal results.
   use ExUnit.Case
 
-  import Loadnorm.Test.Samples
+  import Loadnorm.Test.{Routes, Samples}
 
   alias Loadnorm.Error
   alias Loadnorm.Test.{Json, Program}
@@ -10,66 +10,14 @@ defmodule Loadnorm.InterfacesTest do
   @moduletag :program
   @moduletag :tmp_dir
 
-  @config_path Path.expand("test/fixtures/pipelines.ini")
-
   setup_all do
-    port = start_supervised!({Loadnorm.Port, config: @config_path})
-    node = Program.unique_node()
-    start_supervised!({Loadnorm.Node, config: @config_path, name: node})
-    config = Loadnorm.Config.load!(@config_path)
-    %{node: node, routes: [[config: config], [via: {:port, port}], [via: {:node, node}]]}
+    start_routes()
   end
-
-  # Returns the results that every call on every route gives.
-  defp on_the_beam(raws, context, opts) do
-    [expected | others] =
-      for route <- context.routes,
-          call <- [
-            &Loadnorm.parse_many/2,
-            &Enum.to_list(Loadnorm.stream(&1, &2)),
-            &Enum.map(&1, fn raw -> Loadnorm.parse(raw, &2) end)
-          ],
-          do: call.(raws, route ++ opts)
-
-    for results <- others, do: assert(results === expected)
-    expected
-  end
-
-  # The same, with the node's public request and the command line too. An envelope can carry any
-  # bytes, where a line cannot.
-  defp everywhere(raws, context, pipeline \\ "plain") do
-    results = on_the_beam(raws, context, pipeline: pipeline)
-    assert GenServer.call({:loadnorm, context.node}, {:parse_many, pipeline, raws}) === results
-
-    envelopes = for raw <- raws, do: ~s({"payload_base64":"#{Base.encode64(raw)}"}\n)
-    write!(context.tmp_dir, "in", envelopes)
-    command = "loadnorm normalize in --envelope -c '#{@config_path}' -p #{pipeline} --errors dead"
-
-    assert Program.terms(Program.shell("#{command} --format etf", context.tmp_dir).out) ===
-             messages(results)
-
-    letters = context.tmp_dir |> Path.join("dead") |> File.read!() |> Json.decode_lines()
-
-    errors =
-      for {:error, error} <- results, do: as_json(Map.take(error, ~w(code path offset message)a))
-
-    assert Enum.map(letters, & &1["error"]) == errors
-
-    lines = Json.decode_lines(Program.shell(command, context.tmp_dir).out)
-    assert lines === Enum.map(messages(results), &as_json(Map.delete(&1, :__struct__)))
-    results
-  end
-
-  defp messages(results), do: for({:ok, message} <- results, do: message)
 
   defp values(results),
     do: Enum.map(results, fn {:ok, message} -> message.body.attributes["v"] end)
 
   defp codes(results), do: Enum.map(results, fn {tag, it} -> Map.get(it, :code, tag) end)
-
-  defp as_json(%{} = map), do: Map.new(map, fn {key, value} -> {"#{key}", as_json(value)} end)
-  defp as_json(atom) when is_atom(atom) and atom not in [nil, true, false], do: "#{atom}"
-  defp as_json(value), do: value
 
   test "each case gives its result", context do
     cases = "test/fixtures/cases.jsonl" |> File.read!() |> Json.decode_lines()

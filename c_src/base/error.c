@@ -1,5 +1,7 @@
 #include "base/error.h"
 
+#include "base/bounds.h"
+
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -64,6 +66,12 @@ void error_too_large(struct error *error, const char *what, uint64_t size, size_
 {
     error_set(error, ERROR_TOO_LARGE, NO_OFFSET,
               "Expected %s of at most %zu bytes, found %" PRIu64 ".", what, limit, size);
+}
+
+void error_too_deep(struct error *error, size_t offset)
+{
+    error_set(error, ERROR_TOO_DEEP, offset, "Expected at most %d levels of nesting, found more.",
+              MAX_DEPTH);
 }
 
 void error_not_iodata(struct error *error)

@@ -50,4 +50,5 @@ void error_set_path(struct error *error, const char *path);
 void error_out_of_memory(struct error *error);
 
 void error_too_large(struct error *error, const char *what, uint64_t size, size_t limit);
+void error_too_deep(struct error *error, size_t offset);
 void error_not_iodata(struct error *error);

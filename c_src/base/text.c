@@ -60,6 +60,17 @@ size_t utf8_character_size(struct text text)
     return second_byte_fits(bytes[0], bytes[1]) ? size : 0;
 }
 
+uint32_t utf8_take(struct text *rest)
+{
+    size_t size = utf8_character_size(*rest);
+    uint32_t code = (unsigned char)rest->data[0] & (size > 1 ? 0x7FU >> size : 0xFFU);
+    for (size_t i = 1; i < size; i++) {
+        code = code << 6 | ((unsigned char)rest->data[i] & 0x3F);
+    }
+    *rest = text_after(*rest, size > 0 ? size : 1);
+    return code;
+}
+
 size_t utf8_valid_size(struct text text)
 {
     size_t valid = 0;

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <string.h>
 
 /* Not NUL-terminated, and may hold NULs. */
@@ -63,11 +64,58 @@ static inline bool is_space(char c)
 
 struct text text_trim(struct text text);
 
+/* What comes before an item in "a, b or c", given " or " as `last`. */
+static inline const char *list_separator(size_t index, size_t count, const char *last)
+{
+    if (index == 0) {
+        return "";
+    }
+    return index + 1 < count ? ", " : last;
+}
+
 /* Where `text` is among `words`, or `count` when it is not. */
 size_t text_index(struct text text, const char *const *words, size_t count);
 
 /* The length of the well-formed UTF-8 character that `text` starts with, or 0. */
 size_t utf8_character_size(struct text text);
+
+enum {
+    UTF8_MAX_SIZE = 4
+};
+
+/* Returns the end of what it wrote. */
+static inline char *utf8_put(char *out, uint32_t code_point)
+{
+    if (code_point < 0x80) {
+        *out++ = (char)code_point;
+        return out;
+    }
+    if (code_point < 0x800) {
+        *out++ = (char)(0xC0 | code_point >> 6);
+    } else {
+        if (code_point < 0x10000) {
+            *out++ = (char)(0xE0 | code_point >> 12);
+        } else {
+            *out++ = (char)(0xF0 | code_point >> 18);
+            *out++ = (char)(0x80 | (code_point >> 12 & 63));
+        }
+        *out++ = (char)(0x80 | (code_point >> 6 & 63));
+    }
+    *out++ = (char)(0x80 | (code_point & 63));
+    return out;
+}
+
+static inline size_t utf8_length(struct text utf8)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < utf8.size; i++) {
+        count += (utf8.data[i] & 0xC0) != 0x80;
+    }
+    return count;
+}
+
+/* Takes the first character off UTF-8 text that is not empty, and returns its code point. */
+uint32_t utf8_take(struct text *rest);
 
 /* The offset of the first byte that is not well-formed UTF-8, or the size when there is none. */
 size_t utf8_valid_size(struct text text);

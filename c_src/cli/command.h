@@ -54,6 +54,7 @@ struct command {
 
 extern const struct command normalize_command;
 extern const struct command check_command;
+extern const struct command schema_command;
 extern const struct command run_command;
 extern const struct command replay_command;
 extern const struct command position_command;

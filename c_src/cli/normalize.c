@@ -42,25 +42,8 @@ static bool choose_pipeline(struct setup *s, const char *name)
 
 static bool choose_schema(struct setup *s, const char *name)
 {
-    bool is_path = schema_is_path(name);
-    struct error error;
-    const struct normalizer *builtin =
-        config_find_schema(s->config, text_of(is_path ? DEFAULT_SCHEMA : name), &error);
-    if (builtin == NULL) {
-        problem_set(s->problem, "%s A schema file's name ends in .yaml.", error.message);
-        return false;
-    }
-    struct normalizer *normalizer = &s->batch->normalizer;
-    *normalizer = *builtin;
-    if (is_path) {
-        s->schema_file = name;
-        normalizer->schema = schema_load(&s->config->arena, name, s->problem);
-        if (normalizer->schema == NULL) {
-            return false;
-        }
-        normalizer->unknown_fields = normalizer->schema->unknown_fields;
-    }
-    return true;
+    s->schema_file = schema_is_path(name) ? name : NULL;
+    return config_open_schema(s->config, name, &s->batch->normalizer, s->problem);
 }
 
 static bool choose_default_type(struct setup *s, const char *name)

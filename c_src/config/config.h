@@ -88,12 +88,23 @@ const struct pipeline *config_find_pipeline(const struct config *config, struct 
 const struct normalizer *config_find_schema(const struct config *config, struct text name,
                                             struct error *error);
 
-/* What a call asks for: a pipeline or a built-in schema, by name. */
+/* A normalizer with the config's settings, for a schema file that then lives in the config. */
+bool config_load_schema(struct config *config, const char *path, struct normalizer *normalizer,
+                        struct problem *problem);
+
+/* The same for a word that is a file's path or a built-in schema's name. */
+bool config_open_schema(struct config *config, const char *word, struct normalizer *normalizer,
+                        struct problem *problem);
+
+/* What a call asks for: a pipeline or a built-in schema, by name, and perhaps a type for messages
+ * that have none. */
 struct selector {
     bool is_pipeline;
     struct text name;
+    struct text type; /* its data is NULL for none */
 };
 
+/* Leaves the type to the caller, who needs a copy of the normalizer for it. */
 const struct normalizer *config_select(const struct config *config, struct selector selector,
                                        struct error *error);
 

@@ -52,6 +52,33 @@ const struct normalizer *config_find_schema(const struct config *config, struct 
     return NULL;
 }
 
+bool config_load_schema(struct config *config, const char *path, struct normalizer *normalizer,
+                        struct problem *problem)
+{
+    *normalizer = config->normalizers[0];
+    normalizer->schema = schema_load(&config->arena, path, problem);
+    if (normalizer->schema != NULL) {
+        normalizer->unknown_fields = normalizer->schema->unknown_fields;
+    }
+    return normalizer->schema != NULL;
+}
+
+bool config_open_schema(struct config *config, const char *word, struct normalizer *normalizer,
+                        struct problem *problem)
+{
+    if (schema_is_path(word)) {
+        return config_load_schema(config, word, normalizer, problem);
+    }
+    struct error error;
+    const struct normalizer *builtin = config_find_schema(config, text_of(word), &error);
+    if (builtin == NULL) {
+        problem_set(problem, "%s A schema file's name ends in .yaml.", error.message);
+        return false;
+    }
+    *normalizer = *builtin;
+    return true;
+}
+
 const struct normalizer *config_select(const struct config *config, struct selector selector,
                                        struct error *error)
 {

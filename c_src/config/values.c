@@ -27,7 +27,7 @@ bool setting_choice(const struct loader *loader, const struct entry *entry,
     const char *expected = words[0];
     for (size_t i = 1; i < count && expected != NULL; i++) {
         expected = arena_format(&loader->config->arena, "%s%s%s", expected,
-                                i + 1 < count ? ", " : " or ", words[i]);
+                                list_separator(i, count, " or "), words[i]);
     }
     struct nearest nearest = nearest_among(text_of(entry->value), words, count);
     return allocated(expected, loader->problem) &&

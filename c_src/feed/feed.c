@@ -64,8 +64,8 @@ static enum read_result take_record(struct feed *feed, struct problem *problem)
         return READ_FAILED;
     }
     cursor->is_seeking =
-        cursor->is_seeking &&
-        !(verdict_passes(&verdict) && verdict.message.timestamp >= feed->options.timestamp);
+        cursor->is_seeking && !(verdict_passes(&verdict) && verdict.message.has_timestamp &&
+                                verdict.message.timestamp >= feed->options.timestamp);
     if (!cursor->is_seeking) {
         step_count(&feed->step, &verdict);
         bundle_add(&feed->bundle, &feed->step, &verdict);

@@ -14,9 +14,7 @@ struct position position_after(struct position position, struct text text)
         position.line++;
         position.column = 1;
     }
-    for (; line < end; line++) {
-        position.column += (*line & 0xC0) != 0x80;
-    }
+    position.column += utf8_length(text_between(line, end));
     return position;
 }
 

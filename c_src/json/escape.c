@@ -38,27 +38,6 @@ static inline int32_t code_unit(const char *at)
     return (a & 15) << 12 | (b & 15) << 8 | (c & 15) << 4 | (d & 15);
 }
 
-static inline char *put_utf8(char *out, int32_t code_point)
-{
-    if (code_point < 0x80) {
-        *out++ = (char)code_point;
-        return out;
-    }
-    if (code_point < 0x800) {
-        *out++ = (char)(0xC0 | code_point >> 6);
-    } else {
-        if (code_point < 0x10000) {
-            *out++ = (char)(0xE0 | code_point >> 12);
-        } else {
-            *out++ = (char)(0xF0 | code_point >> 18);
-            *out++ = (char)(0x80 | (code_point >> 12 & 63));
-        }
-        *out++ = (char)(0x80 | (code_point >> 6 & 63));
-    }
-    *out++ = (char)(0x80 | (code_point & 63));
-    return out;
-}
-
 static const char *fault_hex_digit(const struct tape *tape, const char *at, struct error *error)
 {
     for (at += 2; hex_digits[(unsigned char)*at] != 0;) {
@@ -85,7 +64,7 @@ static inline const char *decode_unicode(const struct tape *tape, const char *at
         unit = 0x10000 + ((unit - HIGH_SURROGATE) << 10) + (low - LOW_SURROGATE);
         next += UNICODE_ESCAPE_SIZE;
     }
-    *out = put_utf8(*out, unit);
+    *out = utf8_put(*out, (uint32_t)unit);
     return next;
 }
 

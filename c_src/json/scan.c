@@ -135,8 +135,7 @@ STEP char closer_of(const struct token *container)
 STEP const char *open_container(struct scanner *s, const char *at, struct token *token)
 {
     if (++s->depth > MAX_DEPTH) {
-        error_set(s->error, ERROR_TOO_DEEP, token->start,
-                  "Expected at most %d levels of nesting, found more.", MAX_DEPTH);
+        error_too_deep(s->error, token->start);
         return NULL;
     }
     token->kind = *at == '{' ? TOKEN_OBJECT : TOKEN_ARRAY;

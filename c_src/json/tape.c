@@ -42,6 +42,30 @@ uint32_t *tape_reserve_members(struct tape *tape, size_t count)
     return tape->members + tape->member_count;
 }
 
+bool tape_add_room(struct tape *tape, size_t tokens, size_t bytes, struct spare_room *room)
+{
+    *room = (struct spare_room){(uint32_t)tape->token_count, (uint32_t)(2 * tape->unescaped_shift)};
+    size_t needed = TAPE_PADDING + room->first_byte + bytes + TAPE_PADDING;
+    if (needed > tape->byte_capacity) {
+        char *grown = array_grow(tape->bytes, &tape->byte_capacity, needed, 1);
+        if (grown == NULL) {
+            return false;
+        }
+        tape->bytes = grown;
+        tape->source = grown + TAPE_PADDING;
+    }
+    if (tape->token_count + tokens > tape->token_capacity) {
+        struct token *grown = array_grow(tape->tokens, &tape->token_capacity,
+                                         tape->token_count + tokens, sizeof *grown);
+        if (grown == NULL) {
+            return false;
+        }
+        tape->tokens = grown;
+    }
+    tape->token_count += tokens;
+    return true;
+}
+
 void tape_trim(struct tape *tape)
 {
     if (tape->byte_capacity > 4 * MIB) {

@@ -29,6 +29,7 @@ enum token_flag {
     TOKEN_UNROUNDED = 1 << 2, /* a float that number_float has yet to work out */
     TOKEN_DECLARED = 1 << 3,  /* a key that the schema knows, by the index in `name` */
     TOKEN_EDITED = 1 << 4,    /* a value that the checker changed, so its source is stale */
+    TOKEN_DROPPED = 1 << 5,   /* a key that the checker left out */
 };
 
 struct token {
@@ -60,7 +61,7 @@ struct tape {
     size_t source_size;
     /* The text of an escaped string lies this far past its source. */
     size_t unescaped_shift;
-    /* No white space, duplicate or edit inside the document: a value's source is its output. */
+    /* No white space or duplicate key in the document: an unedited value's source is its output. */
     bool compact;
 
     struct token *tokens;
@@ -84,6 +85,15 @@ bool tape_load(struct tape *tape, struct text input);
 
 /* Room for `count` more members, or NULL. The caller adds what it used to `member_count`. */
 uint32_t *tape_reserve_members(struct tape *tape, size_t count);
+
+/* Where tokens and text that are not from the document may go. */
+struct spare_room {
+    uint32_t first_token;
+    uint32_t first_byte; /* counted from `source` */
+};
+
+/* Adds such room after a scan, which may move the tokens. False when memory runs out. */
+bool tape_add_room(struct tape *tape, size_t tokens, size_t bytes, struct spare_room *room);
 
 /* Gives back the memory that an unusually large document took. */
 void tape_trim(struct tape *tape);

@@ -59,6 +59,8 @@ void write_json_value(struct buf *out, const struct tape *tape, const struct tok
         write_object(out, tape, value);
     } else if (value->kind == TOKEN_ARRAY) {
         write_array(out, tape, value);
+    } else if (value->kind == TOKEN_STRING) {
+        write_json_string(out, token_text(tape, value));
     } else {
         buf_append_decimal(out, value->integer);
     }
@@ -75,18 +77,39 @@ static void write_escape(struct buf *out, unsigned char byte)
     buf_append_string(out, escape);
 }
 
+/* Whether any of eight bytes is a quote, a backslash or a control character. */
+static inline bool has_string_stop(uint64_t word)
+{
+    const uint64_t each_byte = UINT64_C(0x0101010101010101);
+    uint64_t borrows = (word - each_byte * 0x20) | ((word ^ each_byte * '"') - each_byte) |
+                       ((word ^ each_byte * '\\') - each_byte);
+    return (borrows & ~word & each_byte * 0x80) != 0;
+}
+
+/* Unlike plain_run, it needs no padding. */
+static inline const char *find_string_stop(const char *at, const char *end)
+{
+    while (end - at >= 8 && !has_string_stop(load_word(at))) {
+        at += 8;
+    }
+    while (at < end && !is_string_stop(*at)) {
+        at++;
+    }
+    return at;
+}
+
 void write_json_string(struct buf *out, struct text text)
 {
     buf_append_byte(out, '"');
-    const char *plain = text.data;
     const char *end = text.data + text.size;
-    for (const char *at = text.data; at < end; at++) {
-        if (is_string_stop(*at)) {
-            buf_append(out, text_between(plain, at));
-            write_escape(out, (unsigned char)*at);
-            plain = at + 1;
+    for (const char *plain = text.data; plain < end;) {
+        const char *stop = find_string_stop(plain, end);
+        buf_append(out, text_between(plain, stop));
+        if (stop == end) {
+            break;
         }
+        write_escape(out, (unsigned char)*stop);
+        plain = stop + 1;
     }
-    buf_append(out, text_between(plain, end));
     buf_append_byte(out, '"');
 }

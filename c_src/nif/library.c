@@ -27,7 +27,8 @@ static const char *read_vm_environment(struct arena *arena, const char *name)
 bool loaded_config_open(ErlNifEnv *env, const char *path, struct loaded_config *loaded,
                         struct problem *problem)
 {
-    struct config *config = loaded->config = config_load(path, read_vm_environment, problem);
+    struct config *config = config_load(path, read_vm_environment, problem);
+    *loaded = (struct loaded_config){.config = config};
     if (config == NULL) {
         return false;
     }
@@ -42,6 +43,17 @@ bool loaded_config_open(ErlNifEnv *env, const char *path, struct loaded_config *
         problem_out_of_memory(problem);
     }
     return made;
+}
+
+bool loaded_schema_open(ErlNifEnv *env, const char *path, struct loaded_config *loaded,
+                        struct problem *problem)
+{
+    if (!loaded_config_open(env, NULL, loaded, problem) ||
+        !config_load_schema(loaded->config, path, &loaded->own, problem)) {
+        return false;
+    }
+    bool made = vocabulary_make(env, &loaded->own, &loaded->config->arena, &loaded->own_vocabulary);
+    return allocated(made ? loaded : NULL, problem);
 }
 
 static void destroy_config(ErlNifEnv *env, void *resource)

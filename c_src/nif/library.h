@@ -6,10 +6,13 @@
 
 #include <pthread.h>
 
-/* What `%Loadnorm.Config{}` holds. */
+/* What `%Loadnorm.Config{}` and `%Loadnorm.Schema{}` hold. */
 struct loaded_config {
     struct config *config;
     struct vocabulary *vocabularies; /* one for each of the config's normalizers */
+    /* Of a schema alone, which lives in the default config that it was loaded with. */
+    struct normalizer own;
+    struct vocabulary own_vocabulary;
 };
 
 struct library {
@@ -29,4 +32,7 @@ struct workspace *library_workspace(struct library *library);
 
 /* `path` is NULL for the defaults. */
 bool loaded_config_open(ErlNifEnv *env, const char *path, struct loaded_config *loaded,
+                        struct problem *problem);
+
+bool loaded_schema_open(ErlNifEnv *env, const char *path, struct loaded_config *loaded,
                         struct problem *problem);

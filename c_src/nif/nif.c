@@ -1,6 +1,7 @@
 /* The functions of Loadnorm.Nif. */
 #include "base/bounds.h"
-#include "nif/library.h"
+#include "nif/encode.h"
+#include "nif/job.h"
 
 #include <stdlib.h>
 
@@ -9,74 +10,17 @@
 #define BYTES_PER_CALL (48 * KIB)
 #define BYTES_PER_MESSAGE 64
 
+/* The arguments after a job's own. */
 enum {
-    CONFIG,
-    SELECTOR,
-    INPUT,
+    INPUT = JOB_ARGUMENT_COUNT,
     ACCUMULATOR
 };
 
-struct job {
-    struct builder builder;
-    /* When it is NULL, every message gets `error`. */
-    const struct normalizer *normalizer;
-    struct error error;
+enum {
+    TYPE = JOB_ARGUMENT_COUNT,
+    TIMESTAMP,
+    BODY
 };
-
-static bool get_text(ErlNifEnv *env, ERL_NIF_TERM term, struct text *text)
-{
-    ErlNifBinary binary;
-    if (!enif_inspect_binary(env, term, &binary)) {
-        return false;
-    }
-    *text = (struct text){(const char *)binary.data, binary.size};
-    return true;
-}
-
-/* A pipeline's name, nil, or {:schema, name}. */
-static bool get_selector(ErlNifEnv *env, const struct atoms *atoms, ERL_NIF_TERM term,
-                         struct selector *selector)
-{
-    *selector = (struct selector){.name = text_of(DEFAULT_SCHEMA)};
-    if (term == atoms->nil) {
-        return true;
-    }
-    int size = 0;
-    const ERL_NIF_TERM *pair = NULL;
-    if (enif_get_tuple(env, term, &size, &pair)) {
-        return size == 2 && pair[0] == atoms->schema && get_text(env, pair[1], &selector->name);
-    }
-    selector->is_pipeline = true;
-    return get_text(env, term, &selector->name);
-}
-
-/* False for a bad argument. `workspace` is NULL when memory ran out. */
-static bool start_job(ErlNifEnv *env, const ERL_NIF_TERM *argv, struct workspace *workspace,
-                      struct job *job)
-{
-    struct library *library = enif_priv_data(env);
-    void *resource = &library->defaults;
-    struct selector selector;
-    if ((argv[CONFIG] != library->atoms.nil &&
-         !enif_get_resource(env, argv[CONFIG], library->config_type, &resource)) ||
-        !get_selector(env, &library->atoms, argv[SELECTOR], &selector)) {
-        return false;
-    }
-    const struct loaded_config *loaded = resource;
-    job->builder = (struct builder){.env = env, .atoms = &library->atoms, .workspace = workspace};
-    job->normalizer = NULL;
-    if (workspace == NULL) {
-        error_out_of_memory(&job->error);
-        return true;
-    }
-    workspace->call++;
-    job->normalizer = config_select(loaded->config, selector, &job->error);
-    if (job->normalizer != NULL) {
-        job->builder.vocabulary =
-            &loaded->vocabularies[job->normalizer - loaded->config->normalizers];
-    }
-    return true;
-}
 
 /* `raw` is NULL for a term that is not iodata. */
 static ERL_NIF_TERM run_job(struct job *job, const struct text *raw)
@@ -101,20 +45,30 @@ static void report_work(ErlNifEnv *env, size_t bytes)
 }
 
 /* On a dirty scheduler, with a workspace of its own so that the memory is given back. */
-static ERL_NIF_TERM parse_large(ErlNifEnv *env, int argc, const ERL_NIF_TERM *argv)
+static ERL_NIF_TERM work_apart(ErlNifEnv *env, const ERL_NIF_TERM *argv,
+                               ERL_NIF_TERM (*work)(struct job *, const ERL_NIF_TERM *))
 {
-    (void)argc;
     struct workspace *workspace = calloc(1, sizeof *workspace);
     struct job job;
-    struct text raw;
-    ERL_NIF_TERM result = start_job(env, argv, workspace, &job) && get_text(env, argv[INPUT], &raw)
-                              ? run_job(&job, &raw)
-                              : enif_make_badarg(env);
+    ERL_NIF_TERM result =
+        job_start(env, argv, workspace, &job) ? work(&job, argv) : enif_make_badarg(env);
     if (workspace != NULL) {
         workspace_release(workspace);
         free(workspace);
     }
     return result;
+}
+
+static ERL_NIF_TERM parse_input(struct job *job, const ERL_NIF_TERM *argv)
+{
+    struct text raw;
+    return run_job(job, get_text(job->builder.env, argv[INPUT], &raw) ? &raw : NULL);
+}
+
+static ERL_NIF_TERM parse_large(ErlNifEnv *env, int argc, const ERL_NIF_TERM *argv)
+{
+    (void)argc;
+    return work_apart(env, argv, parse_input);
 }
 
 static ERL_NIF_TERM parse(ErlNifEnv *env, int argc, const ERL_NIF_TERM *argv)
@@ -126,7 +80,7 @@ static ERL_NIF_TERM parse(ErlNifEnv *env, int argc, const ERL_NIF_TERM *argv)
                                  argv);
     }
     struct job job;
-    if (!start_job(env, argv, library_workspace(enif_priv_data(env)), &job)) {
+    if (!job_start(env, argv, library_workspace(enif_priv_data(env)), &job)) {
         return enif_make_badarg(env);
     }
     report_work(env, raw.size);
@@ -139,7 +93,7 @@ static ERL_NIF_TERM parse_some(ErlNifEnv *env, int argc, const ERL_NIF_TERM *arg
 {
     (void)argc;
     struct job job;
-    if (!start_job(env, argv, library_workspace(enif_priv_data(env)), &job)) {
+    if (!job_start(env, argv, library_workspace(enif_priv_data(env)), &job)) {
         return enif_make_badarg(env);
     }
     ERL_NIF_TERM rest = argv[INPUT];
@@ -158,8 +112,53 @@ static ERL_NIF_TERM parse_some(ErlNifEnv *env, int argc, const ERL_NIF_TERM *arg
     return enif_make_tuple2(env, rest, rows);
 }
 
-static ERL_NIF_TERM own_pipeline_names(ErlNifEnv *env, const struct config *config)
+static enum encoding encode_within(struct job *job, const ERL_NIF_TERM *argv, size_t budget)
 {
+    struct draft draft = {argv[TYPE], argv[TIMESTAMP], argv[BODY]};
+    return job->normalizer != NULL
+               ? encode_draft(&job->builder, job->normalizer, draft, budget, &job->error)
+               : ENCODING_REFUSED;
+}
+
+/* The JSON as a binary, or an error. */
+static ERL_NIF_TERM build_encoding(struct job *job, enum encoding encoding)
+{
+    const struct builder *builder = &job->builder;
+    return encoding == ENCODED ? build_binary(builder->env, buf_text(&builder->workspace->json))
+                               : build_error(builder, &job->error);
+}
+
+static ERL_NIF_TERM encode_unbounded(struct job *job, const ERL_NIF_TERM *argv)
+{
+    return build_encoding(job, encode_within(job, argv, SIZE_MAX));
+}
+
+static ERL_NIF_TERM encode_large(ErlNifEnv *env, int argc, const ERL_NIF_TERM *argv)
+{
+    (void)argc;
+    return work_apart(env, argv, encode_unbounded);
+}
+
+/* How large a message is shows only while it is written, so a large one is started twice. */
+static ERL_NIF_TERM encode(ErlNifEnv *env, int argc, const ERL_NIF_TERM *argv)
+{
+    struct workspace *workspace = library_workspace(enif_priv_data(env));
+    struct job job;
+    if (!job_start(env, argv, workspace, &job)) {
+        return enif_make_badarg(env);
+    }
+    enum encoding encoding = encode_within(&job, argv, BYTES_PER_CALL);
+    if (encoding == ENCODING_OVER_BUDGET) {
+        return enif_schedule_nif(env, "encode", ERL_NIF_DIRTY_JOB_CPU_BOUND, encode_large, argc,
+                                 argv);
+    }
+    report_work(env, job.normalizer != NULL ? workspace->json.size : 0);
+    return build_encoding(&job, encoding);
+}
+
+static ERL_NIF_TERM list_pipelines(ErlNifEnv *env, const struct loaded_config *loaded)
+{
+    const struct config *config = loaded->config;
     ERL_NIF_TERM names = enif_make_list(env, 0);
     for (size_t i = config->pipeline_count; i-- > 0;) {
         if (config->pipelines[i].normalizer != NULL) {
@@ -170,25 +169,48 @@ static ERL_NIF_TERM own_pipeline_names(ErlNifEnv *env, const struct config *conf
     return names;
 }
 
-/* Takes a path that ends in its only NUL. Returns {:ok, Config, Names} or {:error, Message}. */
-static ERL_NIF_TERM load_config(ErlNifEnv *env, int argc, const ERL_NIF_TERM *argv)
+static ERL_NIF_TERM list_types(ErlNifEnv *env, const struct loaded_config *loaded)
 {
-    (void)argc;
+    const struct schema *schema = loaded->own.schema;
+    ERL_NIF_TERM types = enif_make_list(env, 0);
+    for (size_t i = schema->variant_count; i-- > 0;) {
+        ERL_NIF_TERM type = loaded->own_vocabulary.names[schema->variants[i].type.index];
+        types = enif_make_list_cell(env, type, types);
+    }
+    return types;
+}
+
+/* Takes a path that ends in its only NUL. Returns {:ok, Resource, List} or {:error, Message}. */
+static ERL_NIF_TERM load_file(ErlNifEnv *env, ERL_NIF_TERM file, bool is_schema)
+{
     const struct library *library = enif_priv_data(env);
     struct text path;
-    if (!get_text(env, argv[0], &path) || strnlen(path.data, path.size) + 1 != path.size) {
+    if (!get_text(env, file, &path) || strnlen(path.data, path.size) + 1 != path.size) {
         return enif_make_badarg(env);
     }
     struct loaded_config *loaded = enif_alloc_resource(library->config_type, sizeof *loaded);
     struct problem problem;
-    bool opened = loaded_config_open(env, path.data, loaded, &problem);
+    bool opened =
+        (is_schema ? loaded_schema_open : loaded_config_open)(env, path.data, loaded, &problem);
     ERL_NIF_TERM result =
         opened ? enif_make_tuple3(env, library->atoms.ok, enif_make_resource(env, loaded),
-                                  own_pipeline_names(env, loaded->config))
+                                  (is_schema ? list_types : list_pipelines)(env, loaded))
                : enif_make_tuple2(env, library->atoms.error,
                                   build_binary(env, text_of(problem.message)));
     enif_release_resource(loaded);
     return result;
+}
+
+static ERL_NIF_TERM load_config(ErlNifEnv *env, int argc, const ERL_NIF_TERM *argv)
+{
+    (void)argc;
+    return load_file(env, argv[0], false);
+}
+
+static ERL_NIF_TERM load_schema(ErlNifEnv *env, int argc, const ERL_NIF_TERM *argv)
+{
+    (void)argc;
+    return load_file(env, argv[0], true);
 }
 
 static int load(ErlNifEnv *env, void **library, ERL_NIF_TERM info)
@@ -213,6 +235,8 @@ static void unload(ErlNifEnv *env, void *library)
 static ErlNifFunc functions[] = {
     {"parse", 3, parse, 0},
     {"parse_some", 4, parse_some, 0},
+    {"encode", 5, encode, 0},
+    {"load_schema", 1, load_schema, ERL_NIF_DIRTY_JOB_IO_BOUND},
     {"load_config", 1, load_config, ERL_NIF_DIRTY_JOB_IO_BOUND},
 };
 

@@ -15,6 +15,8 @@ struct atoms atoms_make(ErlNifEnv *env)
         .ok = enif_make_atom(env, "ok"),
         .error = enif_make_atom(env, "error"),
         .schema = enif_make_atom(env, "schema"),
+        .type = enif_make_atom(env, "type"),
+        .struct_key = enif_make_atom(env, "__struct__"),
     };
     for (size_t code = 0; code < ERROR_CODE_COUNT; code++) {
         atoms.codes[code] = enif_make_atom(env, error_code_name((enum error_code)code));
@@ -56,6 +58,7 @@ bool vocabulary_make(ErlNifEnv *env, const struct normalizer *normalizer, struct
 void workspace_release(struct workspace *workspace)
 {
     tape_free(&workspace->tape);
+    buf_free(&workspace->json);
     free(workspace->stack);
 }
 
@@ -177,8 +180,9 @@ ERL_NIF_TERM build_row(struct builder *b, const struct message *message)
         error_out_of_memory(&error);
         return build_error(b, &error);
     }
-    const ERL_NIF_TERM row[] = {b->vocabulary->module, b->vocabulary->names[message->type->index],
-                                enif_make_int64(b->env, message->timestamp), body};
+    const ERL_NIF_TERM row[] = {
+        b->vocabulary->module, b->vocabulary->names[message->type->index],
+        message->has_timestamp ? enif_make_int64(b->env, message->timestamp) : b->atoms->nil, body};
     return enif_make_tuple_from_array(b->env, row, 4);
 }
 

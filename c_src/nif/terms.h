@@ -1,6 +1,7 @@
 /* Builds a message's terms on the calling process's heap. */
 #pragma once
 
+#include "base/buf.h"
 #include "schema/normalize.h"
 
 #include <erl_nif.h>
@@ -13,6 +14,8 @@ struct atoms {
     ERL_NIF_TERM ok;
     ERL_NIF_TERM error;
     ERL_NIF_TERM schema;
+    ERL_NIF_TERM type;
+    ERL_NIF_TERM struct_key;
     ERL_NIF_TERM codes[ERROR_CODE_COUNT];
 };
 
@@ -43,6 +46,7 @@ struct cached_key {
 /* Memory that one thread reuses from call to call. Start from zeros. */
 struct workspace {
     struct tape tape;
+    struct buf json; /* what is being encoded */
     ERL_NIF_TERM *stack;
     size_t stack_capacity;
     /* Keys repeat from message to message, so the messages of one call share their terms. */
@@ -74,4 +78,15 @@ static inline ERL_NIF_TERM build_binary(ErlNifEnv *env, struct text text)
     ERL_NIF_TERM term = 0;
     memcpy(enif_make_new_binary(env, text.size, &term), text.data, text.size);
     return term;
+}
+
+/* False for a term that is no binary. */
+static inline bool get_text(ErlNifEnv *env, ERL_NIF_TERM term, struct text *text)
+{
+    ErlNifBinary binary;
+    if (!enif_inspect_binary(env, term, &binary)) {
+        return false;
+    }
+    *text = (struct text){(const char *)binary.data, binary.size};
+    return true;
 }

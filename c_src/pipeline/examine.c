@@ -1,5 +1,7 @@
 #include "pipeline/examine.h"
 
+#include "base/clock.h"
+
 size_t examiner_limit(const struct examiner *examiner)
 {
     size_t limit = examiner->normalizer->max_message_bytes;
@@ -21,9 +23,13 @@ enum finding examine(struct examiner *examiner, struct record *record, struct me
     if (record->payload.data == NULL) {
         return FOUND_TOMBSTONE;
     }
-    return normalize(examiner->normalizer, &examiner->tape, record->payload, message, error)
-               ? FOUND_MESSAGE
-               : FOUND_FAULT;
+    if (!normalize(examiner->normalizer, &examiner->tape, record->payload, message, error)) {
+        return FOUND_FAULT;
+    }
+    if (!message->has_timestamp && record->has_received_at) {
+        message->has_timestamp = record_receive_time(record, clock_epoch_ms(), &message->timestamp);
+    }
+    return FOUND_MESSAGE;
 }
 
 void examiner_free(struct examiner *examiner)

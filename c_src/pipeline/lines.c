@@ -13,13 +13,22 @@ static void write_origin_fields(struct buf *out, const struct origin *origin)
     buf_append_decimal(out, origin->offset);
 }
 
+static void write_optional_integer(struct buf *out, bool present, int64_t value)
+{
+    if (present) {
+        buf_append_decimal(out, value);
+    } else {
+        buf_append_string(out, "null");
+    }
+}
+
 void write_result_line(struct buf *out, const struct tape *tape, const struct message *message,
                        const char *from, const struct origin *origin)
 {
     buf_append_string(out, "{\"type\":\"");
     buf_append(out, message->type->text);
     buf_append_string(out, "\",\"timestamp\":");
-    buf_append_decimal(out, message->timestamp);
+    write_optional_integer(out, message->has_timestamp, message->timestamp);
     buf_append_string(out, ",\"body\":");
     write_json_value(out, tape, message->body);
     if (from != NULL) {
@@ -36,15 +45,6 @@ void write_result_line(struct buf *out, const struct tape *tape, const struct me
     buf_append_byte(out, '{');
     write_origin_fields(out, origin);
     buf_append_string(out, "}}\n");
-}
-
-static void write_optional_integer(struct buf *out, bool present, int64_t value)
-{
-    if (present) {
-        buf_append_decimal(out, value);
-    } else {
-        buf_append_string(out, "null");
-    }
 }
 
 static void write_bytes(struct buf *out, struct text bytes, bool as_base64)

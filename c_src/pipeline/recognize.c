@@ -46,9 +46,10 @@ static bool recognize_result(struct text rest, struct recognized *found)
 {
     struct text type;
     found->kind = LINE_RESULT;
-    if (!take_until(&rest, "\",\"timestamp\":", &type) || !take_integer(&rest, &found->timestamp)) {
+    if (!take_until(&rest, "\",\"timestamp\":", &type)) {
         return false;
     }
+    found->has_timestamp = take_integer(&rest, &found->timestamp);
     const char *origin = memrchr(rest.data, '{', rest.size);
     rest = text_between(origin != NULL ? origin : rest.data, rest.data + rest.size);
     return take_origin(&rest, &found->origin) && text_is(rest, "}}");
@@ -59,6 +60,7 @@ bool recognize_line(struct text line, struct recognized *found)
     static const char *const endings[] = {[LINE_DEAD_LETTER] = ",\"stage\":\"parse\"}",
                                           [LINE_ADJUSTED] = ",\"action\":\"adjust\"}}",
                                           [LINE_DISCARDED] = ",\"action\":\"discard\"}}"};
+    *found = (struct recognized){0};
     if (take(&line, "{\"type\":\"")) {
         return recognize_result(line, found);
     }

@@ -15,7 +15,8 @@ enum line_kind {
 struct recognized {
     enum line_kind kind;
     struct origin origin;
-    int64_t timestamp; /* of a result */
+    bool has_timestamp; /* only a result may */
+    int64_t timestamp;
 };
 
 /* False for anything but what a run of a pipeline writes. `line` has no newline. */

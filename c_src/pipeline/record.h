@@ -24,6 +24,14 @@ struct record {
     uint64_t unread_size;
 };
 
+/* When it was received, capped at the clock's `now`. Kafka, and kcat after it, give -1 for a record
+ * with no such time. */
+static inline bool record_receive_time(const struct record *record, int64_t now, int64_t *time)
+{
+    *time = record->received_at < now ? record->received_at : now;
+    return record->has_received_at && record->received_at >= 0;
+}
+
 /* The record as its dead letter keeps it. */
 static inline struct record record_within(struct record record, size_t max_message_bytes)
 {

@@ -43,7 +43,7 @@ bool step_judge(struct step *step, struct timeline *timeline, bool was_adjusted,
         }
         verdict->record =
             record_within(verdict->record, step->pipeline->normalizer->max_message_bytes);
-    } else if (verdict->finding == FOUND_MESSAGE &&
+    } else if (verdict->finding == FOUND_MESSAGE && verdict->message.has_timestamp &&
                (step->pipeline->delay_policy != DELAY_PASS || was_adjusted)) {
         apply_time_policy(step->pipeline, timeline, was_adjusted, verdict);
     }

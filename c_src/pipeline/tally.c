@@ -21,8 +21,10 @@ static uint64_t *counter_for(struct tally *tally, struct text name)
 void tally_message(struct tally *tally, const struct tape *tape, const struct message *message)
 {
     tally->normalized++;
-    for (size_t i = 0; i < message->dropped.size; i++) {
-        ++*counter_for(tally, token_text(tape, tape_member(tape, &message->dropped, i)));
+    for (size_t i = 0; message->has_dropped && i < message->body->span; i++) {
+        if (message->body[i].flags & TOKEN_DROPPED) {
+            ++*counter_for(tally, token_text(tape, &message->body[i]));
+        }
     }
 }
 

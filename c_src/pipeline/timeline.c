@@ -10,19 +10,12 @@ static int64_t difference(int64_t a, int64_t b)
     return result;
 }
 
-/* Kafka, and kcat after it, give -1 for a record with no time. */
-static bool find_receive_time(const struct record *record, int64_t now, int64_t *time)
-{
-    *time = record->received_at < now ? record->received_at : now;
-    return record->has_received_at && record->received_at >= 0;
-}
-
 /* Finds the time from which the timestamp is too far, if there is one. */
 static bool find_offended_time(const struct timeline *timeline, int64_t max_delay,
                                const struct record *record, int64_t timestamp, int64_t now,
                                int64_t *time)
 {
-    if (find_receive_time(record, now, time) &&
+    if (record_receive_time(record, now, time) &&
         (difference(timestamp, *time) > max_delay || difference(*time, timestamp) > max_delay)) {
         return true;
     }
@@ -47,7 +40,7 @@ struct jitter timeline_judge(const struct timeline *timeline, const struct pipel
 int64_t timeline_adjust(const struct timeline *timeline, const struct record *record, int64_t now)
 {
     int64_t received = 0;
-    if (!find_receive_time(record, now, &received)) {
+    if (!record_receive_time(record, now, &received)) {
         return timeline->has_last ? timeline->last : now;
     }
     return timeline->has_last && timeline->last > received ? timeline->last : received;

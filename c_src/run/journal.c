@@ -64,7 +64,7 @@ static bool remember(struct journal *journal, struct text line, struct problem *
     }
     journal->lines[journal->line_count++] =
         (struct written){found.origin.offset, found.timestamp, 1U << found.kind};
-    if (found.kind == LINE_RESULT && journal->pipeline->delay_policy != DELAY_PASS) {
+    if (found.has_timestamp && journal->pipeline->delay_policy != DELAY_PASS) {
         timeline_advance(&journal->reader->cursors->timeline, found.timestamp);
     }
     return true;

@@ -100,7 +100,7 @@ static bool resend(struct revival *revival, const struct record *record, const s
     for (size_t lane = LANE_OUTPUT; lane < LANE_COUNT; lane++) {
         if (has_string(revival, "destination", revival->lanes[lane].records.topic)) {
             struct recognized found;
-            if (recognize_line(record->payload, &found) && found.kind == LINE_RESULT) {
+            if (recognize_line(record->payload, &found) && found.has_timestamp) {
                 note_time(&revival->counts, found.timestamp);
             }
             add_record(revival, lane, *record, line);
@@ -120,7 +120,9 @@ static bool parse_again(struct revival *revival, const struct record *record,
     struct message message;
     if (normalize(revival->pipeline->normalizer, &revival->tape, record->payload, &message,
                   error)) {
-        note_time(&revival->counts, message.timestamp);
+        if (message.has_timestamp) {
+            note_time(&revival->counts, message.timestamp);
+        }
         add_record(revival, LANE_INPUT, *record, line);
         return true;
     }

@@ -1,216 +1,151 @@
-/* Compiles a schema's YAML into the tables that the checker reads. */
-#include "base/bounds.h"
-#include "schema/rule.h"
-#include "json/tape.h"
+/* Compiles the top of a schema's YAML: its header fields and its messages. */
+#include "base/buf.h"
+#include "schema/compiler.h"
+
+#include <stdlib.h>
 
 enum {
     MAX_VARIANTS = 1024
 };
 
-struct compiler {
-    struct document *document;
-    struct rule_compiler rules;
-    struct schema *schema;
-    struct name *names;
-    struct variant *variants;
+/* They are gathered apart, since how many there are is known only at the end. */
+struct variants {
+    struct variant *items;
+    size_t count;
 };
 
-static bool is_valid_name(struct text text)
+static bool add_variant(struct compiler *c, struct variants *all, const yaml_node_t *type,
+                        struct variant variant)
 {
-    for (size_t i = 0; i < text.size; i++) {
-        if ((unsigned char)text.data[i] < 0x20 || text.data[i] == '"' || text.data[i] == '\\') {
+    const struct name *name = name_compile(c, type);
+    if (name == NULL) {
+        return false;
+    }
+    variant.type = *name;
+    for (size_t i = 0; i < all->count; i++) {
+        bool is_same_type = all->items[i].type.index == name->index;
+        if (is_same_type && text_equal(all->items[i].version, variant.version)) {
+            document_fail(c->document, type, "the type \"%s\" is declared twice", name->text.data);
+            return false;
+        }
+        if (!is_same_type && c->schema->type_field == NULL) {
+            document_fail(c->document, type, "a schema with several types needs a \"type_field\"");
             return false;
         }
     }
-    return text.size > 0 && text.size <= MAX_ATOM_BYTES;
-}
-
-/* Zeros follow the copy, for key_prefix and for printing. */
-static bool copy_text(const struct compiler *c, struct text text, struct text *copy)
-{
-    char *bytes = document_allocate(c->document, text.size + sizeof(uint64_t), 1);
-    if (bytes != NULL) {
-        *copy = (struct text){memcpy(bytes, text.data, text.size), text.size};
-    }
-    return bytes != NULL;
-}
-
-/* Equal names share one index. */
-static bool compile_name(struct compiler *c, const yaml_node_t *node, struct name *name)
-{
-    struct text text;
-    if (!document_scalar(c->document, node, &text)) {
-        return false;
-    }
-    if (!is_valid_name(text)) {
-        document_fail(c->document, node,
-                      "a name has 1 to %d bytes, and no quote, backslash or control character",
-                      MAX_ATOM_BYTES);
-        return false;
-    }
-    for (size_t i = 0; i < c->schema->name_count; i++) {
-        if (text_equal(c->names[i].text, text)) {
-            *name = c->names[i];
-            return true;
-        }
-    }
-    if (c->schema->name_count == MAX_SCHEMA_NAMES) {
-        document_fail(c->document, node, "a schema may have %d names", MAX_SCHEMA_NAMES);
-        return false;
-    }
-    if (!copy_text(c, text, &name->text)) {
-        return false;
-    }
-    name->prefix = key_prefix(name->text);
-    name->index = (uint16_t)c->schema->name_count;
-    c->names[c->schema->name_count++] = *name;
-    return true;
-}
-
-/* The type, time and version fields are named first, so they have the lowest indexes. */
-static bool is_header_field(const struct schema *schema, struct name name)
-{
-    return name.index < (schema->versioned ? 3 : 2);
-}
-
-static bool is_new_field(const struct schema *schema, const struct field *fields, size_t index)
-{
-    for (size_t i = 0; i < index; i++) {
-        if (fields[i].name.index == fields[index].name.index) {
-            return false;
-        }
-    }
-    return !is_header_field(schema, fields[index].name);
-}
-
-static bool compile_fields(struct compiler *c, const yaml_node_t *node, struct variant *variant)
-{
-    if (!document_count(c->document, node, YAML_MAPPING_NODE, &variant->field_count)) {
-        return false;
-    }
-    struct field *fields = document_allocate(c->document, variant->field_count, sizeof *fields);
-    if (fields == NULL) {
-        return false;
-    }
-    variant->fields = fields;
-    for (size_t i = 0; i < variant->field_count; i++) {
-        const yaml_node_t *key = document_key(c->document, node, i);
-        if (!compile_name(c, key, &fields[i].name) ||
-            !rule_compile(&c->rules, document_value(c->document, node, i), &fields[i].rule)) {
-            return false;
-        }
-        if (!is_new_field(c->schema, fields, i)) {
-            document_fail(c->document, key, "the field \"%s\" is declared twice",
-                          fields[i].name.text.data);
-            return false;
-        }
-    }
-    return true;
-}
-
-static bool add_variant(struct compiler *c, const yaml_node_t *type, struct variant variant)
-{
-    if (!compile_name(c, type, &variant.type)) {
-        return false;
-    }
-    for (size_t i = 0; i < c->schema->variant_count; i++) {
-        if (c->variants[i].type.index == variant.type.index &&
-            text_equal(c->variants[i].version, variant.version)) {
-            document_fail(c->document, type, "the type \"%s\" is declared twice",
-                          variant.type.text.data);
-            return false;
-        }
-    }
-    if (c->schema->variant_count == MAX_VARIANTS) {
+    if (all->count == MAX_VARIANTS) {
         document_fail(c->document, type, "a schema may have %d types, counting each version",
                       MAX_VARIANTS);
         return false;
     }
-    c->variants[c->schema->variant_count++] = variant;
+    all->items[all->count++] = variant;
     return true;
 }
 
+static bool compile_version(const struct compiler *c, const yaml_node_t *entry,
+                            const yaml_node_t *node, struct text *version)
+{
+    if ((node != NULL) != (c->schema->version_field != NULL)) {
+        document_fail(c->document, node != NULL ? node : entry, "%s",
+                      node != NULL ? "a version needs a \"version_field\""
+                                   : "missing key \"version\"");
+        return false;
+    }
+    if (node != NULL) {
+        return text_compile(c, node, version);
+    }
+    *version = (struct text){document_allocate(c->document, 1, sizeof(uint64_t)), 0};
+    return version->data != NULL;
+}
+
 /* One entry of `messages`: types that share a version and their fields. */
-static bool compile_message(struct compiler *c, const yaml_node_t *node)
+static bool compile_message(struct compiler *c, struct variants *all, const yaml_node_t *node)
 {
     enum {
         TYPES,
-        FIELDS,
         VERSION,
-        KEY_COUNT
+        SHAPE,
+        KEY_COUNT = SHAPE + SHAPE_KEY_COUNT
     };
-    static const char *const keys[KEY_COUNT] = {"types", "fields", "version"};
-    const yaml_node_t *values[KEY_COUNT] = {0};
-    size_t key_count = c->schema->versioned ? KEY_COUNT : VERSION;
-    struct text version = text_of("");
+    static const char *const keys[KEY_COUNT] = {"types", "version", SHAPE_KEYS};
+    const yaml_node_t *values[KEY_COUNT];
+    const struct schema *schema = c->schema;
+    struct header header = {{schema->version_field, schema->type_field, schema->time_field}};
     struct variant variant = {0};
     size_t type_count = 0;
-    bool compiled =
-        document_record(c->document, node, keys, key_count, key_count, values) &&
-        (values[VERSION] == NULL || document_scalar(c->document, values[VERSION], &version)) &&
-        copy_text(c, version, &variant.version) && compile_fields(c, values[FIELDS], &variant) &&
-        document_count(c->document, values[TYPES], YAML_SEQUENCE_NODE, &type_count);
-    for (size_t i = 0; compiled && i < type_count; i++) {
-        compiled = add_variant(c, document_item(c->document, values[TYPES], i), variant);
+    bool is_compiled =
+        document_record(c->document, node, keys, KEY_COUNT, 1, values) &&
+        compile_version(c, node, values[VERSION], &variant.version) &&
+        shape_compile(c, &values[SHAPE], header, &variant.shape) &&
+        document_count_some(c->document, values[TYPES], YAML_SEQUENCE_NODE, "type", &type_count);
+    for (size_t i = 0; is_compiled && i < type_count; i++) {
+        is_compiled = add_variant(c, all, document_item(c->document, values[TYPES], i), variant);
     }
-    return compiled;
+    return is_compiled;
+}
+
+static bool keep_variants(const struct compiler *c, struct variants all)
+{
+    struct variant *kept = document_allocate(c->document, all.count, sizeof *kept);
+    c->schema->variants = kept != NULL ? memcpy(kept, all.items, all.count * sizeof *kept) : NULL;
+    c->schema->variant_count = all.count;
+    return kept != NULL;
 }
 
 static bool compile_messages(struct compiler *c, const yaml_node_t *node)
 {
+    struct variants all = {.items = malloc(MAX_VARIANTS * sizeof *all.items)};
     size_t count = 0;
-    bool compiled = document_count(c->document, node, YAML_SEQUENCE_NODE, &count);
-    for (size_t i = 0; compiled && i < count; i++) {
-        compiled = compile_message(c, document_item(c->document, node, i));
+    bool is_compiled = allocated(all.items, c->document->problem) &&
+                       document_count_some(c->document, node, YAML_SEQUENCE_NODE, "type", &count);
+    for (size_t i = 0; is_compiled && i < count; i++) {
+        is_compiled = compile_message(c, &all, document_item(c->document, node, i));
     }
-    if (compiled && c->schema->variant_count == 0) {
-        document_fail(c->document, node, "expected at least one type");
-        return false;
-    }
-    return compiled;
+    is_compiled = is_compiled && keep_variants(c, all);
+    free(all.items);
+    return is_compiled;
 }
 
-static bool compile_header_field(struct compiler *c, const yaml_node_t *node, struct name *name)
+/* These are the first names, so one that is known already is another header field's. */
+static bool compile_header_field(struct compiler *c, const yaml_node_t *node,
+                                 const struct name **name)
 {
     size_t known = c->schema->name_count;
-    if (!compile_name(c, node, name)) {
-        return false;
+    if (node == NULL || (*name = name_compile(c, node)) == NULL) {
+        return node == NULL;
     }
-    if (name->index < known) {
-        document_fail(c->document, node, "the field \"%s\" is declared twice", name->text.data);
+    if ((*name)->index < known) {
+        document_fail(c->document, node, "the field \"%s\" is declared twice", (*name)->text.data);
     }
-    return name->index == known;
+    return (*name)->index == known;
 }
 
 static bool compile_root(struct compiler *c, const yaml_node_t *root)
 {
     enum {
+        MESSAGES,
         TYPE,
         TIME,
-        MESSAGES,
+        TIME_REQUIRED,
         VERSION,
         UNKNOWN,
+        DEFINITIONS,
         KEY_COUNT
     };
-    static const char *const keys[KEY_COUNT] = {"type_field", "time_field", "messages",
-                                                "version_field", "unknown_fields"};
+    static const char *const keys[KEY_COUNT] = {"messages",      "type_field",    "time_field",
+                                                "time_required", "version_field", "unknown_fields",
+                                                "definitions"};
     const yaml_node_t *values[KEY_COUNT];
-    if (!document_record(c->document, root, keys, KEY_COUNT, MESSAGES + 1, values)) {
-        return false;
-    }
-    size_t unknown_fields = UNKNOWN_DROP;
-    if (values[UNKNOWN] != NULL &&
-        !document_choice(c->document, values[UNKNOWN], "value", unknown_fields_words,
-                         COUNT_OF(unknown_fields_words), &unknown_fields)) {
-        return false;
-    }
     struct schema *schema = c->schema;
-    schema->unknown_fields = (enum unknown_fields)unknown_fields;
-    schema->versioned = values[VERSION] != NULL;
-    return compile_header_field(c, values[TYPE], &schema->type_field) &&
+    bool is_time_required = true;
+    return document_record(c->document, root, keys, KEY_COUNT, 1, values) &&
+           unknown_fields_compile(c, values[UNKNOWN], &schema->unknown_fields) &&
+           compile_header_field(c, values[TYPE], &schema->type_field) &&
            compile_header_field(c, values[TIME], &schema->time_field) &&
-           (!schema->versioned ||
-            compile_header_field(c, values[VERSION], &schema->version_field)) &&
+           compile_header_field(c, values[VERSION], &schema->version_field) &&
+           document_boolean(c->document, values[TIME_REQUIRED], &is_time_required) &&
+           time_rule_compile(c, !is_time_required, &schema->time_rule) &&
+           (values[DEFINITIONS] == NULL || definitions_compile(c, values[DEFINITIONS])) &&
            compile_messages(c, values[MESSAGES]);
 }
 
@@ -220,17 +155,13 @@ const struct schema *schema_compile(struct arena *arena, const char *file, struc
     struct document document = {.file = file, .arena = arena, .problem = problem};
     struct compiler c = {
         .document = &document,
-        .rules = {.document = &document},
         .schema = document_allocate(&document, 1, sizeof *c.schema),
         .names = document_allocate(&document, MAX_SCHEMA_NAMES, sizeof *c.names),
-        .variants = document_allocate(&document, MAX_VARIANTS, sizeof *c.variants),
     };
-    if (c.schema == NULL || c.names == NULL || c.variants == NULL ||
-        !document_open(&document, yaml)) {
+    if (c.schema == NULL || c.names == NULL || !document_open(&document, yaml)) {
         return NULL;
     }
     c.schema->names = c.names;
-    c.schema->variants = c.variants;
     bool compiled = compile_root(&c, yaml_document_get_root_node(&document.yaml));
     document_close(&document);
     return compiled ? c.schema : NULL;

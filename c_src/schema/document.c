@@ -101,6 +101,23 @@ void *document_allocate(const struct document *document, size_t count, size_t it
     return allocated(items, document->problem) ? items : NULL;
 }
 
+const char *document_keep(const struct document *document, const struct buf *text)
+{
+    const char *copy = text->failed ? NULL : arena_string(document->arena, buf_text(text));
+    return allocated(copy, document->problem) ? copy : NULL;
+}
+
+const char *document_format(const struct document *document, const char *format, ...)
+{
+    char string[sizeof((struct error){0}.message)];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(string, sizeof string, format, arguments);
+    va_end(arguments);
+    return document_keep(document,
+                         &(struct buf){.data = string, .size = utf8_valid_size(text_of(string))});
+}
+
 static bool has_type(const struct document *document, const yaml_node_t *node,
                      yaml_node_type_t type)
 {
@@ -139,6 +156,21 @@ bool document_choice(const struct document *document, const yaml_node_t *node, c
     return *index < count;
 }
 
+bool document_boolean(const struct document *document, const yaml_node_t *node, bool *value)
+{
+    struct text word = text_of(*value ? "true" : "false");
+    if (node != NULL && !document_scalar(document, node, &word)) {
+        return false;
+    }
+    *value = text_is(word, "true");
+    if (!*value && !text_is(word, "false")) {
+        document_fail(document, node, "expected true or false, found \"%s\"",
+                      text_show(word).string);
+        return false;
+    }
+    return true;
+}
+
 bool document_count(const struct document *document, const yaml_node_t *node, yaml_node_type_t type,
                     size_t *count)
 {
@@ -149,6 +181,18 @@ bool document_count(const struct document *document, const yaml_node_t *node, ya
                  ? (size_t)(node->data.sequence.items.top - node->data.sequence.items.start)
                  : (size_t)(node->data.mapping.pairs.top - node->data.mapping.pairs.start);
     return true;
+}
+
+bool document_count_some(const struct document *document, const yaml_node_t *node,
+                         yaml_node_type_t type, const char *what, size_t *count)
+{
+    if (!document_count(document, node, type, count)) {
+        return false;
+    }
+    if (*count == 0) {
+        document_fail(document, node, "expected at least one %s", what);
+    }
+    return *count > 0;
 }
 
 const yaml_node_t *document_item(struct document *document, const yaml_node_t *list, size_t index)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/buf.h"
 #include "base/problem.h"
 
 #include <yaml.h>
@@ -24,15 +25,27 @@ void document_fail(const struct document *document, const yaml_node_t *node, con
 /* arena_array, with the problem set on failure. */
 void *document_allocate(const struct document *document, size_t count, size_t item_size);
 
+/* These copy text likewise. The first cuts it to the size of an error's message. */
+const char *document_format(const struct document *document, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+const char *document_keep(const struct document *document, const struct buf *text);
+
 bool document_scalar(const struct document *document, const yaml_node_t *node, struct text *text);
 
 /* Finds a scalar among `words`. `what` names them in the problem. */
 bool document_choice(const struct document *document, const yaml_node_t *node, const char *what,
                      const char *const *words, size_t count, size_t *index);
 
+/* Leaves `*value` alone when `node` is NULL. */
+bool document_boolean(const struct document *document, const yaml_node_t *node, bool *value);
+
 /* How many items or pairs a node has. Fails unless it is of `type`. */
 bool document_count(const struct document *document, const yaml_node_t *node, yaml_node_type_t type,
                     size_t *count);
+
+/* The same, and fails for none. `what` names one of them. */
+bool document_count_some(const struct document *document, const yaml_node_t *node,
+                         yaml_node_type_t type, const char *what, size_t *count);
 
 const yaml_node_t *document_item(struct document *document, const yaml_node_t *list, size_t index);
 const yaml_node_t *document_key(struct document *document, const yaml_node_t *map, size_t index);

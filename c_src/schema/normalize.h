@@ -17,12 +17,16 @@ struct normalizer {
 /* Points into the tape, and lasts until the tape's next scan. */
 struct message {
     const struct name *type;
+    bool has_timestamp;
     int64_t timestamp;
     /* An object whose members are the declared fields in schema order, then any that are kept. */
     const struct token *body;
-    /* An object whose members are the fields that were left out. */
-    struct token dropped;
+    /* Some fields were left out, and their keys are flagged TOKEN_DROPPED. */
+    bool has_dropped;
 };
+
+/* Gives the normalizer a type for messages that name none. False with `unknown_type`. */
+bool normalizer_set_type(struct normalizer *normalizer, struct text type, struct error *error);
 
 bool normalize(const struct normalizer *normalizer, struct tape *tape, struct text raw,
                struct message *message, struct error *error);

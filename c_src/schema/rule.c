@@ -1,148 +1,289 @@
-#include "schema/rule.h"
+/* Compiles the part of the schema language that describes one value. */
+#include "base/bounds.h"
+#include "schema/compiler.h"
 
-#include "json/tape.h"
-
-#define KIND(name) (1U << TOKEN_##name)
-#define INTEGERS (KIND(INTEGER) | KIND(BIG_INTEGER))
-#define NUMBERS (INTEGERS | KIND(FLOAT))
-
-enum type {
-    STRING,
-    INTEGER,
-    NUMBER,
-    BOOLEAN,
-    NULL_TYPE,
-    OBJECT,
-    ARRAY,
-    TIME,
-    ANY,
-    TYPE_COUNT
+enum {
+    RULE_KEY_COUNT = KEY_SHAPE + SHAPE_KEY_COUNT,
+    MAX_DEFINITIONS = 1024,
 };
 
-static const char *const type_names[TYPE_COUNT] = {
-    [STRING] = "string",   [INTEGER] = "integer", [NUMBER] = "number",
-    [BOOLEAN] = "boolean", [NULL_TYPE] = "null",  [OBJECT] = "object",
-    [ARRAY] = "array",     [TIME] = "time",       [ANY] = "any",
+static const char *const rule_keys[RULE_KEY_COUNT] = {
+    "type", "default", "min", "max", "enum", "characters", "items", "tag", "cases", SHAPE_KEYS};
+
+#define DETAIL(name) (1U << KEY_##name)
+#define BOUNDS (DETAIL(MIN) | DETAIL(MAX))
+#define SHAPE_DETAILS (((1U << SHAPE_KEY_COUNT) - 1) << KEY_SHAPE)
+
+static const struct type {
+    const char *name;
+    enum rule_form form;
+    unsigned kinds;
+    const char *expected;
+    unsigned details; /* a bit for each rule_key that it takes */
+} types[] = {
+    {"time", RULE_TIME, NUMBER_KINDS | KIND(STRING), "epoch milliseconds or an RFC 3339 time", 0},
+    {"string", RULE_SIMPLE, KIND(STRING), "a string", BOUNDS | DETAIL(ENUM) | DETAIL(CHARACTERS)},
+    {"integer", RULE_SIMPLE, INTEGER_KINDS, "an integer", BOUNDS | DETAIL(ENUM)},
+    {"number", RULE_SIMPLE, NUMBER_KINDS, "a number", BOUNDS},
+    {"boolean", RULE_SIMPLE, KIND(TRUE) | KIND(FALSE), "a boolean", 0},
+    {"null", RULE_SIMPLE, KIND(NULL), "null", 0},
+    {"cron", RULE_CRON, KIND(STRING), "a cron expression", 0},
+    {"array", RULE_SIMPLE, KIND(ARRAY), "an array", BOUNDS | DETAIL(ITEMS)},
+    {"object", RULE_SIMPLE, KIND(OBJECT), "an object", SHAPE_DETAILS},
+    {"union", RULE_UNION, KIND(OBJECT), "an object", DETAIL(TAG) | DETAIL(CASES)},
+    {"any", RULE_SIMPLE, ALL_KINDS, "any value", 0},
 };
 
-static const struct rule type_rules[TYPE_COUNT] = {
-    [STRING] = {.kinds = KIND(STRING), .expected = "a string"},
-    [INTEGER] = {.kinds = INTEGERS, .expected = "an integer"},
-    [NUMBER] = {.kinds = NUMBERS, .expected = "a number"},
-    [BOOLEAN] = {.kinds = KIND(TRUE) | KIND(FALSE), .expected = "a boolean"},
-    [NULL_TYPE] = {.kinds = KIND(NULL), .expected = "null"},
-    [OBJECT] = {.kinds = KIND(OBJECT), .expected = "an object"},
-    [ARRAY] = {.kinds = KIND(ARRAY), .expected = "an array"},
-    [TIME] = {.form = RULE_TIME,
-              .kinds = NUMBERS | KIND(STRING),
-              .expected = "epoch milliseconds or an RFC 3339 time"},
-    [ANY] = {.kinds = ~0U, .expected = "any value"},
+struct expansion {
+    const struct expansion *outer;
+    const yaml_node_t *definition;
 };
 
-const struct rule *const string_rule = &type_rules[STRING];
-const struct rule *const time_rule = &type_rules[TIME];
-
-static bool compile_type(const struct document *document, const yaml_node_t *node,
-                         struct rule *rule)
+static const struct type *find_type(struct text name)
 {
-    size_t type = 0;
-    if (!document_choice(document, node, "type", type_names, TYPE_COUNT, &type)) {
-        return false;
+    for (size_t i = 0; i < COUNT_OF(types); i++) {
+        if (text_is(name, types[i].name)) {
+            return &types[i];
+        }
     }
-    /* A schema points at nothing static, since it may outlive a NIF library that is upgraded. */
-    *rule = type_rules[type];
-    rule->expected = arena_string(document->arena, text_of(rule->expected));
-    return allocated(rule->expected, document->problem);
+    return NULL;
 }
 
-static bool compile_detailed(struct rule_compiler *compiler, const yaml_node_t *node,
-                             struct rule *rule)
+static bool start_rule(const struct compiler *c, const struct type *type, struct rule *rule)
 {
-    enum {
-        TYPE,
-        ITEMS,
-        KEY_COUNT
-    };
-    static const char *const keys[KEY_COUNT] = {"type", "items"};
-    const yaml_node_t *values[KEY_COUNT];
-    struct document *document = compiler->document;
-    if (!document_record(document, node, keys, KEY_COUNT, 1, values) ||
-        !compile_type(document, values[TYPE], rule)) {
-        return false;
+    *rule = (struct rule){.form = type->form,
+                          .kinds = type->kinds,
+                          .expected = document_format(c->document, "%s", type->expected)};
+    if (type->form == RULE_SIMPLE || type->form == RULE_TIME) {
+        rule->sure_kinds = type->form == RULE_TIME ? KIND(INTEGER) : type->kinds;
     }
-    if (values[ITEMS] == NULL) {
-        return true;
+    return rule->expected != NULL;
+}
+
+bool time_rule_compile(const struct compiler *c, bool is_optional, struct rule *rule)
+{
+    bool is_compiled = start_rule(c, find_type(text_of("time")), rule);
+    rule->kinds |= is_optional ? KIND(NULL) : 0;
+    rule->sure_kinds |= is_optional ? KIND(NULL) : 0;
+    return is_compiled;
+}
+
+static size_t count_definitions(const struct compiler *c)
+{
+    size_t count = 0;
+    return c->definitions != NULL &&
+                   document_count(c->document, c->definitions, YAML_MAPPING_NODE, &count)
+               ? count
+               : 0;
+}
+
+/* The index of the first definition of that name, or their count. All are offered to `nearest`. */
+static size_t find_definition(const struct compiler *c, struct text name, struct nearest *nearest)
+{
+    size_t count = count_definitions(c);
+    for (size_t i = 0; i < count; i++) {
+        struct text key = text_of("");
+        if (document_scalar(c->document, document_key(c->document, c->definitions, i), &key) &&
+            text_equal(key, name)) {
+            return i;
+        }
+        if (nearest != NULL) {
+            nearest_offer(nearest, key);
+        }
     }
-    if (rule->kinds != KIND(ARRAY)) {
-        document_fail(document, values[ITEMS], "only an array has \"items\"");
-        return false;
+    return count;
+}
+
+static bool expand(struct compiler *c, const yaml_node_t *use, size_t index, struct rule *rule,
+                   const yaml_node_t **fallback)
+{
+    struct expansion expansion = {c->expansion, document_value(c->document, c->definitions, index)};
+    for (const struct expansion *outer = c->expansion; outer != NULL; outer = outer->outer) {
+        if (outer->definition == expansion.definition) {
+            document_fail(c->document, use, "a definition cannot contain itself");
+            return false;
+        }
     }
-    struct rule *items = document_allocate(document, 1, sizeof *items);
-    rule->form = RULE_ARRAY;
-    rule->children = items;
-    rule->child_count = 1;
-    return items != NULL && rule_compile(compiler, values[ITEMS], items);
+    c->expansion = &expansion;
+    bool is_compiled = rule_compile(c, expansion.definition, rule, fallback);
+    c->expansion = expansion.outer;
+    return is_compiled;
+}
+
+static bool compile_reference(struct compiler *c, const yaml_node_t *node, struct text name,
+                              struct rule *rule, const yaml_node_t **fallback)
+{
+    size_t index = find_definition(c, name, NULL);
+    if (index < count_definitions(c)) {
+        return expand(c, node, index, rule, fallback);
+    }
+    struct nearest nearest = {.given = name};
+    (void)find_definition(c, name, &nearest);
+    for (size_t i = 0; i < COUNT_OF(types); i++) {
+        nearest_offer(&nearest, text_of(types[i].name));
+    }
+    document_fail(c->document, node, "unknown type \"%s\"%s", text_show(name).string,
+                  nearest_hint(&nearest).string);
+    return false;
 }
 
 /* Joins the wording as "a, b or c". */
-static bool add_alternative(const struct document *document, struct rule *rule,
-                            const struct rule *alternative, bool is_last)
+static bool add_alternative(const struct document *document, struct rule *rule, size_t index)
 {
-    rule->expected = rule->kinds == 0
-                         ? alternative->expected
-                         : arena_format(document->arena, "%s%s%s", rule->expected,
-                                        is_last ? " or " : ", ", alternative->expected);
+    const struct rule *alternative = &rule->children[index];
     rule->kinds |= alternative->kinds;
-    return allocated(rule->expected, document->problem);
+    rule->sure_kinds |= alternative->sure_kinds;
+    rule->expected =
+        document_format(document, "%s%s%s", rule->expected,
+                        list_separator(index, rule->child_count, " or "), alternative->expected);
+    return rule->expected != NULL;
 }
 
-static bool compile_alternatives(struct rule_compiler *compiler, const yaml_node_t *node,
-                                 struct rule *rule)
+static bool compile_alternatives(struct compiler *c, const yaml_node_t *node, struct rule *rule)
 {
-    struct document *document = compiler->document;
+    struct document *document = c->document;
     size_t count = 0;
-    if (!document_count(document, node, YAML_SEQUENCE_NODE, &count)) {
-        return false;
-    }
-    if (count == 0) {
-        document_fail(document, node, "expected at least one alternative");
+    if (!document_count_some(document, node, YAML_SEQUENCE_NODE, "alternative", &count)) {
         return false;
     }
     struct rule *children = document_allocate(document, count, sizeof *children);
-    if (children == NULL) {
-        return false;
-    }
-    *rule = (struct rule){.form = RULE_ALTERNATIVES, .children = children, .child_count = count};
-    for (size_t i = 0; i < count; i++) {
+    *rule = (struct rule){
+        .form = RULE_ALTERNATIVES, .expected = "", .children = children, .child_count = count};
+    for (size_t i = 0; children != NULL && i < count; i++) {
         const yaml_node_t *item = document_item(document, node, i);
-        if (!rule_compile(compiler, item, &children[i])) {
+        if (!rule_compile(c, item, &children[i], NULL)) {
             return false;
         }
         if (rule->kinds & children[i].kinds) {
-            document_fail(document, item, "two alternatives take the same JSON type");
+            document_fail(document, item, "two alternatives take the same JSON type%s",
+                          rule->kinds & children[i].kinds & KIND(OBJECT)
+                              ? "; to tell objects apart, use a union"
+                              : "");
             return false;
         }
-        if (!add_alternative(document, rule, &children[i], i + 1 == count)) {
+        if (!add_alternative(document, rule, i)) {
+            return false;
+        }
+    }
+    return children != NULL;
+}
+
+static bool compile_items(struct compiler *c, const yaml_node_t *node, struct rule *rule)
+{
+    struct rule *items = document_allocate(c->document, 1, sizeof *items);
+    rule->form = RULE_ARRAY;
+    rule->sure_kinds = 0;
+    rule->children = items;
+    rule->child_count = 1;
+    return items != NULL && rule_compile(c, node, items, NULL);
+}
+
+static bool compile_object(struct compiler *c, const yaml_node_t *const *parts, struct rule *rule)
+{
+    struct variant *variant = document_allocate(c->document, 1, sizeof *variant);
+    rule->form = RULE_OBJECT;
+    rule->sure_kinds = 0;
+    rule->variants = variant;
+    rule->variant_count = 1;
+    return variant != NULL && shape_compile(c, parts, (struct header){0}, &variant->shape);
+}
+
+/* Returns the details that are given, or refuses one that `type`, which may be NULL, lacks. */
+static bool check_details(const struct compiler *c, const struct type *type,
+                          const yaml_node_t *const *details, unsigned *given)
+{
+    *given = 0;
+    for (size_t key = KEY_MIN; key < RULE_KEY_COUNT; key++) {
+        *given |= (unsigned)(details[key] != NULL) << key;
+        if (details[key] != NULL && !(type != NULL && type->details >> key & 1)) {
+            document_fail(c->document, details[key], "%s takes no \"%s\"%s",
+                          type != NULL ? type->name : "a definition or a list of alternatives",
+                          rule_keys[key],
+                          key == KEY_SHAPE + KEY_OPTIONAL
+                              ? "; an optional field goes under its object's \"optional\""
+                              : "");
             return false;
         }
     }
     return true;
 }
 
-bool rule_compile(struct rule_compiler *compiler, const yaml_node_t *node, struct rule *rule)
+static bool compile_detailed(struct compiler *c, const yaml_node_t *const *details,
+                             struct rule *rule, const yaml_node_t **fallback)
 {
-    if (compiler->depth == MAX_RULE_DEPTH || ++compiler->rule_count > MAX_RULES) {
-        document_fail(compiler->document, node,
-                      "a schema may have %d rules, nested %d deep, with aliases expanded",
-                      MAX_RULES, MAX_RULE_DEPTH);
+    const yaml_node_t *node = details[KEY_TYPE];
+    struct text name = text_of("");
+    bool is_named = node->type == YAML_SCALAR_NODE && document_scalar(c->document, node, &name);
+    const struct type *type = find_type(name);
+    unsigned given = 0;
+    if (type == NULL) {
+        return (is_named ? compile_reference(c, node, name, rule, fallback)
+                         : compile_alternatives(c, node, rule)) &&
+               check_details(c, NULL, details, &given);
+    }
+    if (!check_details(c, type, details, &given) || !start_rule(c, type, rule)) {
         return false;
     }
-    if (node->type == YAML_SCALAR_NODE) {
-        return compile_type(compiler->document, node, rule);
+    if (type->form == RULE_UNION && given != type->details) {
+        document_fail(c->document, node, "a union needs \"tag\" and \"cases\"");
+        return false;
     }
-    compiler->depth++;
-    bool compiled = node->type == YAML_SEQUENCE_NODE ? compile_alternatives(compiler, node, rule)
-                                                     : compile_detailed(compiler, node, rule);
-    compiler->depth--;
-    return compiled;
+    return limits_compile(c, details, rule) &&
+           (!(given & DETAIL(ITEMS)) || compile_items(c, details[KEY_ITEMS], rule)) &&
+           (!(given & SHAPE_DETAILS) || compile_object(c, &details[KEY_SHAPE], rule)) &&
+           (!(given & DETAIL(TAG)) || union_compile(c, details[KEY_TAG], details[KEY_CASES], rule));
+}
+
+bool rule_compile(struct compiler *c, const yaml_node_t *node, struct rule *rule,
+                  const yaml_node_t **fallback)
+{
+    const yaml_node_t *details[RULE_KEY_COUNT] = {[KEY_TYPE] = node};
+    if (!count_rules(c, node, 1) ||
+        (node->type == YAML_MAPPING_NODE &&
+         !document_record(c->document, node, rule_keys, RULE_KEY_COUNT, 1, details))) {
+        return false;
+    }
+    if (details[KEY_DEFAULT] != NULL && fallback == NULL) {
+        document_fail(c->document, details[KEY_DEFAULT],
+                      "only a field under \"optional\" can have a default");
+        return false;
+    }
+    c->depth++;
+    bool is_compiled = compile_detailed(c, details, rule, fallback);
+    c->depth--;
+    if (details[KEY_DEFAULT] != NULL) {
+        *fallback = details[KEY_DEFAULT];
+    }
+    return is_compiled;
+}
+
+bool definitions_compile(struct compiler *c, const yaml_node_t *node)
+{
+    size_t count = 0;
+    if (!document_count(c->document, node, YAML_MAPPING_NODE, &count)) {
+        return false;
+    }
+    if (count > MAX_DEFINITIONS) {
+        document_fail(c->document, node, "a schema may have %d definitions", MAX_DEFINITIONS);
+        return false;
+    }
+    c->definitions = node;
+    for (size_t i = 0; i < count; i++) {
+        const yaml_node_t *key = document_key(c->document, node, i);
+        const yaml_node_t *fallback = NULL;
+        struct text name;
+        struct rule unused;
+        if (!document_scalar(c->document, key, &name)) {
+            return false;
+        }
+        if (find_type(name) != NULL || find_definition(c, name, NULL) < i) {
+            document_fail(c->document, key, "there is a type \"%s\" already",
+                          text_show(name).string);
+            return false;
+        }
+        if (!expand(c, key, i, &unused, &fallback)) {
+            return false;
+        }
+    }
+    return true;
 }

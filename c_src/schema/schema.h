@@ -1,47 +1,18 @@
-/* A message family, compiled from YAML. Immutable once loaded, so threads may share it. */
+/* A message family, compiled from YAML. Immutable once loaded, so threads may share it. It points
+ * at nothing static, since it may outlive a NIF library that is upgraded. */
 #pragma once
 
 #include "base/arena.h"
 #include "base/nearest.h"
 #include "base/problem.h"
-
-#include <stdint.h>
+#include "schema/charset.h"
+#include "json/tape.h"
 
 /* A field's or a type's name, which becomes an atom. It needs no escaping in JSON. */
 struct name {
     struct text text; /* with eight zeros after it */
     uint64_t prefix;  /* as key_prefix gives it */
     uint16_t index;   /* in the schema's `names` */
-};
-
-enum rule_form {
-    RULE_PLAIN, /* the JSON type is all that counts */
-    RULE_TIME,
-    RULE_ARRAY,
-    RULE_ALTERNATIVES,
-};
-
-/* What a value must be. Rules form a tree, and checking follows it without going back. */
-struct rule {
-    enum rule_form form;
-    unsigned kinds;       /* a bit for each enum token_kind that it takes */
-    const char *expected; /* "a string" */
-    /* An array's one rule for its items, or alternatives that share no kind. */
-    const struct rule *children;
-    size_t child_count;
-};
-
-struct field {
-    struct name name;
-    struct rule rule;
-};
-
-/* One type in one version. */
-struct variant {
-    struct text version; /* padded like a name; empty in a schema without versions */
-    struct name type;
-    const struct field *fields;
-    size_t field_count;
 };
 
 enum unknown_fields {
@@ -52,21 +23,127 @@ enum unknown_fields {
 
 extern const char *const unknown_fields_words[UNKNOWN_REJECT + 1];
 
+#define KIND(name) (1U << TOKEN_##name)
+#define INTEGER_KINDS (KIND(INTEGER) | KIND(BIG_INTEGER))
+#define NUMBER_KINDS (INTEGER_KINDS | KIND(FLOAT))
+#define ALL_KINDS ((KIND(OBJECT) << 1) - 1)
+
+struct bound {
+    const char *source; /* a JSON number, or NULL for no bound */
+    long double value;
+};
+
+/* What a value must be besides its JSON type. The bounds are on a number, on a string's characters
+ * or on an array's items. */
+struct limits {
+    struct bound min;
+    struct bound max;
+    const struct charset *characters; /* or NULL */
+    const struct text *values;        /* of an enum: a string's text or an integer's digits */
+    size_t value_count;
+};
+
+enum rule_form {
+    RULE_SIMPLE, /* the JSON type, and any limits */
+    RULE_TIME,
+    RULE_CRON,
+    RULE_ARRAY,
+    RULE_OBJECT,
+    RULE_UNION,
+    RULE_ALTERNATIVES,
+};
+
+/* What a value must be. Rules form a tree, and checking follows it without going back. */
+struct rule {
+    enum rule_form form;
+    unsigned kinds;              /* a bit for each enum token_kind that it takes */
+    unsigned sure_kinds;         /* those that pass with no closer look */
+    const char *expected;        /* "a string" */
+    const struct limits *limits; /* or NULL */
+    /* An array's one rule for its items, or alternatives that share no kind. */
+    const struct rule *children;
+    size_t child_count;
+    /* An object's one variant, which has no type, or a union's cases. */
+    const struct variant *variants;
+    size_t variant_count;
+    const struct name *tag; /* of a union */
+};
+
+/* A field's default, ready to be put on a tape. Each has a place of its own among the spare tokens
+ * and bytes there, which all the objects of a message share. */
+struct fallback {
+    struct token key;
+    struct token value;
+    struct text bytes; /* what the two tokens' offsets count in */
+    uint32_t first_token;
+    uint32_t first_byte;
+    struct text json;
+};
+
+struct field {
+    struct name name;
+    struct rule rule;
+    bool is_optional;
+    const struct fallback *fallback; /* or NULL */
+};
+
+/* Optional fields of which one must be there and not null. */
+struct choice {
+    bool is_exclusive;
+    const struct name *names;
+    size_t count;
+    const char *expected; /* exactly one of "a" and "b" */
+};
+
+/* The declared fields of an object. */
+struct shape {
+    const struct field *fields;
+    size_t field_count;
+    size_t fallback_count;
+    const struct choice *choices;
+    size_t choice_count;
+    /* Without a rule of its own, it follows the message's. */
+    bool has_unknown_fields;
+    enum unknown_fields unknown_fields;
+};
+
+/* One type in one version, or one case of a union. */
+struct variant {
+    struct text version; /* padded like a name; empty in a schema without versions */
+    struct name type;
+    struct shape shape;
+};
+
 enum {
     MAX_SCHEMA_NAMES = 1024
 };
 
 struct schema {
-    bool versioned;
-    struct name version_field;
-    struct name type_field;
-    struct name time_field;
+    /* Each may be NULL. Without a type field there is only one type. */
+    const struct name *version_field;
+    const struct name *type_field;
+    const struct name *time_field;
+    struct rule time_rule; /* it takes null when the time is optional */
     enum unknown_fields unknown_fields;
     const struct variant *variants;
     size_t variant_count;
     const struct name *names;
     size_t name_count;
+    /* The room that its defaults take on a tape. */
+    uint32_t spare_tokens;
+    uint32_t spare_bytes;
 };
+
+static inline bool rule_takes(const struct rule *rule, enum token_kind kind)
+{
+    return rule->kinds >> kind & 1;
+}
+
+static inline enum unknown_fields shape_unknown_fields(const struct shape *shape,
+                                                       enum unknown_fields of_message)
+{
+    return shape->has_unknown_fields ? shape->unknown_fields : of_message;
+}
 
 /* The result lives in `arena`. `file` names the source in problems. */
 const struct schema *schema_compile(struct arena *arena, const char *file, struct text yaml,

@@ -3,5 +3,11 @@
 
 #include "json/tape.h"
 
+/* The strings that are read, as far as a regular expression can tell. */
+#define TIMESTAMP_PATTERN                                                                          \
+    "^([0-9]{13}|[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])[Tt ]"                           \
+    "([01][0-9]|2[0-3]):[0-5][0-9]:([0-5][0-9]|60)([.][0-9]+)?"                                    \
+    "([Zz]|[+-]([01][0-9]|2[0-3]):[0-5][0-9]))$"
+
 /* Reads a number or a string. Returns NULL, or what is wrong with it, worded to follow "found". */
 const char *timestamp_read(const struct tape *tape, const struct token *token, int64_t *epoch_ms);

@@ -1,71 +1,107 @@
-#include "schema/value.h"
-
+#include "schema/check.h"
+#include "schema/cron.h"
+#include "schema/object.h"
 #include "schema/timestamp.h"
+#include "json/number.h"
 
 #include <stdio.h>
 
-static void spell_path(const struct path *path, char *out, size_t capacity)
+bool value_reject(const struct checker *c, const struct token *value, const char *expected,
+                  const struct path *path, const char *found)
 {
-    out[0] = '\0';
-    if (path->parent != NULL) {
-        spell_path(path->parent, out, capacity);
-    }
-    size_t used = strlen(out);
-    const char *dot = path->parent != NULL ? "." : "";
-    if (path->field != NULL) {
-        (void)snprintf(out + used, capacity - used, "%s%s", dot, path->field->text.data);
-    } else {
-        (void)snprintf(out + used, capacity - used, "%s%zu", dot, path->index);
+    bool is_string = value->kind == TOKEN_STRING;
+    const char *quote = is_string ? "\"" : "";
+    struct text text = is_string ? token_text(c->tape, value) : token_source(c->tape, value);
+    char quoted[2 * sizeof(struct shown)];
+    (void)snprintf(quoted, sizeof quoted, "%s%s%s%s%s", found != NULL ? found : "",
+                   found != NULL ? ": " : "", quote, text_show(text).string, quote);
+    return path_reject(path, c->error, ERROR_INVALID_VALUE, value->start, expected, quoted);
+}
+
+/* What the bounds apply to. A long double holds any 64-bit integer and any float exactly. */
+static long double measure(const struct tape *tape, const struct token *value)
+{
+    switch (value->kind) {
+    case TOKEN_INTEGER:
+        return (long double)value->integer;
+    case TOKEN_BIG_INTEGER:
+        return number_round(token_source(tape, value));
+    case TOKEN_FLOAT:
+        return number_float(tape, value);
+    case TOKEN_STRING:
+        return (long double)utf8_length(token_text(tape, value));
+    default:
+        return value->size;
     }
 }
 
-/* Quotes the value too when `found` is about its contents rather than its type. */
-static bool reject(const struct tape *tape, const struct token *value, const struct rule *rule,
-                   const struct path *path, const char *found, struct error *error)
+static bool is_within(const struct limits *limits, const struct tape *tape,
+                      const struct token *value)
 {
-    char spelled[sizeof error->message];
-    spell_path(path, spelled, sizeof spelled);
-    if (found == NULL) {
-        error_set(error, ERROR_WRONG_TYPE, value->start, "Expected \"%s\" to be %s, found %s.",
-                  spelled, rule->expected, token_describe(value));
-    } else {
-        bool is_string = value->kind == TOKEN_STRING;
-        const char *quote = is_string ? "\"" : "";
-        struct text text = is_string ? token_text(tape, value) : token_source(tape, value);
-        error_set(error, ERROR_INVALID_VALUE, value->start,
-                  "Expected \"%s\" to be %s, found %s: %s%s%s.", spelled, rule->expected, found,
-                  quote, text_show(text).string, quote);
+    if (limits->min.source == NULL && limits->max.source == NULL) {
+        return true;
     }
-    error_set_path(error, spelled);
+    long double size = measure(tape, value);
+    return (limits->min.source == NULL || size >= limits->min.value) &&
+           (limits->max.source == NULL || size <= limits->max.value);
+}
+
+static bool is_listed(const struct limits *limits, const struct tape *tape,
+                      const struct token *value)
+{
+    struct text text =
+        value->kind == TOKEN_STRING ? token_text(tape, value) : token_source(tape, value);
+    text = value->kind == TOKEN_INTEGER && value->integer == 0 ? text_of("0") : text;
+    for (size_t i = 0; i < limits->value_count; i++) {
+        if (text_equal(limits->values[i], text)) {
+            return true;
+        }
+    }
     return false;
 }
 
-static bool check_time(struct tape *tape, struct token *value, const struct rule *rule,
-                       const struct path *path, struct error *error)
+static bool check_limits(const struct checker *c, const struct token *value,
+                         const struct rule *rule, const struct path *path)
+{
+    const struct limits *limits = rule->limits;
+    return limits == NULL ||
+           (is_within(limits, c->tape, value) &&
+            (limits->value_count == 0 || is_listed(limits, c->tape, value)) &&
+            (limits->characters == NULL ||
+             charset_covers(limits->characters, token_text(c->tape, value)))) ||
+           value_reject(c, value, rule->expected, path, NULL);
+}
+
+static bool check_time(const struct checker *c, struct token *value, const struct rule *rule,
+                       const struct path *path)
 {
     int64_t epoch_ms = 0;
-    const char *fault = timestamp_read(tape, value, &epoch_ms);
+    const char *fault = timestamp_read(c->tape, value, &epoch_ms);
     if (fault != NULL) {
-        return reject(tape, value, rule, path, fault, error);
+        return value_reject(c, value, rule->expected, path, fault);
     }
-    if (value->kind != TOKEN_INTEGER) {
-        value->kind = TOKEN_INTEGER;
-        value->flags = TOKEN_EDITED;
-        value->integer = epoch_ms;
-        /* The source of whatever holds it is stale too, and only the root is always rewritten. */
-        tape->compact = tape->compact && path->parent == NULL;
-    }
+    value->kind = TOKEN_INTEGER;
+    value->flags = TOKEN_EDITED;
+    value->integer = epoch_ms;
     return true;
 }
 
-static bool check_items(struct tape *tape, struct token *array, const struct rule *item_rule,
-                        const struct path *path, struct error *error)
+static bool check_cron(const struct checker *c, const struct token *value, const struct rule *rule,
+                       const struct path *path)
+{
+    const char *fault = cron_check(token_text(c->tape, value));
+    return fault == NULL || value_reject(c, value, rule->expected, path, fault);
+}
+
+static bool check_items(struct checker *c, struct token *array, const struct rule *item_rule,
+                        const struct path *path)
 {
     struct path step = {.parent = path};
     for (struct token *item = array + 1; step.index < array->size; item += token_span(item)) {
-        if (!value_check(tape, item, item_rule, &step, error)) {
+        if (!value_check(c, item, item_rule, &step)) {
             return false;
         }
+        array->flags |= item->flags & TOKEN_EDITED;
         step.index++;
     }
     return true;
@@ -74,27 +110,34 @@ static bool check_items(struct tape *tape, struct token *array, const struct rul
 static const struct rule *alternative_for(const struct rule *rule, const struct token *value)
 {
     const struct rule *alternative = rule->children;
-    while (!(alternative->kinds >> value->kind & 1)) {
+    while (!rule_takes(alternative, value->kind)) {
         alternative++;
     }
     return alternative;
 }
 
-bool value_check_fully(struct tape *tape, struct token *value, const struct rule *rule,
-                       const struct path *path, struct error *error)
+bool value_check_fully(struct checker *c, struct token *value, const struct rule *rule,
+                       const struct path *path)
 {
-    if (!(rule->kinds >> value->kind & 1)) {
-        return reject(tape, value, rule, path, NULL, error);
+    if (!rule_takes(rule, value->kind)) {
+        return path_reject(path, c->error, ERROR_WRONG_TYPE, value->start, rule->expected,
+                           token_describe(value));
     }
     switch (rule->form) {
     case RULE_TIME:
-        return check_time(tape, value, rule, path, error);
+        return check_time(c, value, rule, path);
+    case RULE_CRON:
+        return check_cron(c, value, rule, path);
     case RULE_ARRAY:
-        return check_items(tape, value, rule->children, path, error);
+        return check_limits(c, value, rule, path) && check_items(c, value, rule->children, path);
+    case RULE_OBJECT:
+        return object_check(c, value, rule, path);
+    case RULE_UNION:
+        return union_check(c, value, rule, path);
     case RULE_ALTERNATIVES:
-        return value_check(tape, value, alternative_for(rule, value), path, error);
-    case RULE_PLAIN:
+        return value_check(c, value, alternative_for(rule, value), path);
+    case RULE_SIMPLE:
         break;
     }
-    return true;
+    return check_limits(c, value, rule, path);
 }

@@ -23,6 +23,8 @@ struct call {
     enum verb verb;
     /* When it is NULL, every message gets `error`. */
     const struct normalizer *normalizer;
+    struct normalizer chosen;
+    struct meter *meter; /* or NULL */
     struct error error;
 };
 
@@ -44,14 +46,14 @@ static bool read_verb(struct text *rest, enum verb *verb)
 }
 
 /* A pipeline's name, nil, or {:schema, name}. */
-static bool read_selector(struct text *rest, struct selector *selector)
+static bool read_subject(struct text *rest, struct selector *selector)
 {
     struct term_head head;
     if (!etf_read_head(rest, &head)) {
         return false;
     }
     if (head.kind == TERM_ATOM) {
-        *selector = (struct selector){.name = text_of(DEFAULT_SCHEMA)};
+        selector->name = text_of(DEFAULT_SCHEMA);
         return text_is(head.bytes, "nil");
     }
     selector->is_pipeline = head.kind != TERM_TUPLE;
@@ -61,6 +63,38 @@ static bool read_selector(struct text *rest, struct selector *selector)
     }
     selector->name = head.bytes;
     return head.kind == TERM_BINARY;
+}
+
+/* One of those, or {:type, one of those, type}. */
+static bool read_selector(struct text *rest, struct selector *selector)
+{
+    struct text typed = *rest;
+    struct term_head type;
+    *selector = (struct selector){0};
+    if (!etf_read_tuple(&typed, 3) || !etf_read_atom(&typed, "type")) {
+        return read_subject(rest, selector);
+    }
+    *rest = typed;
+    if (!read_subject(rest, selector) || !etf_read_head(rest, &type)) {
+        return false;
+    }
+    selector->type = type.bytes;
+    return type.kind == TERM_BINARY;
+}
+
+static void choose_normalizer(struct call *call, struct selector selector)
+{
+    const struct responder *responder = call->responder;
+    const struct normalizer *found = config_select(responder->config, selector, &call->error);
+    if (found == NULL) {
+        return;
+    }
+    call->chosen = *found;
+    call->meter = responder->meters != NULL ? meter_of(responder->meters, found) : NULL;
+    if (selector.type.data == NULL ||
+        normalizer_set_type(&call->chosen, selector.type, &call->error)) {
+        call->normalizer = &call->chosen;
+    }
 }
 
 static bool normalize_term(struct call *call, struct text term, struct message *message)
@@ -83,9 +117,9 @@ static bool judge(struct call *call, struct text term, struct message *message)
 {
     struct responder *responder = call->responder;
     bool is_valid = normalize_term(call, term, message);
-    if (responder->meters != NULL && is_valid) {
+    if (call->meter != NULL && is_valid) {
         tally_message(&responder->tally, &responder->tape, message);
-    } else if (responder->meters != NULL) {
+    } else if (call->meter != NULL) {
         tally_error(&responder->tally, &call->error);
     }
     return is_valid;
@@ -186,7 +220,7 @@ static const char *answer(struct call *call, struct text request)
     if (!read_selector(&request, &selector)) {
         return "the pipeline as a binary or nil";
     }
-    call->normalizer = config_select(call->responder->config, selector, &call->error);
+    choose_normalizer(call, selector);
     bool answered = call->verb == PARSE ? answer_next(call, &request) : answer_list(call, &request);
     return answered && request.size == 0 ? NULL : "a list of raw messages";
 }
@@ -229,8 +263,8 @@ void respond(struct responder *responder, struct text request, struct buf *out)
     if (expected != NULL || out->failed) {
         refuse(&call, request, expected != NULL ? expected : "");
     }
-    if (responder->meters != NULL && call.normalizer != NULL) {
-        meter_take(meter_of(responder->meters, call.normalizer), &responder->tally);
+    if (call.meter != NULL) {
+        meter_take(call.meter, &responder->tally);
     }
     tape_trim(&responder->tape);
     buf_free(&responder->scratch);

@@ -26,7 +26,8 @@ static const struct format formats[256] = {
     [ERL_INTEGER_EXT] = FORMAT(.kind = TERM_INTEGER, .fixed_bytes = 4),
     [ERL_SMALL_BIG_EXT] =
         FORMAT(.kind = TERM_BIG_INTEGER, .count_size = 1, .fixed_bytes = 1, .bytes_per_count = 1),
-    [ERL_LARGE_BIG_EXT] = FORMAT(.count_size = 4, .fixed_bytes = 1, .bytes_per_count = 1),
+    [ERL_LARGE_BIG_EXT] =
+        FORMAT(.kind = TERM_BIG_INTEGER, .count_size = 4, .fixed_bytes = 1, .bytes_per_count = 1),
     [ERL_FLOAT_EXT] = FORMAT(.fixed_bytes = 31),
     [NEW_FLOAT_EXT] = FORMAT(.fixed_bytes = 8),
     [ERL_ATOM_EXT] = FORMAT(.kind = TERM_ATOM, .count_size = 2, .bytes_per_count = 1),

@@ -105,7 +105,7 @@ void etf_message(struct buf *out, const struct normalizer *normalizer, const str
     etf_atom(out, "origin");
     etf_origin(out, origin);
     etf_atom(out, "timestamp");
-    etf_integer(out, message->timestamp);
+    etf_integer_or_nil(out, message->has_timestamp, message->timestamp);
     etf_atom(out, "type");
     etf_atom_text(out, message->type->text);
 }
@@ -115,7 +115,7 @@ void etf_message_row(struct buf *out, const struct normalizer *normalizer, const
 {
     etf_tuple(out, 2 + 2 * (size_t)message->body->size);
     etf_integer(out, message->type->index);
-    etf_integer(out, message->timestamp);
+    etf_integer_or_nil(out, message->has_timestamp, message->timestamp);
     emit_members(&(struct emitter){out, tape, normalizer->schema->names}, message->body, true);
 }
 
@@ -139,11 +139,7 @@ void etf_exception(struct buf *out, const struct error *error)
     etf_atom(out, "message");
     etf_binary(out, text_of(error->message));
     etf_atom(out, "offset");
-    if (error->offset != NO_OFFSET) {
-        etf_integer(out, (int64_t)error->offset);
-    } else {
-        etf_atom(out, "nil");
-    }
+    etf_integer_or_nil(out, error->offset != NO_OFFSET, (int64_t)error->offset);
     etf_atom(out, "path");
     etf_binary_or_nil(out, error->has_path ? text_of(error->path) : (struct text){0});
 }

@@ -115,6 +115,15 @@ static inline void etf_integer(struct buf *out, int64_t value)
     }
 }
 
+static inline void etf_integer_or_nil(struct buf *out, bool is_present, int64_t value)
+{
+    if (is_present) {
+        etf_integer(out, value);
+    } else {
+        etf_atom(out, "nil");
+    }
+}
+
 /* An integer from its decimal digits, at most MAX_NUMBER_BYTES of them, with an optional minus. */
 void etf_big_integer(struct buf *out, struct text decimal);
 

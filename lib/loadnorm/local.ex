@@ -1,6 +1,6 @@
 defmodule Loadnorm.Local do
   @moduledoc false
-  # Parsing through the NIF.
+  # Parsing and encoding through the NIF.
 
   alias Loadnorm.{Error, Message, Nif, Options, Raw}
 
@@ -12,6 +12,14 @@ defmodule Loadnorm.Local do
   @spec parse_many(list(), Options.t()) :: [Loadnorm.result()]
   def parse_many(raws, %Options{config: config, selector: selector, struct: struct}) do
     raws |> collect(config, selector, []) |> to_results(struct, [])
+  end
+
+  @spec encode(term(), term(), term(), Options.t()) :: {:ok, binary()} | {:error, Error.t()}
+  def encode(type, timestamp, body, %Options{config: config, selector: selector}) do
+    case Nif.encode(config, selector, type, timestamp, body) do
+      raw when is_binary(raw) -> {:ok, raw}
+      error -> to_result(error, nil)
+    end
   end
 
   # Each call of the NIF is short. It stops when its time is up, or at an element that is large or

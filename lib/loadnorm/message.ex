@@ -2,8 +2,8 @@ defmodule Loadnorm.Message do
   @moduledoc """
   A normalized message, with the same fields as Altworx's `Toolbox.Message`.
 
-  The fields that the schema declares have atom keys in `body`. Everything inside their values
-  keeps string keys. `origin` is the raw record that the message was read from, where that is known.
+  The fields that the schema declares have atom keys in `body`, at any depth. Everything else
+  keeps string keys. `timestamp` is `nil` only where the schema lets a message go without. `origin` is the raw record that the message was read from, where that is known.
   """
 
   defstruct [:type, :timestamp, :body, :from, :origin]
@@ -12,7 +12,7 @@ defmodule Loadnorm.Message do
 
   @type t :: %__MODULE__{
           type: atom(),
-          timestamp: integer(),
+          timestamp: integer() | nil,
           body: map(),
           from: String.t() | nil,
           origin: origin() | nil
@@ -20,7 +20,7 @@ defmodule Loadnorm.Message do
 
   @doc false
   # `module` belongs to the host, and need not be loaded.
-  @spec new(module(), atom(), integer(), map(), String.t() | nil, origin() | nil) ::
+  @spec new(module(), atom(), integer() | nil, map(), String.t() | nil, origin() | nil) ::
           Loadnorm.message()
   def new(module, type, timestamp, body, from, origin),
     do: %{

@@ -8,8 +8,9 @@ defmodule Loadnorm.Nif do
   @on_load :load
 
   @type row ::
-          {module(), atom(), integer(), map()}
-          | {:error, {Error.code(), String.t() | nil, non_neg_integer() | nil, String.t()}}
+          {module(), atom(), integer() | nil, map()} | error()
+
+  @type error :: {:error, {Error.code(), String.t() | nil, non_neg_integer() | nil, String.t()}}
 
   defp load do
     :erlang.load_nif(:filename.join(:code.priv_dir(:loadnorm), ~c"loadnorm_nif"), 0)
@@ -20,6 +21,13 @@ defmodule Loadnorm.Nif do
 
   @spec parse_some(reference() | nil, Options.selector(), list(), [row()]) :: {list(), [row()]}
   def parse_some(_config, _selector, _raws, _rows), do: :erlang.nif_error(:not_loaded)
+
+  @spec encode(reference() | nil, Options.selector(), term(), term(), term()) ::
+          binary() | error()
+  def encode(_config, _selector, _type, _timestamp, _body), do: :erlang.nif_error(:not_loaded)
+
+  @spec load_schema(binary()) :: {:ok, reference(), [atom()]} | {:error, String.t()}
+  def load_schema(_path), do: :erlang.nif_error(:not_loaded)
 
   @spec load_config(binary()) :: {:ok, reference(), [String.t()]} | {:error, String.t()}
   def load_config(_path), do: :erlang.nif_error(:not_loaded)

@@ -2,15 +2,23 @@ defmodule Loadnorm.Options do
   @moduledoc false
   # The checked options of one call.
 
-  defstruct via: :nif, config: nil, selector: nil, struct: nil, timeout: 30_000, read_ahead: 1024
+  defstruct via: :nif,
+            config: nil,
+            selector: nil,
+            type: nil,
+            struct: nil,
+            timeout: 30_000,
+            read_ahead: 1024
 
-  @typedoc "A pipeline, a built-in schema or the default, as the C code takes them."
-  @type selector :: String.t() | {:schema, String.t()} | nil
+  @typedoc "A pipeline, a schema or the default, perhaps with a type, as the C code takes them."
+  @type selector :: subject() | {:type, subject(), String.t()}
+  @type subject :: String.t() | {:schema, String.t() | reference()} | nil
 
   @type t :: %__MODULE__{
           via: :nif | {:port, GenServer.server()} | {:node, node()},
           config: reference() | nil,
           selector: selector(),
+          type: String.t() | nil,
           struct: module() | nil,
           timeout: timeout(),
           read_ahead: pos_integer()
@@ -20,7 +28,8 @@ defmodule Loadnorm.Options do
     via: ":nif, {:port, server} or {:node, node}",
     config: "the result of Loadnorm.Config.load!/1",
     pipeline: "a string",
-    schema: "a string",
+    schema: "a built-in schema's name, or the result of Loadnorm.Schema.load!/1",
+    type: "an atom or a string",
     struct: "a module",
     timeout: "milliseconds or :infinity",
     read_ahead: "a positive integer"
@@ -28,11 +37,25 @@ defmodule Loadnorm.Options do
 
   @spec new!([Loadnorm.option()]) :: t()
   def new!([]), do: %__MODULE__{}
-  # From the right, so that the first of two equal keys wins, as in any keyword list.
-  def new!([option | rest]), do: put(new!(rest), option)
-  def new!(other), do: raise(ArgumentError, "expected a keyword list, got: #{inspect(other)}")
+  def new!(opts), do: opts |> gather() |> finish()
 
-  defp put(options, {key, nil}) when key in [:config, :pipeline, :schema, :struct], do: options
+  defp gather([]), do: %__MODULE__{}
+  # From the right, so that the first of two equal keys wins, as in any keyword list.
+  defp gather([option | rest]), do: put(gather(rest), option)
+  defp gather(other), do: raise(ArgumentError, "expected a keyword list, got: #{inspect(other)}")
+
+  defp finish(%{selector: {:schema, loaded}, via: {kind, _name}}) when is_reference(loaded) do
+    raise ArgumentError,
+          "a loaded schema works only through the NIF; give the #{kind} a pipeline whose " <>
+            "definition is the schema's file"
+  end
+
+  defp finish(%{type: nil} = options), do: options
+  defp finish(options), do: %{options | selector: {:type, options.selector, options.type}}
+
+  defp put(options, {key, nil}) when key in [:config, :pipeline, :schema, :struct, :type],
+    do: options
+
   defp put(options, {:via, :nif}), do: %{options | via: :nif}
 
   defp put(options, {:via, {:port, server} = via})
@@ -52,8 +75,17 @@ defmodule Loadnorm.Options do
   defp put(options, {:schema, name}) when is_binary(name) and not is_binary(options.selector),
     do: %{options | selector: {:schema, name}}
 
-  defp put(_options, {key, name}) when key in [:pipeline, :schema] and is_binary(name),
-    do: raise(ArgumentError, "expected :pipeline or :schema, got both")
+  defp put(options, {:schema, %Loadnorm.Schema{resource: loaded}})
+       when not is_binary(options.selector),
+       do: %{options | selector: {:schema, loaded}}
+
+  defp put(options, {:type, type}) when is_binary(type), do: %{options | type: type}
+  defp put(options, {:type, type}) when is_atom(type), do: %{options | type: Atom.to_string(type)}
+
+  defp put(_options, {key, name})
+       when (key in [:pipeline, :schema] and is_binary(name)) or
+              (key == :schema and is_struct(name, Loadnorm.Schema)),
+       do: raise(ArgumentError, "expected :pipeline or :schema, got both")
 
   defp put(options, {:timeout, ms}) when ms == :infinity or ms in 0..0xFFFFFFFF,
     do: %{options | timeout: ms}

@@ -169,12 +169,12 @@ static void unknown_fields_are_dropped_kept_or_rejected(void **state)
                                ",\"timestamp\":1,\"asset_id\":3,\"asset\\nid\":[]}";
     assert_true(run(json));
     assert_line("{\"load_topic_message\":\"1\",\"asset_id\":\"a\"}");
-    assert_int_equal(message.dropped.size, 2);
+    assert_true(message.has_dropped);
 
     normalizer.unknown_fields = UNKNOWN_KEEP;
     assert_true(run(json));
     assert_line("{\"load_topic_message\":\"1\",\"asset_id\":\"a\",\"z\":1,\"asset\\nid\":[]}");
-    assert_int_equal(message.dropped.size, 0);
+    assert_false(message.has_dropped);
 
     normalizer.unknown_fields = UNKNOWN_REJECT;
     assert_false(run(json));

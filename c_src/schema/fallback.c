@@ -1,0 +1,112 @@
+/* Compiles a field's default: YAML to JSON, checked like any value, and kept as two tokens. */
+#include "base/buf.h"
+#include "schema/check.h"
+#include "schema/compiler.h"
+#include "json/scan.h"
+#include "json/write.h"
+
+/* Unquoted, a scalar is what it would be in JSON, but a number is text where only text will do. */
+static bool is_bare_json(struct tape *tape, const yaml_node_t *node, struct text text,
+                         const struct rule *rule)
+{
+    struct error error;
+    if (node->data.scalar.style != YAML_PLAIN_SCALAR_STYLE || !scan_json(tape, text, &error)) {
+        return false;
+    }
+    bool is_number = NUMBER_KINDS >> tape->tokens->kind & 1;
+    return !is_number || (rule->kinds & NUMBER_KINDS) || !rule_takes(rule, TOKEN_STRING);
+}
+
+static bool write_as_json(const struct compiler *c, const yaml_node_t *node,
+                          const struct rule *rule, struct tape *tape, struct buf *json)
+{
+    struct text text;
+    size_t count = 0;
+    if (node->type != YAML_SCALAR_NODE) {
+        bool is_list = node->type == YAML_SEQUENCE_NODE;
+        bool has_shape = !is_list && (rule->kinds & ~rule->sure_kinds & KIND(OBJECT));
+        if (!document_count(c->document, node, node->type, &count) || count > 0 || has_shape) {
+            document_fail(c->document, node,
+                          "a default is a single value, [], or {} for an object with no fields");
+            return false;
+        }
+        buf_append_string(json, is_list ? "[]" : "{}");
+    } else if (!text_compile(c, node, &text)) {
+        return false;
+    } else if (node->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
+               (text.size == 0 || text_is(text, "~"))) {
+        buf_append_string(json, "null");
+    } else if (is_bare_json(tape, node, text, rule)) {
+        buf_append(json, text);
+    } else {
+        write_json_string(json, text);
+    }
+    return true;
+}
+
+static bool check_default(const struct compiler *c, const yaml_node_t *node,
+                          const struct field *field, struct tape *tape, struct text json)
+{
+    struct error error;
+    struct checker checker = {.tape = tape, .error = &error};
+    if (!scan_json(tape, json, &error) || !value_check(&checker, tape->tokens, &field->rule,
+                                                       &(struct path){.key = &field->name.text})) {
+        document_fail(c->document, node, "the default breaks its own rule: %s", error.message);
+        return false;
+    }
+    return true;
+}
+
+static bool keep_text(const struct compiler *c, const struct buf *buf, struct text *text)
+{
+    *text = (struct text){document_keep(c->document, buf), buf->size};
+    return text->data != NULL;
+}
+
+/* The bytes are the quoted key and then the value. A string lies there unescaped, after one byte
+ * for a quote, and so counts as edited. */
+static bool keep_tokens(const struct compiler *c, const struct field *field,
+                        const struct tape *tape, struct fallback *fallback)
+{
+    const struct name *name = &field->name;
+    bool is_string = tape->tokens->kind == TOKEN_STRING;
+    struct buf bytes = {0};
+    buf_append_format(&bytes, "\"%s\"%s", name->text.data, is_string ? "\"" : "");
+    buf_append(&bytes, (is_string ? token_text : token_source)(tape, tape->tokens));
+    fallback->key = (struct token){.kind = TOKEN_STRING,
+                                   .flags = TOKEN_DECLARED,
+                                   .name = name->index,
+                                   .end = (uint32_t)name->text.size + 2,
+                                   .size = (uint32_t)name->text.size,
+                                   .prefix = name->prefix};
+    fallback->value = tape->tokens[0];
+    fallback->value.flags = is_string ? TOKEN_EDITED : fallback->value.flags;
+    fallback->value.start = fallback->key.end;
+    fallback->value.end = (uint32_t)bytes.size;
+    bool is_kept = keep_text(c, &bytes, &fallback->bytes);
+    buf_free(&bytes);
+    return is_kept;
+}
+
+const struct fallback *fallback_compile(struct compiler *c, const yaml_node_t *node,
+                                        const struct field *field)
+{
+    struct fallback *fallback = document_allocate(c->document, 1, sizeof *fallback);
+    struct tape tape = {0};
+    struct buf json = {0};
+    bool is_compiled = fallback != NULL && write_as_json(c, node, &field->rule, &tape, &json) &&
+                       keep_text(c, &json, &fallback->json) &&
+                       check_default(c, node, field, &tape, fallback->json) &&
+                       keep_tokens(c, field, &tape, fallback);
+    tape_free(&tape);
+    buf_free(&json);
+    if (!is_compiled) {
+        return NULL;
+    }
+    fallback->first_token = c->schema->spare_tokens;
+    fallback->first_byte = c->schema->spare_bytes;
+    c->schema->spare_tokens += 2;
+    /* A number's digits are read up to a byte that is none, which is the NUL of the copy. */
+    c->schema->spare_bytes += (uint32_t)++fallback->bytes.size;
+    return fallback;
+}

@@ -1,0 +1,6 @@
+# Any JSON object, whole, with string keys.
+
+unknown_fields: keep
+
+messages:
+  - types: [message]
