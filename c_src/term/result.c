@@ -3,15 +3,22 @@
 #include "term/write.h"
 #include "json/number.h"
 
-/* Keys are written in sorted order throughout, which the VM decodes fastest. */
+/* Our own maps' keys are written in sorted order, which the VM decodes fastest. */
 
 struct emitter {
     struct buf *out;
     const struct tape *tape;
     const struct name *names;
+    bool as_rows;
 };
 
 static void emit_value(const struct emitter *e, const struct token *value);
+
+/* Only a container that the checker has edited can have declared names inside. */
+static inline bool is_row(const struct emitter *e, const struct token *container)
+{
+    return e->as_rows && (container->flags & TOKEN_EDITED);
+}
 
 static void emit_array(const struct emitter *e, const struct token *array)
 {
@@ -23,14 +30,13 @@ static void emit_array(const struct emitter *e, const struct token *array)
     etf_list_end(e->out);
 }
 
-static inline void emit_members(const struct emitter *e, const struct token *object,
-                                bool names_by_index)
+static inline void emit_members(const struct emitter *e, const struct token *object)
 {
     for (size_t i = 0; i < object->size; i++) {
         const struct token *key = tape_member(e->tape, object, i);
         if (!(key->flags & TOKEN_DECLARED)) {
             etf_binary(e->out, token_text(e->tape, key));
-        } else if (names_by_index) {
+        } else if (e->as_rows) {
             etf_integer(e->out, key->name);
         } else {
             etf_atom_text(e->out, e->names[key->name].text);
@@ -68,11 +74,18 @@ static void emit_value(const struct emitter *e, const struct token *value)
         etf_binary(e->out, token_text(e->tape, value));
         break;
     case TOKEN_ARRAY:
+        if (is_row(e, value)) {
+            etf_tuple(e->out, 1);
+        }
         emit_array(e, value);
         break;
     case TOKEN_OBJECT:
-        etf_map(e->out, value->size);
-        emit_members(e, value, false);
+        if (is_row(e, value)) {
+            etf_tuple(e->out, 2 * (size_t)value->size);
+        } else {
+            etf_map(e->out, value->size);
+        }
+        emit_members(e, value);
         break;
     }
 }
@@ -99,7 +112,7 @@ void etf_message(struct buf *out, const struct normalizer *normalizer, const str
     etf_atom(out, "__struct__");
     etf_atom_text(out, normalizer->module);
     etf_atom(out, "body");
-    emit_value(&(struct emitter){out, tape, normalizer->schema->names}, message->body);
+    emit_value(&(struct emitter){out, tape, normalizer->schema->names, false}, message->body);
     etf_atom(out, "from");
     etf_binary_or_nil(out, from != NULL ? text_of(from) : (struct text){0});
     etf_atom(out, "origin");
@@ -116,7 +129,7 @@ void etf_message_row(struct buf *out, const struct normalizer *normalizer, const
     etf_tuple(out, 2 + 2 * (size_t)message->body->size);
     etf_integer(out, message->type->index);
     etf_integer_or_nil(out, message->has_timestamp, message->timestamp);
-    emit_members(&(struct emitter){out, tape, normalizer->schema->names}, message->body, true);
+    emit_members(&(struct emitter){out, tape, normalizer->schema->names, true}, message->body);
 }
 
 void etf_names(struct buf *out, const struct schema *schema)

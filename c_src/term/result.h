@@ -10,7 +10,9 @@ void etf_message(struct buf *out, const struct normalizer *normalizer, const str
                  const struct message *message, const char *from, const struct origin *origin);
 
 /* `{Type, Timestamp, Key, Value, ...}`, with each declared name as its index in the schema. The
- * VM takes longer to decode a struct's atoms than all the rest of it. */
+ * VM takes longer to decode a struct's atoms than all the rest of it. So a value with
+ * declared names inside is a tuple too: `{Key, Value, ...}` for an object, and `{List}` for an
+ * array. */
 void etf_message_row(struct buf *out, const struct normalizer *normalizer, const struct tape *tape,
                      const struct message *message);
 
