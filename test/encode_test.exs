@@ -62,8 +62,9 @@ defmodule Loadnorm.EncodeTest do
           {%{a: ~D[2024-01-01]}, :wrong_type, "a"},
           {%{1 => 2}, :wrong_type, "body"},
           {[], :not_an_object, "body"},
-          {%{a: <<255>>}, :invalid_json, nil},
-          {%{a: 10 ** 1024}, :too_large, "a"},
+          {%{a: <<255>>}, :invalid_value, "a"},
+          {%{a: 10 ** 1024}, :too_large, nil},
+          {%{a: 10 ** 5000}, :too_large, "a"},
           {%{a: %{:b => 1, "b" => 2}}, :invalid_value, nil}
         ],
         do: assert({:error, %Error{code: ^code, path: ^path}} = any(body))
@@ -78,6 +79,9 @@ defmodule Loadnorm.EncodeTest do
     nested = &Enum.reduce(1..&1, String.duplicate("x", 100_000), fn _, inner -> %{key: inner} end)
     assert {:ok, _raw} = any(nested.(512))
     assert {:error, %Error{code: :too_deep}} = any(nested.(513))
+
+    bad = Enum.reduce(1..511, {}, fn _, inner -> %{key: inner} end)
+    assert {:error, %Error{code: :wrong_type}} = any(%{"a" => nested.(1), "b" => bad})
 
     # Small in memory, since each list holds the same term twice.
     endless = Enum.reduce(1..60, [], fn _, inner -> [inner, inner] end)

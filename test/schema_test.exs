@@ -99,6 +99,28 @@ defmodule Loadnorm.SchemaTest do
     assert Topics.timestamps_in(Loadnorm.subscribe(node, "p", follow: false)) == [9, nil, 20, 20]
   end
 
+  test "defaults may add as much as a message may have", %{tmp_dir: folder} do
+    default = String.duplicate("x", 1000)
+    item = "{type: object, optional: {d: {type: string, default: #{default}}}}"
+    yaml = "messages: [{types: [t], fields: {a: {type: array, items: #{item}}}}]"
+    opts = [schema: Schema.load!(write!(folder, "s.yaml", yaml))]
+
+    raws =
+      for count <- [1, 100, 17_000],
+          do:
+            Loadnorm.encode!(%{type: :message, body: %{a: List.duplicate(%{}, count)}},
+              schema: "json"
+            )
+
+    assert [{:ok, _one}, {:ok, many}, {:error, %Error{code: :too_large}}] =
+             Loadnorm.parse_many(raws, opts)
+
+    assert many.body.a == List.duplicate(%{d: default}, 100)
+
+    assert Loadnorm.encode(%{many | body: %{a: List.duplicate(%{}, 100)}}, opts) ==
+             {:ok, Enum.at(raws, 1)}
+  end
+
   test "fields left out at any depth are counted", %{tmp_dir: folder} do
     write!(folder, "in", elem(hd(Cases.orders()), 0))
     command = "loadnorm normalize in --schema '#{Path.expand("test/fixtures/orders.yaml")}'"

@@ -13,6 +13,16 @@ struct text text_trim(struct text text)
     return text;
 }
 
+int text_order(const void *left, const void *right)
+{
+    const struct text *a = left;
+    const struct text *b = right;
+    if (a->size != b->size) {
+        return a->size < b->size ? -1 : 1;
+    }
+    return memcmp(a->data, b->data, a->size);
+}
+
 size_t text_index(struct text text, const char *const *words, size_t count)
 {
     size_t index = 0;

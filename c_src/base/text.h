@@ -62,6 +62,9 @@ static inline bool is_space(char c)
     return c == ' ' || c == '\n' || c == '\r' || c == '\t';
 }
 
+/* An order of two `struct text`, for qsort and bsearch. */
+int text_order(const void *left, const void *right);
+
 struct text text_trim(struct text text);
 
 /* What comes before an item in "a, b or c", given " or " as `last`. */

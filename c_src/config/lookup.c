@@ -48,7 +48,8 @@ const struct normalizer *config_find_schema(const struct config *config, struct 
     }
     error_set(error, ERROR_UNKNOWN_PIPELINE, NO_OFFSET,
               "Expected a built-in schema, found \"%s\"%s.", text_show(name).string,
-              nearest_hint(&nearest).string);
+              text_ends_with(name, ".yaml") ? " (a file needs Loadnorm.Schema.load or a pipeline)"
+                                            : nearest_hint(&nearest).string);
     return NULL;
 }
 

@@ -12,20 +12,17 @@ struct exporter {
     bool uses_cron;
 };
 
-/* A string that an object must have in a field: a version, a type or a union's tag. */
-struct constant {
-    const struct name *field; /* NULL for none */
-    struct text value;
-};
-
-enum {
-    CONSTANT_COUNT = 2
-};
-
-/* What an object has besides its shape. */
+/* The fields that an object has besides its shape's. Each may be NULL. */
 struct extras {
-    struct constant constants[CONSTANT_COUNT];
+    const struct name *type_field; /* or a union's tag */
+    const struct name *version_field;
     const struct name *time_field;
+};
+
+/* Variants that differ only in their type. */
+struct entry {
+    const struct variant *first;
+    size_t count;
 };
 
 /* These write keywords into the schema object that is open. */
@@ -128,17 +125,24 @@ static void export_nested(struct exporter *e, const char *key, const struct rule
     print_close(&e->printer, '}');
 }
 
-static void export_properties(struct exporter *e, const struct shape *shape, struct extras extras)
+static void export_properties(struct exporter *e, struct entry entry, struct extras extras)
 {
     struct printer *p = &e->printer;
+    const struct shape *shape = &entry.first->shape;
     print_open(p, "properties", '{');
-    for (const struct constant *at = extras.constants; at < extras.constants + CONSTANT_COUNT;
-         at++) {
-        if (at->field != NULL) {
-            print_open(p, at->field->text.data, '{');
-            print_string(p, "const", at->value);
-            print_close(p, '}');
+    if (extras.type_field != NULL) {
+        print_open(p, extras.type_field->text.data, '{');
+        print_open(p, "enum", '[');
+        for (size_t i = 0; i < entry.count; i++) {
+            print_string(p, NULL, entry.first[i].type.text);
         }
+        print_close(p, ']');
+        print_close(p, '}');
+    }
+    if (extras.version_field != NULL) {
+        print_open(p, extras.version_field->text.data, '{');
+        print_string(p, "const", entry.first->version);
+        print_close(p, '}');
     }
     if (extras.time_field != NULL) {
         export_nested(e, extras.time_field->text.data, &e->schema->time_rule, NULL);
@@ -153,10 +157,11 @@ static void export_required(struct exporter *e, const struct shape *shape, struc
 {
     struct printer *p = &e->printer;
     print_open(p, "required", '[');
-    for (size_t i = 0; i < CONSTANT_COUNT; i++) {
-        if (extras.constants[i].field != NULL) {
-            print_string(p, NULL, extras.constants[i].field->text);
-        }
+    if (extras.type_field != NULL) {
+        print_string(p, NULL, extras.type_field->text);
+    }
+    if (extras.version_field != NULL) {
+        print_string(p, NULL, extras.version_field->text);
     }
     if (extras.time_field != NULL && !rule_takes(&e->schema->time_rule, TOKEN_NULL)) {
         print_string(p, NULL, extras.time_field->text);
@@ -188,10 +193,11 @@ static void export_choice(struct printer *p, const struct choice *choice)
     print_close(p, '}');
 }
 
-static void export_shape(struct exporter *e, const struct shape *shape, struct extras extras)
+static void export_entry(struct exporter *e, struct entry entry, struct extras extras)
 {
     struct printer *p = &e->printer;
-    export_properties(e, shape, extras);
+    const struct shape *shape = &entry.first->shape;
+    export_properties(e, entry, extras);
     export_required(e, shape, extras);
     if (shape->choice_count > 0) {
         print_open(p, "allOf", '[');
@@ -211,12 +217,11 @@ static void export_variants(struct exporter *e, const struct variant *variants, 
 {
     struct printer *p = &e->printer;
     print_open(p, "oneOf", '[');
-    for (const struct variant *variant = variants; variant < variants + count; variant++) {
-        extras.constants[0].value = variant->type.text;
-        extras.constants[1].value = variant->version;
+    for (struct entry entry = {variants, 0}; entry.first < variants + count;
+         entry.first += entry.count) {
+        entry.count = variant_run(entry.first, variants + count);
         print_open(p, NULL, '{');
-        print_string(p, "title", variant->type.text);
-        export_shape(e, &variant->shape, extras);
+        export_entry(e, entry, extras);
         print_close(p, '}');
     }
     print_close(p, ']');
@@ -242,10 +247,10 @@ static void export_typed(struct exporter *e, const struct rule *rule)
     if (rule->form == RULE_ARRAY) {
         export_nested(e, "items", rule->children, NULL);
     } else if (rule->form == RULE_OBJECT) {
-        export_shape(e, &rule->variants->shape, (struct extras){0});
+        export_entry(e, (struct entry){rule->variants, 1}, (struct extras){0});
     } else if (rule->form == RULE_UNION) {
         export_variants(e, rule->variants, rule->variant_count,
-                        (struct extras){.constants = {{.field = rule->tag}}});
+                        (struct extras){.type_field = rule->tag});
     }
 }
 
@@ -298,10 +303,8 @@ void describe_as_json_schema(struct buf *out, const struct schema *schema, const
     print_word(p, "$schema", "https://json-schema.org/draft/2020-12/schema");
     print_word(p, "title", title);
     print_word(p, "type", "object");
-    export_variants(
-        &e, schema->variants, schema->variant_count,
-        (struct extras){{{.field = schema->type_field}, {.field = schema->version_field}},
-                        schema->time_field});
+    export_variants(&e, schema->variants, schema->variant_count,
+                    (struct extras){schema->type_field, schema->version_field, schema->time_field});
     export_definitions(&e);
     print_close(p, '}');
     buf_append_byte(out, '\n');

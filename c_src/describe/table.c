@@ -132,12 +132,15 @@ static void write_header(struct buf *out, const struct schema *schema)
 void describe_as_table(struct buf *out, const struct schema *schema)
 {
     write_header(out, schema);
-    for (size_t i = 0; i < schema->variant_count; i++) {
-        const struct variant *variant = &schema->variants[i];
+    const struct variant *end = schema->variants + schema->variant_count;
+    for (const struct variant *variant = schema->variants; variant < end;
+         variant += variant_run(variant, end)) {
         struct table table = {0};
-        buf_append_format(out, "\n%s", variant->type.text.data);
+        for (size_t i = 0, count = variant_run(variant, end); i < count; i++) {
+            buf_append_format(out, "%s%s", i == 0 ? "\n" : ", ", variant[i].type.text.data);
+        }
         if (schema->version_field != NULL) {
-            buf_append_format(out, ", version \"%s\"", text_show(variant->version).string);
+            buf_append_format(out, " in version \"%s\"", text_show(variant->version).string);
         }
         buf_append_byte(out, '\n');
         add_shape(&table, &variant->shape);

@@ -77,22 +77,36 @@ void write_json_float(struct buf *out, double value)
 
 bool write_json_big_integer(struct buf *out, bool is_negative, struct text magnitude)
 {
-    char digits[MAX_NUMBER_BYTES] = {0}; /* as values, lowest first */
+    enum {
+        LIMB_DIGITS = 9,
+        LIMB = 1000000000,
+        BYTES_AT_ONCE = 4
+    };
+    uint32_t limbs[MAX_NUMBER_BYTES / LIMB_DIGITS + 1] = {0}; /* lowest first */
     size_t count = 1;
-    for (size_t i = magnitude.size; i-- > 0;) {
-        unsigned carry = (unsigned char)magnitude.data[i];
-        for (size_t place = 0; place < count || carry > 0; place++, carry /= 10) {
-            if (place == sizeof digits) {
+    for (size_t left = magnitude.size; left > 0;) {
+        uint64_t carry = 0;
+        unsigned shift = 0;
+        for (; left > 0 && shift < 8 * BYTES_AT_ONCE; shift += 8) {
+            carry = carry << 8 | (unsigned char)magnitude.data[--left];
+        }
+        for (size_t i = 0; i < count || carry > 0; i++, carry /= LIMB) {
+            if (i == COUNT_OF(limbs)) {
                 return false;
             }
-            carry += 256U * (unsigned char)digits[place];
-            digits[place] = (char)(carry % 10);
-            count += place == count;
+            carry += (uint64_t)limbs[i] << shift;
+            limbs[i] = (uint32_t)(carry % LIMB);
+            count += i == count;
         }
     }
-    buf_append_string(out, is_negative ? "-" : "");
-    while (count-- > 0) {
-        buf_append_byte(out, (char)('0' + digits[count]));
+    buf_append_decimal(out, is_negative ? -(int64_t)limbs[count - 1] : limbs[count - 1]);
+    while (--count > 0) {
+        /* The leading 1 keeps the limb's own leading zeros, and is then taken out. */
+        buf_append_decimal(out, LIMB + (int64_t)limbs[count - 1]);
+        if (!out->failed) {
+            char *limb = out->data + --out->size - LIMB_DIGITS;
+            memmove(limb, limb + 1, LIMB_DIGITS);
+        }
     }
     return true;
 }

@@ -1,4 +1,7 @@
-/* Writes the terms as they are, and leaves all judging of the message to the checker. */
+/* Writes the terms as they are, and leaves all judging of the message to the checker.
+ *
+ * It recurses for each level, and a dirty scheduler's stack is small. So whatever has a large frame
+ * and is not part of the recursion is kept from being inlined. */
 #include "nif/encode.h"
 
 #include "base/bounds.h"
@@ -14,6 +17,8 @@ struct encoder {
     size_t limit;
     unsigned depth;
     bool is_over_limit;
+    /* The checker finds bad text faster, but cannot say in which field. */
+    bool checks_text;
     struct error *error;
 };
 
@@ -91,8 +96,9 @@ static const struct path *to_path(const struct encoder *e, struct step *last)
     return &last->path;
 }
 
-static bool reject_as(const struct encoder *e, struct step *at, enum error_code code,
-                      const char *expected, const char *found)
+__attribute__((cold, noinline)) static bool reject_as(const struct encoder *e, struct step *at,
+                                                      enum error_code code, const char *expected,
+                                                      const char *found)
 {
     static const struct text body = {"body", 4};
     const struct path *path = at != NULL ? to_path(e, at) : &(struct path){.key = &body};
@@ -113,7 +119,6 @@ static bool encode_text(struct encoder *e, struct text text)
     return true;
 }
 
-/* Not inlined, so that the room for the text is not on the stack at every level. */
 __attribute__((noinline)) static bool encode_atom_text(struct encoder *e, ERL_NIF_TERM atom)
 {
     struct atom_text room;
@@ -135,7 +140,8 @@ static bool encode_atom(struct encoder *e, ERL_NIF_TERM atom)
     return true;
 }
 
-static bool encode_integer(struct encoder *e, ERL_NIF_TERM term, struct step *at)
+__attribute__((noinline)) static bool encode_integer(struct encoder *e, ERL_NIF_TERM term,
+                                                     struct step *at)
 {
     ErlNifSInt64 integer = 0;
     ErlNifBinary binary;
@@ -239,7 +245,9 @@ static bool encode_value(struct encoder *e, ERL_NIF_TERM term, struct step *at)
     struct text text;
     double real = 0;
     if (get_text(e->env, term, &text)) {
-        return encode_text(e, text);
+        return !e->checks_text || text_is_utf8(text)
+                   ? encode_text(e, text)
+                   : reject_as(e, at, ERROR_INVALID_VALUE, "UTF-8 text", "other bytes");
     }
     if (!has_room(e, 0)) {
         return false;
@@ -284,24 +292,26 @@ static bool check_distinct_keys(const struct tape *tape, struct error *error)
 {
     for (size_t i = 0; !tape->compact && i < tape->tokens->span; i++) {
         if (tape->tokens[i].flags & TOKEN_DUPLICATE) {
-            error_set(error, ERROR_INVALID_VALUE, NO_OFFSET,
-                      "Expected each key once, found \"%s\" twice.",
-                      text_show(token_text(tape, &tape->tokens[i])).string);
+            error_set(
+                error, ERROR_INVALID_VALUE, NO_OFFSET,
+                "Expected each key once, found \"%s\" twice (the type and the timestamp are keys too).",
+                text_show(token_text(tape, &tape->tokens[i])).string);
             return false;
         }
     }
     return true;
 }
 
-static bool check_json(struct workspace *workspace, const struct normalizer *normalizer,
-                       struct error *error)
+static enum encoding check_json(struct workspace *workspace, const struct normalizer *normalizer,
+                                struct error *error)
 {
     struct message message;
     if (!normalize(normalizer, &workspace->tape, buf_text(&workspace->json), &message, error)) {
         error->offset = NO_OFFSET; /* into text that the caller never sees */
-        return false;
+        return message_is_over_budget(&message, normalizer) ? ENCODING_OVER_BUDGET
+                                                            : ENCODING_REFUSED;
     }
-    return check_distinct_keys(&workspace->tape, error);
+    return check_distinct_keys(&workspace->tape, error) ? ENCODED : ENCODING_REFUSED;
 }
 
 enum encoding encode_draft(const struct builder *builder, const struct normalizer *normalizer,
@@ -330,6 +340,12 @@ enum encoding encode_draft(const struct builder *builder, const struct normalize
         error_set(error, ERROR_TOO_LARGE, NO_OFFSET,
                   "Expected a message of at most %zu bytes, found a larger one.", limit);
     }
-    return is_written && check_json(builder->workspace, normalizer, error) ? ENCODED
-                                                                           : ENCODING_REFUSED;
+    enum encoding encoding =
+        is_written ? check_json(builder->workspace, normalizer, error) : ENCODING_REFUSED;
+    if (encoding == ENCODING_REFUSED && error->code == ERROR_INVALID_JSON) {
+        e.out->size = strlen("{");
+        e.checks_text = true;
+        (void)encode_members(&e, draft.body, NULL); /* only for a better error */
+    }
+    return encoding;
 }

@@ -22,20 +22,37 @@ enum {
     BODY
 };
 
-/* `raw` is NULL for a term that is not iodata. */
-static ERL_NIF_TERM run_job(struct job *job, const struct text *raw)
+/* A job on a normal scheduler. */
+static bool start_brief_job(ErlNifEnv *env, const ERL_NIF_TERM *argv, struct job *job)
+{
+    if (!job_start(env, argv, library_workspace(enif_priv_data(env)), job)) {
+        return false;
+    }
+    if (job->normalizer != NULL && job->normalizer->max_message_bytes > BYTES_PER_CALL) {
+        job->chosen.max_default_bytes = BYTES_PER_CALL;
+    }
+    return true;
+}
+
+/* `raw` is NULL for a term that is not iodata. False, with no row, for a message whose defaults
+ * make it too much for a brief job. */
+static bool run_job(struct job *job, const struct text *raw, ERL_NIF_TERM *row, size_t *work)
 {
     struct builder *builder = &job->builder;
     struct message message;
-    if (job->normalizer != NULL) {
-        if (raw == NULL) {
-            error_not_iodata(&job->error);
-        } else if (normalize(job->normalizer, &builder->workspace->tape, *raw, &message,
-                             &job->error)) {
-            return build_row(builder, &message);
+    bool is_valid = false;
+    if (job->normalizer != NULL && raw == NULL) {
+        error_not_iodata(&job->error);
+    } else if (job->normalizer != NULL) {
+        is_valid =
+            normalize(job->normalizer, &builder->workspace->tape, *raw, &message, &job->error);
+        *work += raw->size + message.default_bytes;
+        if (message_is_over_budget(&message, job->normalizer)) {
+            return false;
         }
     }
-    return build_error(builder, &job->error);
+    *row = is_valid ? build_row(builder, &message) : build_error(builder, &job->error);
+    return true;
 }
 
 static void report_work(ErlNifEnv *env, size_t bytes)
@@ -62,7 +79,11 @@ static ERL_NIF_TERM work_apart(ErlNifEnv *env, const ERL_NIF_TERM *argv,
 static ERL_NIF_TERM parse_input(struct job *job, const ERL_NIF_TERM *argv)
 {
     struct text raw;
-    return run_job(job, get_text(job->builder.env, argv[INPUT], &raw) ? &raw : NULL);
+    ERL_NIF_TERM row = 0;
+    size_t work = 0;
+    return get_text(job->builder.env, argv[INPUT], &raw) && run_job(job, &raw, &row, &work)
+               ? row
+               : enif_make_badarg(job->builder.env);
 }
 
 static ERL_NIF_TERM parse_large(ErlNifEnv *env, int argc, const ERL_NIF_TERM *argv)
@@ -75,16 +96,18 @@ static ERL_NIF_TERM parse(ErlNifEnv *env, int argc, const ERL_NIF_TERM *argv)
 {
     struct text raw = {0};
     bool is_binary = get_text(env, argv[INPUT], &raw);
-    if (raw.size > BYTES_PER_CALL) {
+    struct job job;
+    ERL_NIF_TERM row = 0;
+    size_t work = 0;
+    if (!start_brief_job(env, argv, &job)) {
+        return enif_make_badarg(env);
+    }
+    if (raw.size > BYTES_PER_CALL || !run_job(&job, is_binary ? &raw : NULL, &row, &work)) {
         return enif_schedule_nif(env, "parse", ERL_NIF_DIRTY_JOB_CPU_BOUND, parse_large, argc,
                                  argv);
     }
-    struct job job;
-    if (!job_start(env, argv, library_workspace(enif_priv_data(env)), &job)) {
-        return enif_make_badarg(env);
-    }
-    report_work(env, raw.size);
-    return run_job(&job, is_binary ? &raw : NULL);
+    report_work(env, work);
+    return row;
 }
 
 /* Takes binaries off the list while they fit one call, and returns {Rest, Rows} with their rows
@@ -93,20 +116,21 @@ static ERL_NIF_TERM parse_some(ErlNifEnv *env, int argc, const ERL_NIF_TERM *arg
 {
     (void)argc;
     struct job job;
-    if (!job_start(env, argv, library_workspace(enif_priv_data(env)), &job)) {
+    if (!start_brief_job(env, argv, &job)) {
         return enif_make_badarg(env);
     }
     ERL_NIF_TERM rest = argv[INPUT];
     ERL_NIF_TERM rows = argv[ACCUMULATOR];
     ERL_NIF_TERM head = 0;
     ERL_NIF_TERM tail = 0;
+    ERL_NIF_TERM row = 0;
     struct text raw;
     size_t work = 0;
     while (enif_get_list_cell(env, rest, &head, &tail) && get_text(env, head, &raw) &&
-           work + raw.size <= BYTES_PER_CALL) {
-        rows = enif_make_list_cell(env, run_job(&job, &raw), rows);
+           work + raw.size <= BYTES_PER_CALL && run_job(&job, &raw, &row, &work)) {
+        rows = enif_make_list_cell(env, row, rows);
         rest = tail;
-        work += raw.size + BYTES_PER_MESSAGE;
+        work += BYTES_PER_MESSAGE;
     }
     report_work(env, work);
     return enif_make_tuple2(env, rest, rows);
@@ -142,9 +166,8 @@ static ERL_NIF_TERM encode_large(ErlNifEnv *env, int argc, const ERL_NIF_TERM *a
 /* How large a message is shows only while it is written, so a large one is started twice. */
 static ERL_NIF_TERM encode(ErlNifEnv *env, int argc, const ERL_NIF_TERM *argv)
 {
-    struct workspace *workspace = library_workspace(enif_priv_data(env));
     struct job job;
-    if (!job_start(env, argv, workspace, &job)) {
+    if (!start_brief_job(env, argv, &job)) {
         return enif_make_badarg(env);
     }
     enum encoding encoding = encode_within(&job, argv, BYTES_PER_CALL);
@@ -152,7 +175,7 @@ static ERL_NIF_TERM encode(ErlNifEnv *env, int argc, const ERL_NIF_TERM *argv)
         return enif_schedule_nif(env, "encode", ERL_NIF_DIRTY_JOB_CPU_BOUND, encode_large, argc,
                                  argv);
     }
-    report_work(env, job.normalizer != NULL ? workspace->json.size : 0);
+    report_work(env, job.normalizer != NULL ? job.builder.workspace->json.size : 0);
     return build_encoding(&job, encoding);
 }
 

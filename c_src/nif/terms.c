@@ -98,7 +98,8 @@ static inline ERL_NIF_TERM build_key(const struct builder *b, const struct token
 }
 
 /* A container gathers its terms at `stack`, and leaves what is above them to its contents. There
- * is one slot for each token, so the stack cannot run out. */
+ * is one slot for each token, the spare ones too, and no default is twice on one path, so the stack
+ * cannot run out. */
 static ERL_NIF_TERM build_array(struct builder *b, const struct token *array, ERL_NIF_TERM *stack);
 static ERL_NIF_TERM build_object(struct builder *b, const struct token *object,
                                  ERL_NIF_TERM *stack);

@@ -1,9 +1,31 @@
 #include "schema/charset.h"
 
+#include <ctype.h>
+
+static bool is_other_notation(struct text source)
+{
+    for (size_t i = 0; i + 1 < source.size; i++) {
+        if ((source.data[i] == '\\' && isalpha((unsigned char)source.data[i + 1])) ||
+            (text_starts_with(text_after(source, i), ", ") && i + 3 < source.size &&
+             source.data[i + 3] == '-')) {
+            return true;
+        }
+    }
+    return source.size > 2 && (source.data[0] == '[' || source.data[0] == '^');
+}
+
+/* Such as `.-_`, which means three signs and takes in the digits and capitals. */
+static bool is_accident(struct code_range range)
+{
+    return range.first < range.last && range.last < '~' &&
+           !(isalnum((int)range.first) && isalnum((int)range.last));
+}
+
 const char *charset_parse(struct charset *set, struct code_range *ranges, struct text source)
 {
-    if (source.size == 0 || (source.size > 2 && (source.data[0] == '[' || source.data[0] == '^'))) {
-        return "expected characters and ranges such as a-z0-9_, and no regular expression";
+    if (source.size == 0 || is_other_notation(source)) {
+        return "expected characters and ranges with nothing between, such as a-z0-9_, and no "
+               "regular expression";
     }
     *set = (struct charset){.ranges = ranges};
     while (source.size > 0) {
@@ -13,8 +35,9 @@ const char *charset_parse(struct charset *set, struct code_range *ranges, struct
             source = text_after(source, 1);
             range->last = utf8_take(&source);
         }
-        if (range->last < range->first) {
-            return "a range of characters runs backwards; for a \"-\" itself, put it last";
+        if (range->last < range->first || is_accident(*range)) {
+            return "a range of characters runs backwards or between signs; for a \"-\" itself, put "
+                   "it last";
         }
         for (uint32_t code = range->first; code <= range->last && code < 0x80; code++) {
             set->has_byte[code] = true;

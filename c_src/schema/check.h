@@ -11,6 +11,9 @@ struct checker {
     enum unknown_fields unknown_fields;
     struct spare_room room;
     bool has_dropped;
+    /* Defaults inside arrays can make a result far larger than its message. */
+    size_t default_bytes;
+    size_t max_default_bytes;
 };
 
 bool value_check_fully(struct checker *c, struct token *value, const struct rule *rule,

@@ -114,6 +114,12 @@ static bool compile_header_field(struct compiler *c, const yaml_node_t *node,
     if (node == NULL || (*name = name_compile(c, node)) == NULL) {
         return node == NULL;
     }
+    if (document_is_unquoted(node) && strchr((*name)->text.data, '.') != NULL) {
+        document_fail(c->document, node,
+                      "this field must be at the message's top level; if its name has a dot, put "
+                      "it in quotes");
+        return false;
+    }
     if ((*name)->index < known) {
         document_fail(c->document, node, "the field \"%s\" is declared twice", (*name)->text.data);
     }

@@ -32,6 +32,9 @@ const struct name *name_compile(struct compiler *c, const yaml_node_t *node);
 /* A scalar's text with zeros after it, for key_prefix and for printing. */
 bool text_compile(const struct compiler *c, const yaml_node_t *node, struct text *text);
 
+/* Whether YAML means null by the node. */
+bool is_yaml_null(const yaml_node_t *node);
+
 /* Counts `count` more parts of the schema against MAX_RULES. */
 bool count_rules(struct compiler *c, const yaml_node_t *node, size_t count);
 

@@ -18,31 +18,67 @@ static size_t failed_line(const yaml_parser_t *parser, struct text source)
     return line;
 }
 
-/* libyaml takes quadratic time over deep nesting, so its events are looked at before it loads. A
- * fault in the YAML is left for the load to report. */
-static bool check_depth(const struct document *document, yaml_parser_t *parser)
+struct survey {
+    int depth;
+    int anchor_count;
+    int document_count;
+};
+
+/* Returns what is wrong with the event, or NULL. */
+static const char *survey_event(struct survey *survey, const yaml_event_t *event)
 {
     enum {
-        MAX_YAML_DEPTH = 100
+        MAX_DEPTH = 100,
+        MAX_ANCHORS = 1024
     };
-    int depth = 0;
-    size_t line = 0;
+    const yaml_char_t *anchor = NULL;
+    const yaml_char_t *tag = NULL;
+    bool has_content = true;
+    if (event->type == YAML_SCALAR_EVENT) {
+        anchor = event->data.scalar.anchor;
+        tag = event->data.scalar.tag;
+        has_content = event->data.scalar.length > 0;
+    } else if (event->type == YAML_SEQUENCE_START_EVENT ||
+               event->type == YAML_MAPPING_START_EVENT) {
+        anchor = event->type == YAML_SEQUENCE_START_EVENT ? event->data.sequence_start.anchor
+                                                          : event->data.mapping_start.anchor;
+        survey->depth++;
+    } else {
+        survey->depth -=
+            event->type == YAML_SEQUENCE_END_EVENT || event->type == YAML_MAPPING_END_EVENT;
+        survey->document_count += event->type == YAML_DOCUMENT_START_EVENT;
+        return NULL;
+    }
+    survey->anchor_count += anchor != NULL;
+    if (survey->depth > MAX_DEPTH || survey->anchor_count > MAX_ANCHORS) {
+        return "the YAML may be nested 100 deep, and have 1024 anchors";
+    }
+    if (tag != NULL) {
+        return "YAML's tags are not supported; for text, use quotes";
+    }
+    return has_content && survey->document_count > 1 ? "expected one YAML document, found a second"
+                                                     : NULL;
+}
+
+/* libyaml takes quadratic time over deep nesting and many anchors, and its loader passes over tags
+ * and later documents. So its events are looked at first. Bad YAML is left for the load to report.
+ */
+static bool survey_events(const struct document *document, yaml_parser_t *parser)
+{
+    struct survey survey = {0};
     yaml_event_t event;
-    while (depth <= MAX_YAML_DEPTH && yaml_parser_parse(parser, &event)) {
-        yaml_event_type_t type = event.type;
-        line = event.start_mark.line + 1;
-        yaml_event_delete(&event);
-        if (type == YAML_STREAM_END_EVENT) {
-            break;
+    while (yaml_parser_parse(parser, &event)) {
+        const char *fault = survey_event(&survey, &event);
+        bool is_last = event.type == YAML_STREAM_END_EVENT;
+        if (fault != NULL) {
+            problem_at(document->problem, document->file, event.start_mark.line + 1, "%s", fault);
         }
-        depth += type == YAML_SEQUENCE_START_EVENT || type == YAML_MAPPING_START_EVENT;
-        depth -= type == YAML_SEQUENCE_END_EVENT || type == YAML_MAPPING_END_EVENT;
+        yaml_event_delete(&event);
+        if (fault != NULL || is_last) {
+            return fault == NULL;
+        }
     }
-    if (depth > MAX_YAML_DEPTH) {
-        problem_at(document->problem, document->file, line, "the YAML may be nested %d deep",
-                   MAX_YAML_DEPTH);
-    }
-    return depth <= MAX_YAML_DEPTH;
+    return true;
 }
 
 static bool start_parser(const struct document *document, yaml_parser_t *parser, struct text source)
@@ -61,9 +97,9 @@ bool document_open(struct document *document, struct text source)
     if (!start_parser(document, &parser, source)) {
         return false;
     }
-    bool is_shallow = check_depth(document, &parser);
+    bool is_plain = survey_events(document, &parser);
     yaml_parser_delete(&parser);
-    if (!is_shallow || !start_parser(document, &parser, source)) {
+    if (!is_plain || !start_parser(document, &parser, source)) {
         return false;
     }
     bool loaded = yaml_parser_load(&parser, &document->yaml);
@@ -140,6 +176,20 @@ bool document_scalar(const struct document *document, const yaml_node_t *node, s
     return true;
 }
 
+static void fail_choice(const struct document *document, const yaml_node_t *node, const char *what,
+                        struct text word, const char *const *words, size_t count)
+{
+    struct nearest nearest = nearest_among(word, words, count);
+    struct buf valid = {0};
+    for (size_t i = 0; i < count && nearest.best.data == NULL; i++) {
+        buf_append_format(&valid, "%s%s", i == 0 ? "; expected " : list_separator(i, count, " or "),
+                          words[i]);
+    }
+    document_fail(document, node, "unknown %s \"%s\"%s%.*s", what, text_show(word).string,
+                  nearest_hint(&nearest).string, (int)valid.size, buf_text(&valid).data);
+    buf_free(&valid);
+}
+
 bool document_choice(const struct document *document, const yaml_node_t *node, const char *what,
                      const char *const *words, size_t count, size_t *index)
 {
@@ -149,9 +199,7 @@ bool document_choice(const struct document *document, const yaml_node_t *node, c
     }
     *index = text_index(word, words, count);
     if (*index == count) {
-        struct nearest nearest = nearest_among(word, words, count);
-        document_fail(document, node, "unknown %s \"%s\"%s", what, text_show(word).string,
-                      nearest_hint(&nearest).string);
+        fail_choice(document, node, what, word, words, count);
     }
     return *index < count;
 }

@@ -32,6 +32,11 @@ const char *document_keep(const struct document *document, const struct buf *tex
 
 bool document_scalar(const struct document *document, const yaml_node_t *node, struct text *text);
 
+static inline bool document_is_unquoted(const yaml_node_t *node)
+{
+    return node->type == YAML_SCALAR_NODE && node->data.scalar.style == YAML_PLAIN_SCALAR_STYLE;
+}
+
 /* Finds a scalar among `words`. `what` names them in the problem. */
 bool document_choice(const struct document *document, const yaml_node_t *node, const char *what,
                      const char *const *words, size_t count, size_t *index);

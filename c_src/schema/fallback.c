@@ -5,16 +5,28 @@
 #include "json/scan.h"
 #include "json/write.h"
 
+#include <strings.h>
+
 /* Unquoted, a scalar is what it would be in JSON, but a number is text where only text will do. */
 static bool is_bare_json(struct tape *tape, const yaml_node_t *node, struct text text,
                          const struct rule *rule)
 {
     struct error error;
-    if (node->data.scalar.style != YAML_PLAIN_SCALAR_STYLE || !scan_json(tape, text, &error)) {
+    if (!document_is_unquoted(node) || !scan_json(tape, text, &error)) {
         return false;
     }
     bool is_number = NUMBER_KINDS >> tape->tokens->kind & 1;
     return !is_number || (rule->kinds & NUMBER_KINDS) || !rule_takes(rule, TOKEN_STRING);
+}
+
+/* Such as True or .5, which YAML has types for, and which would silently be text here. */
+static bool is_yaml_only(const yaml_node_t *node, struct text text, const struct rule *rule)
+{
+    bool is_boolean = strcasecmp(text.data, "true") == 0 || strcasecmp(text.data, "false") == 0;
+    bool is_number = strspn(text.data, "0123456789+-._abcdefABCDEFxo") == text.size &&
+                     strspn(text.data, "0123456789+-.") > 0;
+    return document_is_unquoted(node) &&
+           (is_boolean || (is_number && (rule->kinds & NUMBER_KINDS)));
 }
 
 static bool write_as_json(const struct compiler *c, const yaml_node_t *node,
@@ -33,11 +45,13 @@ static bool write_as_json(const struct compiler *c, const yaml_node_t *node,
         buf_append_string(json, is_list ? "[]" : "{}");
     } else if (!text_compile(c, node, &text)) {
         return false;
-    } else if (node->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
-               (text.size == 0 || text_is(text, "~"))) {
+    } else if (is_yaml_null(node)) {
         buf_append_string(json, "null");
     } else if (is_bare_json(tape, node, text, rule)) {
         buf_append(json, text);
+    } else if (is_yaml_only(node, text, rule)) {
+        document_fail(c->document, node, "write the default as JSON does, or put it in quotes");
+        return false;
     } else {
         write_json_string(json, text);
     }
@@ -106,7 +120,8 @@ const struct fallback *fallback_compile(struct compiler *c, const yaml_node_t *n
     fallback->first_token = c->schema->spare_tokens;
     fallback->first_byte = c->schema->spare_bytes;
     c->schema->spare_tokens += 2;
-    /* A number's digits are read up to a byte that is none, which is the NUL of the copy. */
-    c->schema->spare_bytes += (uint32_t)++fallback->bytes.size;
+    /* The copy's NUL goes along, since a number is read up to a byte that is no digit. */
+    fallback->bytes.size++;
+    c->schema->spare_bytes += (uint32_t)fallback->bytes.size;
     return fallback;
 }

@@ -4,6 +4,8 @@
 #include "json/number.h"
 #include "json/scan.h"
 
+#include <stdlib.h>
+
 enum {
     MOST_VALUES_NAMED = 12
 };
@@ -27,7 +29,9 @@ static bool compile_number(const struct compiler *c, const yaml_node_t *node, un
                                                                    : number_float(&tape, token)};
     } else {
         document_fail(c->document, node, "expected %s, found \"%s\"",
-                      kinds & KIND(FLOAT) ? "a number as JSON writes it" : "a 64-bit integer",
+                      kinds & KIND(FLOAT)
+                          ? "a number as JSON writes it, within 64 bits if an integer"
+                          : "a 64-bit integer",
                       text_show(text).string);
     }
     tape_free(&tape);
@@ -66,6 +70,11 @@ static bool compile_bounds(const struct compiler *c, const yaml_node_t *const *d
 static bool compile_enum_value(const struct compiler *c, const yaml_node_t *node,
                                const struct rule *rule, struct text *value)
 {
+    if (is_yaml_null(node)) {
+        document_fail(c->document, node,
+                      "an enum has no null; write [{type: string, enum: [...]}, null]");
+        return false;
+    }
     if (rule_takes(rule, TOKEN_STRING)) {
         return text_compile(c, node, value);
     }
@@ -85,14 +94,20 @@ static bool compile_enum(struct compiler *c, const yaml_node_t *node, const stru
         !count_rules(c, node, limits->value_count)) {
         return false;
     }
-    struct text *values = document_allocate(c->document, limits->value_count, sizeof *values);
-    limits->values = values;
-    for (size_t i = 0; values != NULL && i < limits->value_count; i++) {
+    size_t count = limits->value_count;
+    struct text *values = document_allocate(c->document, 2 * count, sizeof *values);
+    if (values == NULL) {
+        return false;
+    }
+    for (size_t i = 0; i < count; i++) {
         if (!compile_enum_value(c, document_item(c->document, node, i), rule, &values[i])) {
             return false;
         }
     }
-    return values != NULL;
+    limits->values = values;
+    limits->sorted_values = memcpy(values + count, values, count * sizeof *values);
+    qsort(values + count, count, sizeof *values, text_order);
+    return true;
 }
 
 static bool compile_characters(struct compiler *c, const yaml_node_t *node, struct limits *limits,
@@ -133,7 +148,9 @@ static void word_bounds(struct buf *out, const struct rule *rule)
     const char *min = rule->limits->min.source;
     const char *max = rule->limits->max.source;
     bool is_number = rule_takes(rule, TOKEN_INTEGER);
-    if (min != NULL && max != NULL) {
+    if (min != NULL && max != NULL && !is_number && strcmp(min, max) == 0) {
+        buf_append_format(out, " of %s", min);
+    } else if (min != NULL && max != NULL) {
         buf_append_format(out, " %s %s to %s", is_number ? "from" : "of", min, max);
     } else if (min != NULL || max != NULL) {
         buf_append_format(out, " of at %s %s", min != NULL ? "least" : "most", min ? min : max);

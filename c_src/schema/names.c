@@ -15,6 +15,13 @@ bool count_rules(struct compiler *c, const yaml_node_t *node, size_t count)
     return true;
 }
 
+bool is_yaml_null(const yaml_node_t *node)
+{
+    static const char *const words[] = {"", "~", "null", "Null", "NULL"};
+    return document_is_unquoted(node) && text_index(text_of((const char *)node->data.scalar.value),
+                                                    words, COUNT_OF(words)) < COUNT_OF(words);
+}
+
 bool text_compile(const struct compiler *c, const yaml_node_t *node, struct text *text)
 {
     if (!document_scalar(c->document, node, text)) {
@@ -22,6 +29,13 @@ bool text_compile(const struct compiler *c, const yaml_node_t *node, struct text
     }
     if (text->size > MAX_LITERAL_BYTES) {
         document_fail(c->document, node, "a value may have %d bytes", MAX_LITERAL_BYTES);
+        return false;
+    }
+    if (document_is_unquoted(node) && (text_starts_with(*text, ":") || text_is(*text, "nil"))) {
+        document_fail(c->document, node,
+                      "YAML has no atoms: write null for nil, and a name without its colon; or put "
+                      "\"%s\" in quotes to mean that text",
+                      text_show(*text).string);
         return false;
     }
     char *bytes = document_allocate(c->document, text->size + sizeof(uint64_t), 1);
@@ -45,8 +59,10 @@ static bool check_name(const struct compiler *c, const yaml_node_t *node, struct
         document_fail(c->document, node,
                       "a name has 1 to %d bytes, and no quote, backslash or control character",
                       MAX_ATOM_BYTES);
-    } else if (text_is(text, "<<") && node->data.scalar.style == YAML_PLAIN_SCALAR_STYLE) {
+    } else if (text_is(text, "<<") && document_is_unquoted(node)) {
         document_fail(c->document, node, "YAML's merge key \"<<\" is not supported");
+    } else if (text_is(text, "__struct__")) {
+        document_fail(c->document, node, "the name __struct__ is Elixir's own");
     } else if (c->schema->name_count == MAX_SCHEMA_NAMES) {
         document_fail(c->document, node, "a schema may have %d names", MAX_SCHEMA_NAMES);
     } else {

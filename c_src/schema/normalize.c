@@ -170,12 +170,14 @@ static bool check_message(const struct normalizer *normalizer, struct checker *c
     *message = (struct message){.type = &variant->type, .body = walk.object};
     bool is_valid = take_time(&walk, schema, message) && walk_finish(&walk, variant, version.token);
     message->has_dropped = checker->has_dropped;
+    message->default_bytes = checker->default_bytes;
     return is_valid;
 }
 
 bool normalize(const struct normalizer *normalizer, struct tape *tape, struct text raw,
                struct message *message, struct error *error)
 {
+    message->default_bytes = 0;
     if (raw.size > normalizer->max_message_bytes) {
         error_too_large(error, "a message", raw.size, normalizer->max_message_bytes);
         return false;
@@ -189,8 +191,12 @@ bool normalize(const struct normalizer *normalizer, struct tape *tape, struct te
         return false;
     }
     const struct schema *schema = normalizer->schema;
-    struct checker checker = {
-        .tape = tape, .error = error, .unknown_fields = normalizer->unknown_fields};
+    struct checker checker = {.tape = tape,
+                              .error = error,
+                              .unknown_fields = normalizer->unknown_fields,
+                              .max_default_bytes = normalizer->max_default_bytes > 0
+                                                       ? normalizer->max_default_bytes
+                                                       : normalizer->max_message_bytes};
     if (schema->spare_tokens > 0 &&
         !tape_add_room(tape, schema->spare_tokens, schema->spare_bytes, &checker.room)) {
         error_out_of_memory(error);

@@ -11,6 +11,8 @@ struct normalizer {
     enum unknown_fields unknown_fields;
     const struct name *default_type; /* or NULL */
     size_t max_message_bytes;
+    /* If not 0, a lower limit for the defaults that a message takes. */
+    size_t max_default_bytes;
     struct text module; /* the atom of the result's struct, such as Elixir.Toolbox.Message */
 };
 
@@ -23,7 +25,17 @@ struct message {
     const struct token *body;
     /* Some fields were left out, and their keys are flagged TOKEN_DROPPED. */
     bool has_dropped;
+    /* What its defaults add. This alone is set after a failure too. */
+    size_t default_bytes;
 };
+
+/* Whether the message failed on that lower limit. */
+static inline bool message_is_over_budget(const struct message *message,
+                                          const struct normalizer *normalizer)
+{
+    return normalizer->max_default_bytes > 0 &&
+           message->default_bytes > normalizer->max_default_bytes;
+}
 
 /* Gives the normalizer a type for messages that name none. False with `unknown_type`. */
 bool normalizer_set_type(struct normalizer *normalizer, struct text type, struct error *error);

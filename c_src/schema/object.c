@@ -2,11 +2,6 @@
 
 #include "base/buf.h"
 
-/* Defaults inside arrays can make a result far larger than its message. */
-enum {
-    MAX_MEMBERS = 1 << 27
-};
-
 /* The object's new run. Objects inside it add runs meanwhile, which may move the tape's array. */
 struct run {
     uint32_t start;
@@ -22,12 +17,6 @@ static bool reserve_run(const struct walk *walk, const struct shape *shape, stru
 {
     struct tape *tape = walk->checker->tape;
     size_t most = walk->object->size + shape->fallback_count;
-    if (tape->member_count + most > MAX_MEMBERS) {
-        error_set(walk->checker->error, ERROR_TOO_LARGE, NO_OFFSET,
-                  "Expected a message with at most %d fields and defaults, found more.",
-                  MAX_MEMBERS);
-        return false;
-    }
     if (tape_reserve_members(tape, most) == NULL) {
         error_out_of_memory(walk->checker->error);
         return false;
@@ -68,9 +57,15 @@ bool walk_reject_missing(const struct walk *walk, const struct name *name)
     return false;
 }
 
-/* Returns its key. */
-static const struct token *place_fallback(const struct checker *c, const struct fallback *fallback)
+static bool place_fallback(struct checker *c, const struct fallback *fallback, struct run *run)
 {
+    c->default_bytes += fallback->bytes.size;
+    if (c->default_bytes > c->max_default_bytes) {
+        error_set(c->error, ERROR_TOO_LARGE, NO_OFFSET,
+                  "Expected a message that takes at most %zu bytes of defaults, found more.",
+                  c->max_default_bytes);
+        return false;
+    }
     struct token *pair = &c->tape->tokens[c->room.first_token + fallback->first_token];
     uint32_t start = c->room.first_byte + fallback->first_byte;
     memcpy(c->tape->source + start, fallback->bytes.data, fallback->bytes.size);
@@ -80,7 +75,8 @@ static const struct token *place_fallback(const struct checker *c, const struct 
         pair[i].start += start;
         pair[i].end += start;
     }
-    return pair;
+    add_member(c->tape, run, pair);
+    return true;
 }
 
 static inline bool take_field(struct walk *walk, const struct field *field, struct run *run)
@@ -92,7 +88,7 @@ static inline bool take_field(struct walk *walk, const struct field *field, stru
         return walk_accept(walk, key, &field->name, &field->rule);
     }
     if (field->fallback != NULL) {
-        add_member(walk->checker->tape, run, place_fallback(walk->checker, field->fallback));
+        return place_fallback(walk->checker, field->fallback, run);
     }
     return field->is_optional || walk_reject_missing(walk, &field->name);
 }

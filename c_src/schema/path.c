@@ -2,25 +2,33 @@
 
 #include <stdio.h>
 
-static void append_steps(const struct path *path, char *out, size_t capacity)
+static const struct path *ancestor(const struct path *path, size_t steps_up)
 {
-    if (path->parent != NULL) {
-        append_steps(path->parent, out, capacity);
+    for (; steps_up > 0; steps_up--) {
+        path = path->parent;
     }
-    size_t used = strlen(out);
-    const char *dot = path->parent != NULL ? "." : "";
-    if (path->key != NULL) {
-        (void)snprintf(out + used, capacity - used, "%s%s", dot, text_show(*path->key).string);
-    } else {
-        (void)snprintf(out + used, capacity - used, "%s%zu", dot, path->index);
-    }
+    return path;
 }
 
+/* Without recursion, since the caller may have used up most of the stack. */
 struct spelled_path path_spell(const struct path *path)
 {
     struct spelled_path spelled = {""};
-    if (path != NULL) {
-        append_steps(path, spelled.string, sizeof spelled.string);
+    size_t depth = 0;
+    for (const struct path *step = path; step != NULL; step = step->parent) {
+        depth++;
+    }
+    for (size_t used = 0; depth > 0 && used + 1 < sizeof spelled.string;
+         used = strlen(spelled.string)) {
+        const struct path *step = ancestor(path, --depth);
+        const char *dot = step->parent != NULL ? "." : "";
+        char *out = spelled.string + used;
+        size_t room = sizeof spelled.string - used;
+        if (step->key != NULL) {
+            (void)snprintf(out, room, "%s%s", dot, text_show(*step->key).string);
+        } else {
+            (void)snprintf(out, room, "%s%zu", dot, step->index);
+        }
     }
     spelled.string[utf8_valid_size(text_of(spelled.string))] = '\0';
     return spelled;

@@ -34,6 +34,10 @@ static const struct type {
     {"any", RULE_SIMPLE, ALL_KINDS, "any value", 0},
 };
 
+#define TYPE_HELP                                                                                  \
+    "; expected a definition, or string, integer, number, boolean, null, time, cron, array, "      \
+    "object, union or any (a list of values goes in {type: string, enum: [...]})"
+
 struct expansion {
     const struct expansion *outer;
     const yaml_node_t *definition;
@@ -123,7 +127,7 @@ static bool compile_reference(struct compiler *c, const yaml_node_t *node, struc
         nearest_offer(&nearest, text_of(types[i].name));
     }
     document_fail(c->document, node, "unknown type \"%s\"%s", text_show(name).string,
-                  nearest_hint(&nearest).string);
+                  nearest.best.data != NULL ? nearest_hint(&nearest).string : TYPE_HELP);
     return false;
 }
 
@@ -144,6 +148,12 @@ static bool compile_alternatives(struct compiler *c, const yaml_node_t *node, st
     struct document *document = c->document;
     size_t count = 0;
     if (!document_count_some(document, node, YAML_SEQUENCE_NODE, "alternative", &count)) {
+        return false;
+    }
+    if (count == 1) {
+        document_fail(document, node,
+                      "a list is of alternatives, and needs two or more; for an array, write "
+                      "{type: array, items: ...}");
         return false;
     }
     struct rule *children = document_allocate(document, count, sizeof *children);
@@ -188,6 +198,14 @@ static bool compile_object(struct compiler *c, const yaml_node_t *const *parts, 
     return variant != NULL && shape_compile(c, parts, (struct header){0}, &variant->shape);
 }
 
+static const char *advise(const struct type *type, size_t key)
+{
+    if (key == KEY_SHAPE + KEY_OPTIONAL) {
+        return "; an optional field goes under its object's \"optional\"";
+    }
+    return type == NULL ? "; put that inside, as in [{type: string, min: 1}, null]" : "";
+}
+
 /* Returns the details that are given, or refuses one that `type`, which may be NULL, lacks. */
 static bool check_details(const struct compiler *c, const struct type *type,
                           const yaml_node_t *const *details, unsigned *given)
@@ -198,10 +216,7 @@ static bool check_details(const struct compiler *c, const struct type *type,
         if (details[key] != NULL && !(type != NULL && type->details >> key & 1)) {
             document_fail(c->document, details[key], "%s takes no \"%s\"%s",
                           type != NULL ? type->name : "a definition or a list of alternatives",
-                          rule_keys[key],
-                          key == KEY_SHAPE + KEY_OPTIONAL
-                              ? "; an optional field goes under its object's \"optional\""
-                              : "");
+                          rule_keys[key], advise(type, key));
             return false;
         }
     }

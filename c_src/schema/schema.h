@@ -40,6 +40,7 @@ struct limits {
     struct bound max;
     const struct charset *characters; /* or NULL */
     const struct text *values;        /* of an enum: a string's text or an integer's digits */
+    const struct text *sorted_values; /* in text_order */
     size_t value_count;
 };
 
@@ -137,6 +138,16 @@ struct schema {
 static inline bool rule_takes(const struct rule *rule, enum token_kind kind)
 {
     return rule->kinds >> kind & 1;
+}
+
+/* How many variants from `first` on come from one entry, and differ only in their type. */
+static inline size_t variant_run(const struct variant *first, const struct variant *end)
+{
+    const struct variant *at = first;
+    while (at < end && at->shape.fields == first->shape.fields) {
+        at++;
+    }
+    return (size_t)(at - first);
 }
 
 static inline enum unknown_fields shape_unknown_fields(const struct shape *shape,

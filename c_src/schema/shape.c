@@ -49,7 +49,10 @@ static bool add_field(struct compiler *c, struct draft draft, const yaml_node_t 
         return false;
     }
     if (is_taken(draft.shape, draft.header, name)) {
-        document_fail(c->document, key, "the field \"%s\" is declared twice", name->text.data);
+        document_fail(c->document, key, "the field \"%s\" is declared twice%s", name->text.data,
+                      find_field(draft.shape, name)
+                          ? ""
+                          : "; as the type, time, version or tag it needs no rule");
         return false;
     }
     struct field *field = &draft.fields[draft.shape->field_count++];

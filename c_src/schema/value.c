@@ -5,6 +5,7 @@
 #include "json/number.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 bool value_reject(const struct checker *c, const struct token *value, const char *expected,
                   const struct path *path, const char *found)
@@ -18,6 +19,13 @@ bool value_reject(const struct checker *c, const struct token *value, const char
     return path_reject(path, c->error, ERROR_INVALID_VALUE, value->start, expected, quoted);
 }
 
+/* Rounded, but never back to within 64 bits. */
+static long double measure_big_integer(struct text source)
+{
+    long double rounded = number_round(source);
+    return rounded == (long double)INT64_MIN ? rounded - 1 : rounded;
+}
+
 /* What the bounds apply to. A long double holds any 64-bit integer and any float exactly. */
 static long double measure(const struct tape *tape, const struct token *value)
 {
@@ -25,7 +33,7 @@ static long double measure(const struct tape *tape, const struct token *value)
     case TOKEN_INTEGER:
         return (long double)value->integer;
     case TOKEN_BIG_INTEGER:
-        return number_round(token_source(tape, value));
+        return measure_big_integer(token_source(tape, value));
     case TOKEN_FLOAT:
         return number_float(tape, value);
     case TOKEN_STRING:
@@ -52,12 +60,7 @@ static bool is_listed(const struct limits *limits, const struct tape *tape,
     struct text text =
         value->kind == TOKEN_STRING ? token_text(tape, value) : token_source(tape, value);
     text = value->kind == TOKEN_INTEGER && value->integer == 0 ? text_of("0") : text;
-    for (size_t i = 0; i < limits->value_count; i++) {
-        if (text_equal(limits->values[i], text)) {
-            return true;
-        }
-    }
-    return false;
+    return bsearch(&text, limits->sorted_values, limits->value_count, sizeof text, text_order);
 }
 
 static bool check_limits(const struct checker *c, const struct token *value,

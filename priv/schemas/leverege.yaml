@@ -176,7 +176,7 @@ messages:
 
   - types: [smsMsg]
     fields:
-      recipients: [string, {type: array, items: string}]
+      recipients: [string, {type: array, items: string, min: 1}]
       message: string
 
   - types: [setTimerMsg]
