@@ -39,12 +39,12 @@ KAFKA := $(or $(LOADNORM_KAFKA),$(call found,librdkafka/rdkafka.h,RD_KAFKA_VERSI
 METRICS := $(or $(LOADNORM_METRICS),$(call found,microhttpd.h,MHD_VERSION >= 0x00097500))
 
 sources = $(wildcard $(1:%=c_src/%/*.c))
-CORE := $(call sources,base json schema config input pipeline term describe) $(BUILD)/builtin_schemas.c
+CORE := $(call sources,base json schema config input pipeline term describe route) $(BUILD)/builtin_schemas.c
 # An optional part is its folder, or the stand-in there that says what is missing.
 optional = $(if $(filter yes,$(2)),$(filter-out %/absent.c,$(call sources,$(1))),c_src/$(1)/absent.c)
 PROGRAM := $(CORE) $(call sources,service topic files run feed serve port node cli) \
 	$(call optional,kafka,$(KAFKA)) $(call optional,http,$(METRICS))
-NIF := $(filter-out c_src/describe/%,$(CORE)) $(call sources,nif)
+NIF := $(filter-out c_src/describe/% c_src/route/%,$(CORE)) $(call sources,nif)
 C_TESTS := $(wildcard test/c/*.c)
 C_FILES := $(wildcard c_src/*/*.[ch] test/*/*.[ch])
 

@@ -1,5 +1,7 @@
 defmodule Bench.Report do
-  @moduledoc "Times contenders against one another, and prints Markdown tables."
+  @moduledoc "Times contenders against one another, and prints Markdown tables and charts."
+
+  @bar_width 40
 
   @doc """
   Runs each `{name, job}` in turn for some rounds, so that all meet the same noise. Returns the
@@ -52,6 +54,20 @@ defmodule Bench.Report do
     ]
 
     ["| ", Enum.intersperse(padded, " | "), " |\n"]
+  end
+
+  @doc "A bar for each `{label, size, caption}`."
+  def chart(title, bars) do
+    longest = bars |> Enum.map(&elem(&1, 1)) |> Enum.max()
+    label_width = bars |> Enum.map(&String.length(elem(&1, 0))) |> Enum.max()
+    IO.puts(["\n", title, "\n"])
+
+    for {label, size, caption} <- bars do
+      bar =
+        String.pad_trailing(String.duplicate("█", round(@bar_width * size / longest)), @bar_width)
+
+      IO.puts("    #{String.pad_leading(label, label_width)} #{bar} #{caption}")
+    end
   end
 
   def plain(times), do: for({name, time} <- times, do: {name, "#{round(time)}"})

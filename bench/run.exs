@@ -2,10 +2,10 @@
 # TABLES="run kafka" chooses some of the tables. Decoders on the code path (ERL_LIBS) and jaq on the
 # PATH join in.
 
-for file <- ~w(corpus peers report topics), do: Code.require_file("#{file}.exs", __DIR__)
+for file <- ~w(corpus peers report topics routing), do: Code.require_file("#{file}.exs", __DIR__)
 
 defmodule Bench do
-  alias Bench.{Corpus, Peers, Report, Topics}
+  alias Bench.{Corpus, Peers, Report, Routing, Topics}
 
   @node :loadnorm_bench@localhost
   @remote [port: {:port, __MODULE__}, node: {:node, @node}]
@@ -26,6 +26,7 @@ defmodule Bench do
       Report.table(title, for({heading, lines} <- corpora, do: {heading, measure.(lines)}))
     end
 
+    if chosen == [] or "routing" in chosen, do: Routing.draw(Corpus.lines("mixed", 400_000))
     Supervisor.stop(supervisor)
   end
 

@@ -122,15 +122,20 @@ defmodule Bench.Topics do
     bootstrap.servers = #{broker}
     """)
 
+    start_run(folder, "for this instance")
+  end
+
+  @doc "Starts `run --once`, and waits until it says `text`."
+  def start_run(folder, text) do
     options = [:binary, :stderr_to_stdout, line: 4096, args: ~w(run --once), cd: folder]
     run = Port.open({:spawn_executable, Loadnorm.Program.path()}, options)
-    await_line(run, "for this instance")
+    await_line(run, text)
     run
   end
 
   defp finish(run, count), do: true = await_line(run, "normalized, ") =~ " #{count} normalized"
 
-  defp await_line(port, text) do
+  def await_line(port, text) do
     line = next_line(port)
     if line =~ text, do: line, else: await_line(port, text)
   end
@@ -143,8 +148,8 @@ defmodule Bench.Topics do
     end
   end
 
-  # Calls `measure` with a folder whose topic `in` has about `bytes` of the lines, and their count.
-  defp in_folder(lines, bytes, measure) do
+  @doc "Calls `measure` with a folder whose topic `in` has about `bytes` of the lines, and their count."
+  def in_folder(lines, bytes, measure) do
     folder = Path.join(System.tmp_dir!(), "loadnorm-bench-#{System.pid()}")
     copy = IO.iodata_to_binary(Enum.map(lines, &[&1, ?\n]))
     copies = max(1, div(bytes, byte_size(copy)))
@@ -159,7 +164,8 @@ defmodule Bench.Topics do
     end
   end
 
-  defp shell(folder, line) do
+  @doc "In the line, `$0` is the program."
+  def shell(folder, line) do
     options = [cd: folder, stderr_to_stdout: true]
     {_output, 0} = System.cmd("sh", ["-c", line, Loadnorm.Program.path()], options)
   end

@@ -90,7 +90,7 @@ defmodule Loadnorm.KafkaTest do
              Kafka.read(kafka, "p.errors")
 
     Kafka.configure(kafka, "")
-    Kafka.fail(kafka, :produce, [:none, :not_authorized])
+    Kafka.fail(kafka, :produce, [:not_authorized])
     assert loadnorm(folder, "replay p").err =~ "1 appended to in, 0 sent again, 1 still dead"
     assert loadnorm(folder, "replay p").err =~ "0 appended to in, 1 sent again, 0 still dead"
 

@@ -6,4 +6,5 @@ end
 if reason = Loadnorm.Test.Samples.why_skip_shared(),
   do: IO.puts("Skipping some tests: #{reason}.")
 
-ExUnit.start(assert_receive_timeout: 10_000)
+# Most of the time goes to waiting for consumer groups.
+ExUnit.start(assert_receive_timeout: 10_000, max_cases: 8)

@@ -11,6 +11,7 @@
 #define MAX_DEPTH 512
 #define MAX_REQUEST_BYTES (256 * MIB)
 #define MAX_REPLY_BYTES (1024 * MIB)
+#define MAX_CONTROL_BYTES MIB
 #define MAX_SETTINGS_FILE_BYTES MIB
 
 /* The VM's limit is 255 characters, so any name of this many bytes can be an atom. */

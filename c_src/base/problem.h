@@ -24,11 +24,16 @@ void problem_out_of_memory(struct problem *problem);
 /* The problem as a sentence. */
 void problem_to_error(const struct problem *problem, struct error *error);
 
-/* Whether an allocation succeeded. Sets the problem when it did not. */
-static inline bool allocated(const void *allocation, struct problem *problem)
+/* Sets the problem unless there was memory enough. */
+static inline bool had_memory(bool had, struct problem *problem)
 {
-    if (allocation == NULL) {
+    if (!had) {
         problem_out_of_memory(problem);
     }
-    return allocation != NULL;
+    return had;
+}
+
+static inline bool allocated(const void *allocation, struct problem *problem)
+{
+    return had_memory(allocation != NULL, problem);
 }

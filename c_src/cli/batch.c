@@ -98,8 +98,7 @@ static bool looks_like_envelope(const struct batch *batch, const struct error *e
 static bool process(struct input *input, const struct piece *piece)
 {
     struct batch *batch = input->batch;
-    struct record record = {.payload = piece->bytes,
-                            .unread_size = piece->bytes.data == NULL ? piece->size : 0};
+    struct record record = piece_record(piece);
     struct message message;
     struct error error;
     enum finding finding = examine(&batch->examiner, &record, &message, &error);

@@ -27,7 +27,7 @@ static void print_pipeline(const struct pipeline *pipeline)
     print_setting("jitter", pipeline->jitter);
     print_setting("big_delay_policy", delay_policy_words[pipeline->delay_policy]);
     printf("  %-18s %" PRId64 "ms\n", "max_delay", pipeline->max_delay_ms);
-    print_setting("router", pipeline->router);
+    print_setting("router", pipeline->router != NULL ? pipeline->router->name : NULL);
     print_setting("service", pipeline->service);
     for (const struct property *key = pipeline->foreign_keys; key != NULL; key = key->next) {
         printf("  %-18s is not ours, and is ignored (line %zu)\n", key->key, key->line);

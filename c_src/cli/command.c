@@ -32,6 +32,9 @@ static const struct {
     [OPTION_GROUP] = {"group", 0, "NAME", "the position of a subscription group, not of run"},
     [OPTION_REPLAY] = {"replay", 0, NULL, "the position of replay, in the errors topic"},
     [OPTION_TO] = {"to", 0, "WHERE", "beginning or end"},
+    [OPTION_CONTROL] = {"control", 0, NULL, "the name is a router's: the position of its answers"},
+    [OPTION_ROUTER] = {"router", 0, "NAME", "the router, if the config has several"},
+    [OPTION_RULE] = {"rule", 0, "NAME", "say why this rule does not match: TAG/ID or an id"},
     [OPTION_HELP] = {"help", 'h', NULL, "show this help"},
 };
 
@@ -195,6 +198,23 @@ const struct pipeline *command_find_pipeline(const struct config *config, const 
         problem_set(problem, "%s: %s", config->file, error.message);
     }
     return pipeline;
+}
+
+const struct router *command_find_router(const struct config *config, const char *name,
+                                         struct problem *problem)
+{
+    if (name == NULL && config->router_count > 1) {
+        problem_set(problem, "%s has several routers; name one with --router", config->file);
+        return NULL;
+    }
+    const struct router *router = name == NULL && config->router_count == 1
+                                      ? config->routers
+                                      : config_find_router(config, name != NULL ? name : "");
+    if (router == NULL) {
+        problem_set(problem, "no pipeline of %s has \"router = %s\"", config->file,
+                    text_show(text_of(name != NULL ? name : "NAME")).string);
+    }
+    return router;
 }
 
 bool command_serve_metrics(const struct arguments *arguments, struct meters *meters,

@@ -32,6 +32,9 @@ enum option_id {
     OPTION_GROUP,
     OPTION_REPLAY,
     OPTION_TO,
+    OPTION_CONTROL,
+    OPTION_ROUTER,
+    OPTION_RULE,
     OPTION_HELP,
     OPTION_COUNT,
 };
@@ -58,6 +61,7 @@ extern const struct command schema_command;
 extern const struct command run_command;
 extern const struct command replay_command;
 extern const struct command position_command;
+extern const struct command route_command;
 extern const struct command port_command;
 extern const struct command node_command;
 
@@ -86,6 +90,10 @@ enum exit_status command_with_config(const struct arguments *arguments,
 /* Returns NULL with a problem. */
 const struct pipeline *command_find_pipeline(const struct config *config, const char *name,
                                              struct problem *problem);
+
+/* With no name, the config's only router. Returns NULL with a problem. */
+const struct router *command_find_router(const struct config *config, const char *name,
+                                         struct problem *problem);
 
 /* At the address of --metrics, else the config's. With none, `*server` is NULL. */
 bool command_serve_metrics(const struct arguments *arguments, struct meters *meters,

@@ -23,7 +23,8 @@ enum target {
 
 struct subject {
     const struct config *config;
-    const struct pipeline *pipeline;
+    const struct pipeline *pipeline; /* NULL for a router */
+    const char *topic;
     struct keeper keeper;
     struct patience patience;
     /* The position is sound, but a run that broke off had read further, and that part is gone. */
@@ -35,14 +36,48 @@ static bool choose_keeper(const struct arguments *arguments, struct keeper *keep
 {
     const char *group = arguments->options[OPTION_GROUP];
     bool is_replay = arguments->options[OPTION_REPLAY] != NULL;
-    if (group != NULL && (is_replay || !is_topic_name(group))) {
-        problem_set(problem, is_replay ? "give either --group or --replay, not both"
-                                       : "expected --group to be a name of " TOPIC_RULE);
+    bool is_control = arguments->options[OPTION_CONTROL] != NULL;
+    if ((group != NULL) + is_replay + is_control > 1) {
+        problem_set(problem, "give only one of --group, --replay and --control");
         return false;
     }
-    *keeper = (struct keeper){.kind = is_replay ? KEEPER_REPLAY : KEEPER_RUN, .group = group};
-    keeper->kind = group != NULL ? KEEPER_GROUP : keeper->kind;
+    if (group != NULL && !is_topic_name(group)) {
+        problem_set(problem, "expected --group to be a name of " TOPIC_RULE);
+        return false;
+    }
+    *keeper = (struct keeper){.kind = group != NULL ? KEEPER_GROUP : KEEPER_RUN, .group = group};
+    keeper->kind = is_replay ? KEEPER_REPLAY : keeper->kind;
+    keeper->kind = is_control ? KEEPER_CONTROL : keeper->kind;
     return true;
+}
+
+static void choose_pipeline(struct subject *subject, const struct pipeline *pipeline)
+{
+    subject->pipeline = pipeline;
+    subject->keeper.pipeline = pipeline->name;
+    subject->topic = subject->keeper.kind == KEEPER_REPLAY ? pipeline->errors : pipeline->input;
+}
+
+static void choose_router(struct subject *subject, const struct router *router)
+{
+    subject->keeper.pipeline = router->name;
+    subject->topic = router->control;
+}
+
+static bool choose_by_name(struct subject *subject, const char *name, struct problem *problem)
+{
+    if (subject->keeper.kind == KEEPER_CONTROL) {
+        const struct router *router = command_find_router(subject->config, name, problem);
+        if (router != NULL) {
+            choose_router(subject, router);
+        }
+        return router != NULL;
+    }
+    const struct pipeline *pipeline = command_find_pipeline(subject->config, name, problem);
+    if (pipeline != NULL) {
+        choose_pipeline(subject, pipeline);
+    }
+    return pipeline != NULL;
 }
 
 static bool consult_journal(struct subject *subject, struct reader *reader, struct problem *problem)
@@ -56,19 +91,17 @@ static bool consult_journal(struct subject *subject, struct reader *reader, stru
 
 static struct reader *open_positions(struct subject *subject, bool resets, struct problem *problem)
 {
-    const struct pipeline *pipeline = subject->pipeline;
-    subject->keeper.pipeline = pipeline->name;
+    enum keeper_kind kind = subject->keeper.kind;
     subject->patience.deadline_ms =
         clock_monotonic_ms() + (resets ? RESET_TIMEOUT_MS : SHOW_TIMEOUT_MS);
     struct reader *reader = reader_open(
         &(struct reading){.config = subject->config,
-                          .topic = subject->keeper.kind == KEEPER_REPLAY ? pipeline->errors
-                                                                         : pipeline->input,
+                          .topic = subject->topic,
                           .keeper = subject->keeper,
                           .reach = REACH_NONE,
                           .partition = ALL_PARTITIONS,
                           /* Joining is how to learn that no run is in the group. */
-                          .joins_group = resets && subject->keeper.kind == KEEPER_RUN,
+                          .joins_group = resets && (kind == KEEPER_RUN || kind == KEEPER_CONTROL),
                           .patience = &subject->patience},
         problem);
     if (reader != NULL && !consult_journal(subject, reader, problem)) {
@@ -107,9 +140,15 @@ static bool show(struct subject *subject, struct problem *problem)
 
 static bool show_all(struct subject *subject, struct problem *problem)
 {
+    const struct config *config = subject->config;
+    bool is_control = subject->keeper.kind == KEEPER_CONTROL;
     bool is_shown = true;
-    for (size_t i = 0; is_shown && i < subject->config->pipeline_count; i++) {
-        subject->pipeline = &subject->config->pipelines[i];
+    for (size_t i = 0; is_shown && is_control && i < config->router_count; i++) {
+        choose_router(subject, &config->routers[i]);
+        is_shown = show(subject, problem);
+    }
+    for (size_t i = 0; is_shown && !is_control && i < config->pipeline_count; i++) {
+        choose_pipeline(subject, &config->pipelines[i]);
         is_shown = subject->pipeline->normalizer == NULL || show(subject, problem);
     }
     return is_shown;
@@ -154,8 +193,8 @@ static bool reset_claimed(struct subject *subject, struct reader *reader, enum t
         return false;
     }
     if (!is_alone || reader_has_moved(reader)) {
-        problem_set(problem, "loadnorm run is already running for the pipeline %s; stop it first",
-                    subject->pipeline->name);
+        problem_set(problem, "loadnorm run is already running for %s; stop it first",
+                    subject->keeper.pipeline);
         return false;
     }
     for (size_t i = 0; i < reader->cursor_count; i++) {
@@ -171,7 +210,6 @@ static bool reset(struct subject *subject, const struct arguments *arguments,
     size_t target = TO_WHAT_IS_LEFT;
     int claim = -1;
     struct reader *reader = NULL;
-    subject->keeper.pipeline = subject->pipeline->name;
     bool is_reset =
         arguments_choice(arguments, OPTION_TO, targets, COUNT_OF(targets), &target, problem) &&
         state_claim(subject->config, &subject->keeper, &claim, problem) &&
@@ -192,8 +230,7 @@ static bool act(const struct config *config, const struct arguments *arguments,
     if (arguments->operand_count == 1) {
         return show_all(&subject, problem);
     }
-    subject.pipeline = command_find_pipeline(config, arguments->operands[1], problem);
-    return subject.pipeline != NULL &&
+    return choose_by_name(&subject, arguments->operands[1], problem) &&
            (strcmp(arguments->operands[0], "show") == 0 ? show(&subject, problem)
                                                         : reset(&subject, arguments, problem));
 }
@@ -222,7 +259,8 @@ const struct command position_command = {
     .name = "position",
     .summary = "Show or reset how far pipelines have read",
     .operands = " show [PIPELINE] | reset PIPELINE",
-    .options = 1U << OPTION_CONFIG | 1U << OPTION_GROUP | 1U << OPTION_REPLAY | 1U << OPTION_TO,
+    .options = 1U << OPTION_CONFIG | 1U << OPTION_GROUP | 1U << OPTION_REPLAY |
+               1U << OPTION_CONTROL | 1U << OPTION_TO,
     .details = "Without --to, reset moves each lost position to the first record that is left.\n"
                "If none is lost, it goes back to the beginning, and records are written again.\n",
     .examples = "  loadnorm position show\n"

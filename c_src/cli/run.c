@@ -2,6 +2,7 @@
 #include "run/run.h"
 
 #include "cli/command.h"
+#include "cli/routers.h"
 #include "files/state.h"
 #include "http/http.h"
 #include "run/topics.h"
@@ -22,6 +23,7 @@ struct runner {
 struct team {
     const struct config *config;
     struct meters meters;
+    struct routers routers;
     struct runner *runners;
     size_t size;
     bool once;
@@ -32,7 +34,7 @@ static void choose(struct team *team, const struct pipeline *pipeline)
     struct meter *meter = meter_of(&team->meters, pipeline->normalizer);
     meter->name = pipeline->name;
     team->runners[pipeline - team->config->pipelines].order =
-        (struct run_order){team->config, pipeline, meter, team->once, stop_flag()};
+        (struct run_order){team->config, pipeline, meter, team->once, stop_flag(), NULL};
 }
 
 static bool choose_all(struct team *team, struct problem *problem)
@@ -53,7 +55,8 @@ static bool choose_all(struct team *team, struct problem *problem)
 static bool assemble(struct team *team, const struct arguments *arguments, struct problem *problem)
 {
     team->runners = calloc(team->config->pipeline_count + 1, sizeof *team->runners);
-    if (!allocated(team->runners, problem) || !meters_make(&team->meters, team->config, problem)) {
+    if (!allocated(team->runners, problem) || !routers_make(&team->routers, problem) ||
+        !meters_make(&team->meters, team->config, problem)) {
         return false;
     }
     for (; team->size < team->config->pipeline_count; team->size++) {
@@ -142,9 +145,18 @@ static bool run_wave(struct team *team, size_t wave)
     return has_later;
 }
 
-static enum exit_status sum_up(const struct team *team)
+static void start_routers(struct team *team)
 {
-    bool has_failed = false;
+    for (struct runner *runner = team->runners; runner < team->runners + team->size; runner++) {
+        const struct pipeline *pipeline = runner->order.pipeline;
+        if (pipeline != NULL && pipeline->router != NULL) {
+            runner->order.switchboard = routers_start(&team->routers, pipeline->router);
+        }
+    }
+}
+
+static enum exit_status sum_up(const struct team *team, bool has_failed)
+{
     bool has_rejected = false;
     for (size_t i = 0; i < team->size; i++) {
         const struct meter *meter = team->runners[i].order.meter;
@@ -154,7 +166,8 @@ static enum exit_status sum_up(const struct team *team)
             log_line("%s: %.*s", meter->name, (int)counts.size, buf_text(&counts).data);
             buf_free(&counts);
             has_failed |= meter->has_failed;
-            has_rejected |= meter->tally.rejected + meter->tally.undelivered > 0;
+            has_rejected |=
+                meter->tally.rejected + meter->tally.undelivered + meter->tally.routes_refused > 0;
         }
     }
     if (has_failed) {
@@ -172,21 +185,30 @@ static enum exit_status run_team(struct team *team, const struct arguments *argu
         !command_serve_metrics(arguments, &team->meters, &server, &problem)) {
         return command_fail(&problem);
     }
+    start_routers(team);
+    if (team->once) {
+        /* A pipeline may read their events. */
+        (void)routers_join(&team->routers);
+    }
     for (size_t wave = 0; run_wave(team, wave) && !*stop_flag(); wave++) {
     }
+    stop_request();
+    bool has_failed = !routers_join(&team->routers);
     http_stop(server);
-    return sum_up(team);
+    return sum_up(team, has_failed);
 }
 
 static enum exit_status run_configured(const struct config *config,
                                        const struct arguments *arguments)
 {
     struct team team = {.config = config, .once = arguments->options[OPTION_ONCE] != NULL};
+    team.routers = (struct routers){.config = config, .once = team.once};
     enum exit_status status = run_team(&team, arguments);
     for (size_t i = 0; i < team.size; i++) {
         state_release(team.runners[i].claim);
     }
     free(team.runners);
+    routers_free(&team.routers);
     meters_free(&team.meters);
     return status;
 }

@@ -31,7 +31,7 @@ static bool describe(struct config *config, const char *verb, const char *name,
         describe_as_json_schema(&out, normalizer.schema,
                                 text_show(text_of(slash != NULL ? slash + 1 : name)).string);
     }
-    bool is_described = allocated(out.failed ? NULL : out.data, problem);
+    bool is_described = had_memory(!out.failed, problem);
     if (is_described) {
         (void)fwrite(out.data, 1, out.size, stdout); /* command_finish_printing checks */
     }

@@ -204,7 +204,9 @@ static bool load_pipelines(const struct loader *loader, const struct section *se
     config->pipelines = arena_array(&config->arena, count, sizeof *config->pipelines);
     config->normalizers =
         arena_array(&config->arena, builtin_schema_count + count, sizeof *config->normalizers);
+    config->routers = arena_array(&config->arena, count, sizeof *config->routers);
     bool loaded = allocated(config->pipelines, loader->problem) &&
+                  allocated(config->routers, loader->problem) &&
                   allocated(config->normalizers, loader->problem) && load_builtins(loader);
     for (const struct section *section = sections; loaded && section != NULL;
          section = section->next) {

@@ -26,6 +26,14 @@ struct property {
     size_t line;
 };
 
+/* The names of a router and of its topics. */
+struct router {
+    const char *name;
+    const char *control;
+    const char *events;
+    const char *passed;
+};
+
 struct pipeline {
     const char *name;
     const char *definition;
@@ -39,12 +47,14 @@ struct pipeline {
     enum input_format input_format;
     enum delay_policy delay_policy;
     int64_t max_delay_ms;
-    const char *router; /* or NULL */
+    const struct router *router; /* or NULL */
     const char *service;
     struct property *foreign_keys;
     size_t line;
-    /* The length of the longest chain of pipelines that feeds this one. */
+    /* The length of the longest chain of pipelines that feeds this one, or may do so by routing. */
     size_t depth;
+    /* The lowest index of a router that its records reach, its own included, or SIZE_MAX. */
+    size_t first_router;
 };
 
 #define DEFAULT_NODE_NAME "loadnorm@localhost"
@@ -68,6 +78,8 @@ struct config {
     struct property *kafka;
     struct pipeline *pipelines;
     size_t pipeline_count;
+    struct router *routers; /* in the order in which they are first named */
+    size_t router_count;
     /* One for each of builtin_schemas, in that order, then those of the pipelines. */
     struct normalizer *normalizers;
     size_t normalizer_count;
@@ -108,13 +120,31 @@ struct selector {
 const struct normalizer *config_select(const struct config *config, struct selector selector,
                                        struct error *error);
 
-/* Whether a pipeline of ours has the topic as its input; as its output, errors or jitter. */
+/* Whether a pipeline of ours has the topic as its input; as its output, errors or jitter, or a
+ * router as its events. */
 bool config_reads_topic(const struct config *config, const char *topic);
 bool config_writes_topic(const struct config *config, const char *topic);
+
+/* NULL when there is none. */
+const struct router *config_find_router(const struct config *config, const char *name);
+
+/* The router whose control or events topic this is, or NULL. */
+const struct router *config_router_using(const struct config *config, const char *topic);
+
+/* Returns NULL, or why no rule of the router may name the topic, worded to follow "found". */
+const char *config_check_destination(const struct config *config, const struct router *router,
+                                     const char *topic);
 
 /* Kafka's rule, which also keeps a topic's file inside its folder. */
 #define TOPIC_RULE "1 to 249 letters, digits, \".\", \"_\" or \"-\""
 bool is_topic_name(const char *name);
+
+enum {
+    TOPIC_NAME_SIZE = 250
+};
+
+/* False unless the text follows that rule. */
+bool topic_name_copy(char name[TOPIC_NAME_SIZE], struct text text);
 
 /* The definition of ours that is most like this one. */
 struct nearest config_nearest_definition(const char *definition);

@@ -32,7 +32,9 @@ bool config_reads_topic(const struct config *config, const char *topic)
 
 bool config_writes_topic(const struct config *config, const char *topic)
 {
-    return any_pipeline(config, writes, topic);
+    const struct router *router = config_router_using(config, topic);
+    return any_pipeline(config, writes, topic) ||
+           (router != NULL && strcmp(router->events, topic) == 0);
 }
 
 enum visit {
@@ -41,31 +43,71 @@ enum visit {
     VISITED
 };
 
-/* Goes upstream. Meeting a pipeline again on the way closes a loop. */
-static bool measure_depth(const struct loader *loader, size_t index, enum visit *visits)
+/* One way upstream through all the pipelines. */
+struct survey {
+    const struct loader *loader;
+    enum visit *visits;
+    /* Count in what routers may send, which config_check_destination keeps free of loops. */
+    bool with_routes;
+};
+
+/* Meeting a pipeline again on the way closes a loop. */
+static bool measure_depth(const struct survey *survey, size_t index)
 {
-    struct config *config = loader->config;
+    struct config *config = survey->loader->config;
     struct pipeline *pipeline = &config->pipelines[index];
-    visits[index] = BEING_VISITED;
+    bool is_routable = survey->with_routes && !config_writes_topic(config, pipeline->input) &&
+                       config_router_using(config, pipeline->input) == NULL;
+    size_t routers_before = is_routable ? first_router_after(config, pipeline->input) : 0;
+    survey->visits[index] = BEING_VISITED;
     for (size_t i = 0; i < config->pipeline_count; i++) {
         const struct pipeline *feeder = &config->pipelines[i];
-        if (!writes(feeder, pipeline->input)) {
+        if (!writes(feeder, pipeline->input) &&
+            !(feeder->router != NULL &&
+              (size_t)(feeder->router - config->routers) < routers_before)) {
             continue;
         }
-        if (visits[i] == BEING_VISITED) {
-            problem_at(loader->problem, config->file, feeder->line,
+        if (survey->visits[i] == BEING_VISITED) {
+            problem_at(survey->loader->problem, config->file, feeder->line,
                        "the pipeline %s would feed itself: it writes the topic %s, which %s",
                        feeder->name, pipeline->input,
                        feeder == pipeline ? "is its input" : "leads back to its input");
             return false;
         }
-        if (visits[i] == NOT_VISITED && !measure_depth(loader, i, visits)) {
+        if (survey->visits[i] == NOT_VISITED && !measure_depth(survey, i)) {
             return false;
         }
         pipeline->depth = feeder->depth < pipeline->depth ? pipeline->depth : feeder->depth + 1;
     }
-    visits[index] = VISITED;
+    survey->visits[index] = VISITED;
     return true;
+}
+
+static bool measure_depths(const struct loader *loader, bool with_routes)
+{
+    struct config *config = loader->config;
+    enum visit *visits = arena_array(&config->arena, config->pipeline_count, sizeof *visits);
+    struct survey survey = {loader, visits, with_routes};
+    bool is_sound = allocated(visits, loader->problem);
+    for (size_t i = 0; is_sound && i < config->pipeline_count; i++) {
+        is_sound = config->pipelines[i].normalizer == NULL || visits[i] == VISITED ||
+                   measure_depth(&survey, i);
+    }
+    return is_sound;
+}
+
+/* Tells the pipeline, and all that feed it, that their records reach the router. */
+static void spread_router(struct config *config, struct pipeline *pipeline, size_t router)
+{
+    if (pipeline->first_router <= router) {
+        return;
+    }
+    pipeline->first_router = router;
+    for (size_t i = 0; i < config->pipeline_count; i++) {
+        if (writes(&config->pipelines[i], pipeline->input)) {
+            spread_router(config, &config->pipelines[i], router);
+        }
+    }
 }
 
 /* Records are told apart by their origins, after a crash and in a replay. */
@@ -85,15 +127,39 @@ static bool check_distinct(const struct loader *loader, const struct pipeline *p
     return true;
 }
 
+static bool check_apart_from_routers(const struct loader *loader, const struct pipeline *pipeline)
+{
+    const char *const topics[] = {pipeline->output, pipeline->errors, pipeline->jitter};
+    for (size_t i = 0; i < COUNT_OF(topics); i++) {
+        const struct router *router = config_router_using(loader->config, topics[i]);
+        if (router != NULL) {
+            problem_at(loader->problem, loader->config->file, pipeline->line,
+                       "the pipeline %s cannot write %s, which belongs to the router %s",
+                       pipeline->name, topics[i], router->name);
+            return false;
+        }
+    }
+    return true;
+}
+
 bool pipelines_check_feeds(const struct loader *loader)
 {
     struct config *config = loader->config;
-    enum visit *visits = arena_array(&config->arena, config->pipeline_count, sizeof *visits);
-    bool is_sound = allocated(visits, loader->problem);
-    for (size_t i = 0; is_sound && i < config->pipeline_count; i++) {
-        is_sound = config->pipelines[i].normalizer == NULL ||
-                   (check_distinct(loader, &config->pipelines[i]) &&
-                    (visits[i] == VISITED || measure_depth(loader, i, visits)));
+    struct pipeline *end = config->pipelines + config->pipeline_count;
+    for (struct pipeline *at = config->pipelines; at < end; at++) {
+        at->first_router = SIZE_MAX;
+        if (at->normalizer != NULL &&
+            !(check_distinct(loader, at) && check_apart_from_routers(loader, at))) {
+            return false;
+        }
     }
-    return is_sound;
+    if (!measure_depths(loader, false)) {
+        return false;
+    }
+    for (struct pipeline *at = config->pipelines; at < end; at++) {
+        if (at->router != NULL) {
+            spread_router(config, at, (size_t)(at->router - config->routers));
+        }
+    }
+    return config->router_count == 0 || measure_depths(loader, true);
 }

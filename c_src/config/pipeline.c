@@ -250,7 +250,7 @@ static bool load_flow(const struct loader *loader, const struct section *section
                   setting_choice(loader, found[BIG_DELAY_POLICY], delay_policy_words,
                                  COUNT_OF(delay_policy_words), &policy) &&
                   setting_duration(loader, found[MAX_DELAY], &pipeline->max_delay_ms) &&
-                  setting_topic(loader, found[ROUTER], &pipeline->router) &&
+                  pipeline_set_router(loader, found[ROUTER], pipeline) &&
                   setting_text(loader, found[SERVICE], &pipeline->service);
     pipeline->input_format = (enum input_format)format;
     pipeline->delay_policy = (enum delay_policy)policy;

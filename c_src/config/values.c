@@ -61,8 +61,15 @@ bool setting_text(const struct loader *loader, const struct entry *entry, const 
 
 bool is_topic_name(const char *name)
 {
-    return is_made_of(name, WORD_CHARACTERS ".-") && strlen(name) <= 249 &&
+    return is_made_of(name, WORD_CHARACTERS ".-") && strlen(name) < TOPIC_NAME_SIZE &&
            strcmp(name, ".") != 0 && strcmp(name, "..") != 0;
+}
+
+bool topic_name_copy(char name[TOPIC_NAME_SIZE], struct text text)
+{
+    size_t size = text.size < TOPIC_NAME_SIZE ? text.size : 0;
+    *(char *)mempcpy(name, text.data, size) = '\0';
+    return strlen(name) == text.size && is_topic_name(name);
 }
 
 bool setting_topic(const struct loader *loader, const struct entry *entry, const char **topic)

@@ -12,7 +12,9 @@ static bool find_subject(const struct config *config, struct text arguments,
     if (!read_name(&arguments, &subject->topic)) {
         return refuse_request(error, "a topic's name of " TOPIC_RULE);
     }
-    if (config_reads_topic(config, subject->topic.string)) {
+    const struct router *router = config_router_using(config, subject->topic.string);
+    if (config_reads_topic(config, subject->topic.string) ||
+        (router != NULL && strcmp(router->control, subject->topic.string) == 0)) {
         return true;
     }
     struct nearest nearest = {.given = text_of(subject->topic.string)};
@@ -21,7 +23,8 @@ static bool find_subject(const struct config *config, struct text arguments,
             nearest_offer(&nearest, text_of(config->pipelines[i].input));
         }
     }
-    error_set(error, ERROR_BAD_REQUEST, NO_OFFSET, "Expected a pipeline's input, found \"%s\"%s.",
+    error_set(error, ERROR_BAD_REQUEST, NO_OFFSET,
+              "Expected a pipeline's input or a router's control topic, found \"%s\"%s.",
               subject->topic.string, nearest_hint(&nearest).string);
     return false;
 }

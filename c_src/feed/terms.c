@@ -1,17 +1,10 @@
 #include "feed/terms.h"
 
-#include "config/config.h"
-
 bool read_name(struct text *rest, struct topic_name *name)
 {
     struct term_head head;
-    *name = (struct topic_name){""};
-    if (!etf_read_head(rest, &head) || head.kind != TERM_BINARY ||
-        head.bytes.size >= sizeof name->string) {
-        return false;
-    }
-    memcpy(name->string, head.bytes.data, head.bytes.size);
-    return strlen(name->string) == head.bytes.size && is_topic_name(name->string);
+    return etf_read_head(rest, &head) && head.kind == TERM_BINARY &&
+           topic_name_copy(name->string, head.bytes);
 }
 
 bool list_open(struct list_reader *list, struct text term)

@@ -1,11 +1,11 @@
 /* Reads the terms of subscribe, publish and ack. */
 #pragma once
 
-#include "base/error.h"
+#include "config/config.h"
 #include "term/read.h"
 
 struct topic_name {
-    char string[250];
+    char string[TOPIC_NAME_SIZE];
 };
 
 /* A binary that follows TOPIC_RULE. */

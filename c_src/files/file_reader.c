@@ -106,7 +106,8 @@ static bool survey(struct file_reader *reader, struct problem *problem)
                     reader->base.reading.topic, file->path);
         return false;
     }
-    if (file->fd < 0 && reach == REACH_FOLLOW && reader->base.reading.start == NULL) {
+    if (file->fd < 0 && reach == REACH_FOLLOW && reader->base.reading.start == NULL &&
+        config_reads_topic(reader->base.reading.config, reader->base.reading.topic)) {
         static struct ration ration;
         log_rationed(&ration, "waiting for the file %s", file->path);
     }
@@ -160,6 +161,7 @@ struct reader *file_reader_open(const struct reading *reading, struct problem *p
         (struct file_reader){.base = {.methods = &methods,
                                       .reading = *reading,
                                       .partition_count = 1,
+                                      .is_assigned = true,
                                       .cursors = &reader->follower.cursor,
                                       .cursor_count = 1},
                              .follower = {.reading = &reader->base.reading, .is_sealed = true}};

@@ -18,6 +18,8 @@ enum {
     /* How long another program's producer, which takes no lock, gets to finish its line. */
     UNFINISHED_LINE_WAIT_MS = 1000,
     RETRY_PAUSE_MS = 2,
+    /* Rules may name any number of topics. */
+    MAX_OUTLETS = 128,
 };
 
 struct outlet {
@@ -184,11 +186,6 @@ static bool prepare(struct writer *writer, const char *topic, size_t *partition_
     return visit(writer, topic, text_of(""), NULL, problem);
 }
 
-static bool send(struct writer *writer, struct parcels *parcels, struct problem *problem)
-{
-    return visit(writer, parcels->topic, buf_text(&parcels->lines), NULL, problem);
-}
-
 static bool sync_all(struct writer *base, struct problem *problem)
 {
     struct roster_entry *at = ((struct file_writer *)base)->outlets.newest;
@@ -198,14 +195,51 @@ static bool sync_all(struct writer *base, struct problem *problem)
     return at == NULL;
 }
 
-static void close_writer(struct writer *base)
+static void close_outlets(struct file_writer *writer)
 {
-    struct file_writer *writer = (struct file_writer *)base;
     for (struct roster_entry *at = writer->outlets.newest; at != NULL; at = at->next) {
         (void)topic_file_close(&((struct outlet *)at)->file); /* what counts has been synced */
     }
-    arena_free(&writer->outlets.arena);
-    free(writer);
+    roster_free(&writer->outlets);
+}
+
+static bool send_routed(struct file_writer *writer, struct parcels *parcels,
+                        struct problem *problem)
+{
+    if (writer->outlets.table.count >= MAX_OUTLETS) {
+        if (!sync_all(&writer->base, problem)) {
+            return false;
+        }
+        close_outlets(writer);
+    }
+    struct outlet *outlet = find_outlet(writer, parcels->topic, problem);
+    if (outlet == NULL) {
+        return false;
+    }
+    outlet->file.is_ours = true;
+    if (visit(&writer->base, parcels->topic, buf_text(&parcels->lines), NULL, problem)) {
+        return true;
+    }
+    if (problem->code != ERROR_REFUSED) {
+        return false;
+    }
+    for (; parcels->refused_count < parcels->count; parcels->refused_count++) {
+        parcels->items[parcels->refused_count].refusal = "no permission, or not a regular file";
+    }
+    return true;
+}
+
+static bool send(struct writer *writer, struct parcels *parcels, struct problem *problem)
+{
+    return parcels->is_routed
+               ? send_routed((struct file_writer *)writer, parcels, problem)
+               : visit(writer, parcels->topic, buf_text(&parcels->lines), NULL, problem);
+}
+
+static void close_writer(struct writer *base)
+{
+    close_outlets((struct file_writer *)base);
+    free(base);
 }
 
 struct writer *file_writer_open(const struct config *config, struct patience *patience,

@@ -126,7 +126,8 @@ static enum read_result fill_with_one_line(struct follower *follower, struct rec
     int64_t start = follower->cursor.next.offset;
     int64_t end = 0;
     bool has_newline = false;
-    bool takes_last_line = follower->reading->reach == REACH_END;
+    bool takes_last_line =
+        follower->reading->reach == REACH_END || follower->reading->takes_whole_line;
     bool must_be_whole = follower->file.is_ours || !follower->reading->takes_unfinished_line;
     if (!find_line_end(follower, &end, &has_newline, problem) ||
         (!has_newline && takes_last_line && must_be_whole &&

@@ -11,8 +11,10 @@ enum {
     SECTOR_BYTES = 512
 };
 
-static const char *const keeper_names[] = {
-    [KEEPER_RUN] = "run", [KEEPER_REPLAY] = "replay", [KEEPER_GROUP] = "@"};
+static const char *const keeper_names[] = {[KEEPER_RUN] = "run",
+                                           [KEEPER_REPLAY] = "replay",
+                                           [KEEPER_GROUP] = "@",
+                                           [KEEPER_CONTROL] = "control"};
 
 bool state_path_of(char path[PATH_MAX], const struct config *config, const struct keeper *keeper,
                    struct problem *problem)
@@ -83,9 +85,10 @@ bool state_claim(const struct config *config, const struct keeper *keeper, int *
         return true;
     }
     if (errno == EWOULDBLOCK) {
-        problem_set(problem, "%s is already running for the pipeline %s (it has locked %s)",
+        problem_set(problem, "%s is already running for the %s %s (it has locked %s)",
                     keeper->kind == KEEPER_REPLAY ? "loadnorm replay" : "loadnorm run",
-                    keeper->pipeline, path);
+                    keeper->kind == KEEPER_CONTROL ? "router" : "pipeline", keeper->pipeline, path);
+        problem->code = ERROR_REFUSED;
     } else {
         problem_from_errno(problem, *claim >= 0 ? "lock" : "create or open", path);
     }

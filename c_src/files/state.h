@@ -6,7 +6,7 @@
 #include "files/topic_file.h"
 #include "topic/fields.h"
 
-/* "run", "replay" or "@GROUP". */
+/* "run", "replay", "control" or "@GROUP". */
 bool state_path_of(char path[PATH_MAX], const struct config *config, const struct keeper *keeper,
                    struct problem *problem);
 
@@ -20,7 +20,8 @@ bool state_store(const char *path, const struct field_slot *slots, size_t count,
                  struct problem *problem);
 
 /* Keeps every other process from claiming the keeper's position, until `*claim` is closed or this
- * one ends. On Kafka, where consumer groups see to that, `*claim` is -1. */
+ * one ends. On Kafka, where consumer groups see to that, `*claim` is -1. The problem
+ * is `refused` when another has it. */
 bool state_claim(const struct config *config, const struct keeper *keeper, int *claim,
                  struct problem *problem);
 

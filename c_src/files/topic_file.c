@@ -46,11 +46,15 @@ bool topic_file_open(struct topic_file *file, bool to_append, struct problem *pr
     }
     struct stat status;
     if (file->fd < 0 || fstat(file->fd, &status) != 0) {
+        bool is_denied = errno == EACCES || errno == EPERM || errno == EISDIR;
         problem_from_errno(problem, "open", file->path);
+        problem->code = is_denied ? ERROR_REFUSED : problem->code;
         return false;
     }
     if (!S_ISREG(status.st_mode)) {
         problem_set(problem, "cannot use %s as a topic: it is not a regular file", file->path);
+        problem->code = ERROR_REFUSED;
+        (void)topic_file_close(file);
     }
     return S_ISREG(status.st_mode);
 }

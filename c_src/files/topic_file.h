@@ -14,7 +14,7 @@ enum {
 struct topic_file {
     char path[PATH_MAX];
     int fd; /* or -1 */
-    /* Only our pipelines write it, so a last line that is cut short is a torn write of ours. */
+    /* Only we write it, so a last line that is cut short is a torn write of ours. */
     bool is_ours;
     struct buf scratch;
 };
@@ -27,7 +27,8 @@ bool data_path(char path[PATH_MAX], const struct config *config, struct problem 
 bool topic_file_name(struct topic_file *file, const struct config *config, const char *topic,
                      struct problem *problem);
 
-/* Opening to append creates the file. Opening to read leaves a missing one closed. */
+/* Opening to append creates the file. Opening to read leaves a missing one closed. The problem is
+ * `refused` when the fault lies with this one file. */
 bool topic_file_open(struct topic_file *file, bool to_append, struct problem *problem);
 
 /* Whether the path has ceased to name the open file. */

@@ -3,6 +3,7 @@
 
 #include "base/problem.h"
 #include "input/window.h"
+#include "pipeline/record.h"
 
 enum layout {
     LAYOUT_LINES,
@@ -31,6 +32,12 @@ struct piece {
     /* A bracket or quote is lost, so the piece may have swallowed the messages after it. */
     bool unclosed;
 };
+
+static inline struct record piece_record(const struct piece *piece)
+{
+    return (struct record){.payload = piece->bytes,
+                           .unread_size = piece->bytes.data == NULL ? piece->size : 0};
+}
 
 enum split_result {
     SPLIT_PIECE,

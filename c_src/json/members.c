@@ -1,6 +1,7 @@
 #include "json/members.h"
 
 #include "base/buf.h"
+#include "base/hash.h"
 
 #include <sys/random.h>
 
@@ -74,27 +75,15 @@ static size_t break_ties(struct tape *tape, size_t count, uint32_t *run)
     return kept;
 }
 
-static inline uint64_t mix(uint64_t a, uint64_t b)
-{
-#ifdef __SIZEOF_INT128__
-    __extension__ unsigned __int128 product = (unsigned __int128)a * b;
-    return (uint64_t)product ^ (uint64_t)(product >> 64);
-#else
-    uint64_t product = (a ^ a >> 32) * b;
-    return product ^ product >> 32;
-#endif
-}
-
-/* Seeded at random, so that nobody can prepare keys that collide. */
 static uint64_t hash_key(const struct tape *tape, const struct token *key)
 {
     struct text text = token_text(tape, key);
     uint64_t multiplier = tape->hash_seeds[1];
-    uint64_t hash = mix(key->prefix ^ tape->hash_seeds[0], multiplier);
+    uint64_t hash = hash_mix(key->prefix ^ tape->hash_seeds[0], multiplier);
     for (size_t at = 8; at < text.size; at += 8) {
-        hash = mix(hash ^ key_prefix(text_after(text, at)), multiplier);
+        hash = hash_mix(hash ^ key_prefix(text_after(text, at)), multiplier);
     }
-    return mix(hash ^ text.size, UINT64_C(0x9E3779B97F4A7C15));
+    return hash_mix(hash ^ text.size, HASH_SPREADER);
 }
 
 static bool prepare_slots(struct tape *tape, size_t slot_count)

@@ -1,6 +1,7 @@
 #include "json/number.h"
 
 #include "base/bounds.h"
+#include "json/digits.h"
 #include "json/fault.h"
 
 #include <float.h>
@@ -210,15 +211,44 @@ double number_round(struct text source)
     return decimal.negative ? -magnitude : magnitude;
 }
 
+/* Leaves out the zeros at the end, and raises the exponent for them. Returns the count. */
+static size_t copy_significant_digits(struct text source, struct decimal *decimal,
+                                      char digits[MAX_NUMBER_BYTES])
+{
+    take_decimal(source.data, decimal);
+    size_t count = copy_digits(source, digits);
+    for (; count > 0 && digits[count - 1] == '0'; count--) {
+        decimal->exponent++;
+    }
+    return count;
+}
+
+void number_write_plainly(struct buf *out, struct text source)
+{
+    struct decimal decimal = {0};
+    char digits[MAX_NUMBER_BYTES];
+    struct text rest = {digits, copy_significant_digits(source, &decimal, digits)};
+    if (rest.size == 0) {
+        buf_append_byte(out, '0');
+    } else if (decimal.exponent < 0) {
+        write_json_float(out, number_round(source));
+    } else {
+        while (rest.size > 1 && rest.data[0] == '0') {
+            rest = text_after(rest, 1);
+        }
+        buf_append_string(out, decimal.negative ? "-" : "");
+        buf_append(out, rest);
+        for (; decimal.exponent > 0; decimal.exponent--) {
+            buf_append_byte(out, '0');
+        }
+    }
+}
+
 enum number_fit number_to_integer(struct text source, int64_t *integer)
 {
     struct decimal decimal = {0};
-    take_decimal(source.data, &decimal);
     char digits[MAX_NUMBER_BYTES];
-    size_t count = copy_digits(source, digits);
-    for (; count > 0 && digits[count - 1] == '0'; count--) {
-        decimal.exponent++;
-    }
+    size_t count = copy_significant_digits(source, &decimal, digits);
     if (count > 0 && decimal.exponent < 0) {
         return NUMBER_FRACTIONAL;
     }

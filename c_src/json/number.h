@@ -1,6 +1,7 @@
 /* JSON numbers: their grammar and their exact values. */
 #pragma once
 
+#include "base/buf.h"
 #include "base/error.h"
 #include "json/tape.h"
 
@@ -24,3 +25,7 @@ enum number_fit {
 
 /* A number's source on a tape as an integer. Goes by the digits, so rounding can hide nothing. */
 enum number_fit number_to_integer(struct text source, int64_t *integer);
+
+/* Appends one spelling for all the sources on a tape that are the same number: the digits of an
+ * integer of any size, however it was written, and otherwise the nearest float. */
+void number_write_plainly(struct buf *out, struct text source);

@@ -94,6 +94,20 @@ const struct token *tape_find_key(const struct tape *tape, const struct token *o
     return NULL;
 }
 
+const struct token *tape_find_received(const struct tape *tape, const struct token *object,
+                                       struct text name)
+{
+    if (object == NULL || object->kind != TOKEN_OBJECT) {
+        return NULL;
+    }
+    for (const struct token *key = object + 1; key < object + object->span; key += key_span(key)) {
+        if (text_equal(token_text(tape, key), name)) {
+            return key + 1;
+        }
+    }
+    return NULL;
+}
+
 const char *token_describe(const struct token *token)
 {
     static const char *const descriptions[] = {

@@ -104,6 +104,11 @@ void tape_free(struct tape *tape);
 const struct token *tape_find_key(const struct tape *tape, const struct token *object,
                                   struct text name);
 
+/* The value of a key as the object was received, whatever the checker has made of it. NULL when
+ * there is none, also when `object` is NULL or no object. */
+const struct token *tape_find_received(const struct tape *tape, const struct token *object,
+                                       struct text name);
+
 /* "a string", "null" and so on, for error messages. */
 const char *token_describe(const struct token *token);
 

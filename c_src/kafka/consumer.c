@@ -44,7 +44,7 @@ static bool take_partitions(struct consumer *consumer, struct problem *problem)
         (reads && !offsets_check(reader, problem))) {
         return false;
     }
-    consumer->is_assigned = true;
+    consumer->base.is_assigned = true;
     if (!reads && !reader->reading.joins_group) {
         return true;
     }
@@ -99,7 +99,7 @@ static void on_rebalance(rd_kafka_t *handle, rd_kafka_resp_err_t event,
     } else if (is_working && reading->settle != NULL) {
         consumer->has_failed = !reading->settle(reading->context, &consumer->failure);
     }
-    consumer->is_assigned = false;
+    consumer->base.is_assigned = false;
     consumer->base.cursor_count = 0;
     consumer->recent_cursor = NULL;
     /* It fails only in a handle that is being closed. */
@@ -166,7 +166,7 @@ static void serve_callbacks(rd_kafka_t *handle)
 
 static bool await_assignment(struct consumer *consumer, struct problem *problem)
 {
-    while (!consumer->is_assigned && !consumer->has_failed) {
+    while (!consumer->base.is_assigned && !consumer->has_failed) {
         if (!patience_lasts(consumer->client.patience)) {
             problem_set(problem, "gave up waiting for Kafka to hand out the partitions of %s",
                         consumer->base.reading.topic);

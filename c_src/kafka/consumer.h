@@ -7,7 +7,6 @@
 struct consumer {
     struct reader base;
     struct client client;
-    bool is_assigned;
     bool is_closing;
     /* librdkafka's callbacks cannot return a failure, so they leave it here. */
     bool has_failed;

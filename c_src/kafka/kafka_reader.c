@@ -35,16 +35,6 @@ static bool is_finished(const struct reader *reader, const struct cursor *cursor
     return reader->reading.reach == REACH_END && cursor->next.offset >= cursor->end.offset;
 }
 
-static bool are_all_finished(const struct consumer *consumer)
-{
-    const struct reader *reader = &consumer->base;
-    size_t i = 0;
-    while (i < reader->cursor_count && is_finished(reader, &reader->cursors[i])) {
-        i++;
-    }
-    return reader->reading.reach == REACH_END && consumer->is_assigned && i == reader->cursor_count;
-}
-
 /* Offsets have gaps, where transactions left markers or compaction took records. */
 static void advance(const struct reader *reader, struct cursor *cursor, int64_t offset)
 {
@@ -226,7 +216,8 @@ static enum read_result next(struct reader *base, struct record *record, struct 
 {
     struct consumer *consumer = (struct consumer *)base;
     enum read_result result = READ_IDLE;
-    while (result == READ_IDLE && !are_all_finished(consumer)) {
+    while (result == READ_IDLE &&
+           !(base->reading.reach == REACH_END && reader_is_at_first_end(base))) {
         poll_message(consumer, 0);
         if (consumer->has_failed) {
             *problem = consumer->failure;

@@ -123,13 +123,29 @@ static rd_kafka_resp_err_t review(struct kafka_writer *writer, struct span span)
     return first;
 }
 
+/* A missing topic of a rule's is a refusal, and is awaited only the first time. */
+static bool find_topic(struct kafka_writer *writer, struct span span, struct problem *problem)
+{
+    const struct layout *layout = &span.destination->layout;
+    int wait_ms = layout->fault != RD_KAFKA_RESP_ERR_NO_ERROR ? 0 : MISSING_AT_FIRST_MS;
+    if (!producer_prepare(&writer->producer, span.destination,
+                          span.parcels->is_routed ? wait_ms : MISSING_LATER_MS, problem)) {
+        return false;
+    }
+    if (layout->partition_count == 0 && !is_denial(layout->fault) && !span.parcels->is_routed) {
+        problem_from_fault(problem, span.parcels->topic, layout->fault);
+        return false;
+    }
+    return true;
+}
+
 static bool deliver(struct kafka_writer *writer, struct span span, struct problem *problem)
 {
     struct request request = {.action = "take the records for", .topic = span.parcels->topic};
     rd_kafka_resp_err_t outcome = UNSENT;
     do {
-        if (!producer_prepare(&writer->producer, span.destination, MISSING_LATER_MS, problem) ||
-            !enqueue(writer, span, problem) || !await_reports(writer, &request, problem)) {
+        if (!find_topic(writer, span, problem) || !enqueue(writer, span, problem) ||
+            !await_reports(writer, &request, problem)) {
             return false;
         }
         outcome = review(writer, span);

@@ -10,8 +10,11 @@ bool offsets_set_group(rd_kafka_conf_t *settings, const struct keeper *keeper,
                        struct problem *problem)
 {
     /* No pipeline's name has these signs. librdkafka wants a group even where none is used. */
-    static const char *const marks[] = {
-        [KEEPER_NONE] = "@", [KEEPER_RUN] = "", [KEEPER_REPLAY] = "+replay", [KEEPER_GROUP] = "@"};
+    static const char *const marks[] = {[KEEPER_NONE] = "@",
+                                        [KEEPER_RUN] = "",
+                                        [KEEPER_REPLAY] = "+replay",
+                                        [KEEPER_GROUP] = "@",
+                                        [KEEPER_CONTROL] = "+control"};
     char group[1024];
     (void)snprintf(group, sizeof group, "loadnorm.%s%s%s", keeper->pipeline, marks[keeper->kind],
                    keeper->kind == KEEPER_GROUP ? keeper->group : "");

@@ -91,12 +91,8 @@ static bool look_up(struct producer *producer, struct destination *destination, 
     struct layout *layout = &destination->layout;
     for (int waited = 0; client_find_layout(&producer->client, request.topic, layout, problem);
          waited += MISSING_TOPIC_PAUSE_MS) {
-        if (layout->partition_count > 0 || is_denial(layout->fault)) {
+        if (layout->partition_count > 0 || is_denial(layout->fault) || waited >= wait_ms) {
             return true;
-        }
-        if (waited >= wait_ms) {
-            problem_from_fault(problem, request.topic, layout->fault);
-            return false;
         }
         if (!client_waits(&producer->client, &request, "it does not exist", problem)) {
             return false;
@@ -167,5 +163,5 @@ rd_kafka_resp_err_t producer_enqueue(struct producer *producer, const struct des
 void producer_free(struct producer *producer)
 {
     producer_disconnect(producer);
-    arena_free(&producer->destinations.arena);
+    roster_free(&producer->destinations);
 }

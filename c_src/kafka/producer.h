@@ -33,8 +33,8 @@ static inline struct destination *producer_find(struct producer *producer, const
     return roster_find(&producer->destinations, topic, sizeof(struct destination), problem);
 }
 
-/* Connects again if need be, and leaves the destination with partitions or with a denial as its
- * fault. A topic that is missing for longer than `wait_ms` is a problem. */
+/* Connects again if need be, and leaves the destination with partitions or with a fault: a denial,
+ * or that it has been missing for `wait_ms`. */
 bool producer_prepare(struct producer *producer, struct destination *destination, int wait_ms,
                       struct problem *problem);
 

@@ -53,7 +53,7 @@ bool loaded_schema_open(ErlNifEnv *env, const char *path, struct loaded_config *
         return false;
     }
     bool made = vocabulary_make(env, &loaded->own, &loaded->config->arena, &loaded->own_vocabulary);
-    return allocated(made ? loaded : NULL, problem);
+    return had_memory(made, problem);
 }
 
 static void destroy_config(ErlNifEnv *env, void *resource)

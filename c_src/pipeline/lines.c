@@ -3,7 +3,7 @@
 #include "base/base64.h"
 #include "json/write.h"
 
-static void write_origin_fields(struct buf *out, const struct origin *origin)
+void write_origin_fields(struct buf *out, const struct origin *origin)
 {
     buf_append_string(out, "\"topic\":");
     write_json_string(out, origin->topic);
@@ -118,10 +118,8 @@ void write_jitter_line(struct buf *out, const struct record *record, const struc
     buf_append_string(out, "\"}}\n");
 }
 
-void write_dead_letter(struct buf *out, const struct record *record, const struct error *error,
-                       struct attempt attempt)
+void write_error_member(struct buf *out, const struct error *error)
 {
-    write_envelope(out, record);
     buf_append_string(out, ",\"error\":{\"code\":");
     write_json_string(out, text_of(error_code_name(error->code)));
     buf_append_string(out, ",\"path\":");
@@ -130,12 +128,20 @@ void write_dead_letter(struct buf *out, const struct record *record, const struc
     write_optional_integer(out, error->offset != NO_OFFSET, (int64_t)error->offset);
     buf_append_string(out, ",\"message\":");
     write_json_string(out, text_of(error->message));
+    buf_append_byte(out, '}');
+}
+
+void write_dead_letter(struct buf *out, const struct record *record, const struct error *error,
+                       struct attempt attempt)
+{
+    write_envelope(out, record);
+    write_error_member(out, error);
     if (attempt.destination != NULL) {
-        buf_append_string(out, "},\"destination\":");
+        buf_append_string(out, ",\"destination\":");
         write_json_string(out, text_of(attempt.destination));
         buf_append_string(out, ",\"stage\":\"deliver\"");
     } else {
-        buf_append_string(out, "},\"stage\":\"parse\"");
+        buf_append_string(out, ",\"stage\":\"parse\"");
     }
     buf_append_string(out, attempt.is_replay ? REPLAYED_ENDING "\n" : "}\n");
 }

@@ -25,3 +25,7 @@ struct attempt {
  * letter has only the origin. */
 void write_dead_letter(struct buf *out, const struct record *record, const struct error *error,
                        struct attempt attempt);
+
+/* For other lines: an origin without its braces, and a comma with the member "error". */
+void write_origin_fields(struct buf *out, const struct origin *origin);
+void write_error_member(struct buf *out, const struct error *error);

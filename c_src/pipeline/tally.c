@@ -51,6 +51,9 @@ void tally_move(struct tally *into, struct tally *from)
     move(&into->adjusted, &from->adjusted);
     move(&into->discarded, &from->discarded);
     move(&into->undelivered, &from->undelivered);
+    move(&into->unmatched, &from->unmatched);
+    move(&into->routed, &from->routed);
+    move(&into->routes_refused, &from->routes_refused);
     for (size_t i = 0; i < from->dropped_names; i++) {
         *counter_for(into, dropped_field_name(&from->dropped[i])) += from->dropped[i].count;
     }
@@ -81,5 +84,8 @@ void tally_describe(const struct tally *tally, struct buf *out)
     describe_count(out, tally->adjusted, "adjusted");
     describe_count(out, tally->discarded, "discarded");
     describe_count(out, tally->undelivered, "refused by the output");
+    describe_count(out, tally->routed, "routed");
+    describe_count(out, tally->routes_refused, "refused by a rule's topic");
+    describe_count(out, tally->unmatched, "matched no rule");
     describe_count(out, tally->tombstones, "skipped for a null payload");
 }

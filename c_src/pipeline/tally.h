@@ -24,6 +24,10 @@ struct tally {
     uint64_t adjusted;
     uint64_t discarded;
     uint64_t undelivered;
+    uint64_t unmatched;
+    /* Records for the rules that matched. */
+    uint64_t routed;
+    uint64_t routes_refused;
     /* The first names seen. Later and longer ones are counted together. */
     struct dropped_field dropped[TALLY_NAMES];
     size_t dropped_names;

@@ -5,6 +5,16 @@
 
 #include <inttypes.h>
 
+/* The memory for more destinations than this is given back after each batch. */
+enum {
+    KEPT_DESTINATIONS = 16
+};
+
+struct routed {
+    struct roster_entry entry;
+    struct parcels parcels;
+};
+
 struct outbox outbox_make(const struct pipeline *pipeline)
 {
     return (struct outbox){.pipeline = pipeline,
@@ -33,6 +43,26 @@ void outbox_add_letter(struct outbox *outbox, const struct verdict *verdict)
     write_dead_letter(&outbox->letters.lines, &verdict->record, &verdict->error,
                       (struct attempt){0});
     parcels_close(&outbox->letters, &verdict->record);
+}
+
+struct parcels *outbox_parcels_for(struct outbox *outbox, const char *destination,
+                                   struct problem *problem)
+{
+    struct routed *routed = roster_find(&outbox->routed, destination, sizeof *routed, problem);
+    if (routed == NULL) {
+        return NULL;
+    }
+    routed->parcels.topic = routed->entry.topic;
+    routed->parcels.is_routed = true;
+    return &routed->parcels;
+}
+
+static void free_routed(struct outbox *outbox)
+{
+    for (struct roster_entry *at = outbox->routed.newest; at != NULL; at = at->next) {
+        parcels_free(&((struct routed *)at)->parcels);
+    }
+    roster_free(&outbox->routed);
 }
 
 /* A record that a topic has refused, and why. */
@@ -101,12 +131,32 @@ static bool shorten(struct outbox *outbox, struct refusal *refusal, struct probl
     return true;
 }
 
+static bool send_routed(struct outbox *outbox, struct writer *writer, struct tally *tally,
+                        struct problem *problem)
+{
+    for (struct roster_entry *at = outbox->routed.newest; at != NULL; at = at->next) {
+        struct parcels *parcels = &((struct routed *)at)->parcels;
+        if (!send_parcels(outbox, writer, parcels, make_letter, problem)) {
+            return false;
+        }
+        tally->routed += parcels->count - parcels->refused_count;
+        tally->routes_refused += parcels->refused_count;
+        parcels_clear(parcels);
+    }
+    if (outbox->routed.table.count > KEPT_DESTINATIONS) {
+        free_routed(outbox);
+    }
+    outbox->routed_size = 0;
+    return true;
+}
+
 bool outbox_send(struct outbox *outbox, struct writer *writer, struct tally *tally,
                  struct problem *problem)
 {
     /* Jitter goes first, so that a run which is killed has adjusted nothing without saying so. */
     if (!send_parcels(outbox, writer, &outbox->jitter, make_letter, problem) ||
         !send_parcels(outbox, writer, &outbox->results, make_letter, problem) ||
+        !send_routed(outbox, writer, tally, problem) ||
         !send_parcels(outbox, writer, &outbox->letters, shorten, problem) ||
         !send_parcels(outbox, writer, &outbox->short_letters, give_up, problem)) {
         return false;
@@ -125,4 +175,5 @@ void outbox_free(struct outbox *outbox)
     parcels_free(&outbox->results);
     parcels_free(&outbox->letters);
     parcels_free(&outbox->short_letters);
+    free_routed(outbox);
 }

@@ -3,6 +3,7 @@
 
 #include "pipeline/step.h"
 #include "service/log.h"
+#include "topic/roster.h"
 #include "topic/writer.h"
 
 struct outbox {
@@ -11,6 +12,9 @@ struct outbox {
     struct parcels jitter;
     struct parcels letters;
     struct parcels short_letters;
+    /* Parcels for each destination of a rule, and about their size. */
+    struct roster routed;
+    size_t routed_size;
     struct ration refusal_log;
 };
 
@@ -21,10 +25,14 @@ void outbox_add_result(struct outbox *outbox, const struct step *step,
 void outbox_add_jitter(struct outbox *outbox, const struct verdict *verdict);
 void outbox_add_letter(struct outbox *outbox, const struct verdict *verdict);
 
+/* Whoever adds to them adds to `routed_size`. Returns NULL with a problem. */
+struct parcels *outbox_parcels_for(struct outbox *outbox, const char *destination,
+                                   struct problem *problem);
+
 static inline size_t outbox_size(const struct outbox *outbox)
 {
     return parcels_size(&outbox->results) + parcels_size(&outbox->jitter) +
-           parcels_size(&outbox->letters);
+           parcels_size(&outbox->letters) + outbox->routed_size;
 }
 
 /* Sends everything, and what a topic refuses as a dead letter. Fails if that is refused too. */

@@ -1,21 +1,14 @@
 #include "run/replay.h"
 
 #include "base/bounds.h"
-#include "base/file.h"
 #include "files/state.h"
-#include "input/split.h"
+#include "input/file.h"
 #include "run/topics.h"
 #include "service/log.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <poll.h>
-#include <unistd.h>
 
 #define BATCH_BYTES (4 * MIB)
-#define READ_BYTES (128 * KIB)
-#define STOP_POLL_MS 100
 
 /* One reading of the letters. */
 struct pass {
@@ -23,6 +16,7 @@ struct pass {
     struct patience *patience;
     struct writer *writer; /* NULL for a pass that only looks */
     bool reports;
+    bool has_failed; /* to send */
     struct revival revival;
 };
 
@@ -49,7 +43,7 @@ static bool settle(struct pass *pass, struct reader *reader, struct problem *pro
 
 static bool is_batch_over(const struct pass *pass)
 {
-    return revival_size(&pass->revival) >= BATCH_BYTES || patience_is_stopped(pass->patience);
+    return pass->revival.size >= BATCH_BYTES || patience_is_stopped(pass->patience);
 }
 
 static bool take_records(struct pass *pass, struct reader *reader, struct problem *problem)
@@ -89,71 +83,31 @@ static bool read_errors(struct pass *pass, struct problem *problem)
     return is_read;
 }
 
-static bool take_pieces(struct pass *pass, struct splitter *splitter, struct problem *problem)
+static bool take_piece(void *context, const struct piece *piece, struct problem *problem)
 {
-    struct piece piece;
-    struct problem cause;
-    enum split_result result = SPLIT_END;
-    while ((result = splitter_next(splitter, &piece, &cause)) == SPLIT_PIECE) {
-        struct error error;
-        if (!revival_take(&pass->revival, &(struct record){.payload = piece.bytes}, &error)) {
-            log_line("%s:%" PRIu64 ": %s", splitter->name, piece.start.line, error.message);
-        }
-        if (splitter->layout != LAYOUT_LINES && piece.unclosed) {
-            problem_at(&cause, splitter->name, (size_t)piece.start.line,
-                       "a bracket or quote is lost, so nothing from this letter on was read");
-            result = SPLIT_FAILED;
-            break;
-        }
-        if (is_batch_over(pass) && !settle(pass, NULL, problem)) {
-            return false;
-        }
+    struct pass *pass = context;
+    struct record line = piece_record(piece);
+    struct error error;
+    if (!revival_take(&pass->revival, &line, &error)) {
+        log_line("%s:%" PRIu64 ": %s", pass->order->file, piece->start.line, error.message);
     }
-    if (!settle(pass, NULL, problem)) {
-        return false;
-    }
-    if (result == SPLIT_FAILED) {
-        *problem = cause;
-    }
-    return result == SPLIT_END;
+    pass->has_failed = is_batch_over(pass) && !settle(pass, NULL, problem);
+    return !pass->has_failed;
 }
 
-struct source {
-    int fd;
-    const struct patience *patience;
-};
-
-/* A pipe may stay quiet, and a stop must not wait for it. */
-static ssize_t read_more(void *context, struct buf *onto)
-{
-    const struct source *source = context;
-    struct pollfd input = {.fd = source->fd, .events = POLLIN};
-    while (!patience_is_stopped(source->patience)) {
-        if (poll(&input, 1, STOP_POLL_MS) > 0) {
-            return file_read_some(source->fd, onto, READ_BYTES);
-        }
-    }
-    errno = EINTR;
-    return -1;
-}
-
+/* The letters before a fault in the file are replayed all the same. */
 static bool read_file(struct pass *pass, struct problem *problem)
 {
-    const char *path = pass->order->file;
-    int fd = strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0) {
-        problem_from_errno(problem, "open", path);
+    const struct replay_order *order = pass->order;
+    struct problem cause;
+    bool is_read = split_file(order->file, envelope_limit(order->config->max_message_bytes),
+                              order->stop, take_piece, pass, &cause);
+    if (!pass->has_failed && !settle(pass, NULL, problem)) {
         return false;
     }
-    struct source source = {fd, pass->patience};
-    struct splitter splitter = {
-        .name = path,
-        .layout = LAYOUT_DETECT,
-        .limit = envelope_limit(pass->order->config->max_message_bytes),
-        .window = {.source = read_more, .context = &source, .position = FIRST_POSITION}};
-    bool is_read = take_pieces(pass, &splitter, problem);
-    splitter_free(&splitter);
-    (void)close(fd);
+    if (!is_read) {
+        *problem = cause;
+    }
     return is_read;
 }
 

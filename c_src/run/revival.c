@@ -4,15 +4,19 @@
 #include "pipeline/recognize.h"
 #include "service/log.h"
 
+/* Records for one topic, and the letter of each in case it is refused. */
+struct lane {
+    struct roster_entry entry;
+    struct parcels records;
+    struct parcels letters;
+};
+
 struct revival revival_make(const struct config *config, const struct pipeline *pipeline,
                             bool reads_errors)
 {
     return (struct revival){.config = config,
                             .pipeline = pipeline,
                             .reads_errors = reads_errors,
-                            .lanes = {[LANE_INPUT] = {.records = {.topic = pipeline->input}},
-                                      [LANE_OUTPUT] = {.records = {.topic = pipeline->output}},
-                                      [LANE_JITTER] = {.records = {.topic = pipeline->jitter}}},
                             .dead = {.topic = pipeline->errors}};
 }
 
@@ -66,52 +70,71 @@ static void note_time(struct revival_counts *counts, int64_t timestamp)
     }
 }
 
-/* In valid JSON a line break is white space. */
-static void add_as_line(struct parcels *parcels, const struct record *record)
+static uint64_t *count_for(struct revival *revival, const struct parcels *records)
 {
-    size_t start = parcels->lines.size;
-    parcels_add(parcels, record);
-    for (size_t i = start; !parcels->lines.failed && i < parcels->lines.size - 1; i++) {
-        if (parcels->lines.data[i] == '\n') {
-            parcels->lines.data[i] = ' ';
-        }
-    }
+    bool is_input = !records->is_routed && strcmp(records->topic, revival->pipeline->input) == 0;
+    return is_input ? &revival->counts.appended : &revival->counts.resent;
 }
 
-static void add_record(struct revival *revival, size_t lane, struct record record,
+static bool is_own_topic(const struct pipeline *pipeline, const char *topic)
+{
+    return strcmp(topic, pipeline->output) == 0 || strcmp(topic, pipeline->jitter) == 0;
+}
+
+static void add_record(struct revival *revival, const char *topic, const struct record *record,
                        const struct record *line)
 {
-    struct parcels *records = &revival->lanes[lane].records;
-    if (revival->config->uses_kafka) {
-        parcels_add(records, &record);
-    } else if (lane == LANE_INPUT && revival->pipeline->input_format == INPUT_ENVELOPE) {
-        write_envelope_line(&records->lines, &record);
-        parcels_close(records, &record);
-    } else {
-        add_as_line(records, &record);
+    const struct pipeline *pipeline = revival->pipeline;
+    bool is_input = strcmp(topic, pipeline->input) == 0;
+    struct problem unused;
+    struct lane *lane = roster_find(&revival->lanes, topic, sizeof *lane, &unused);
+    if (lane == NULL) {
+        revival->dead.lines.failed = true;
+        return;
     }
-    copy_letter(&revival->lanes[lane].letters, line);
-    ++*(lane == LANE_INPUT ? &revival->counts.appended : &revival->counts.resent);
+    struct parcels *records = &lane->records;
+    records->topic = lane->entry.topic;
+    records->is_routed = !is_input && !is_own_topic(pipeline, topic);
+    if (revival->config->uses_kafka) {
+        parcels_add(records, record);
+    } else if (is_input && pipeline->input_format == INPUT_ENVELOPE) {
+        write_envelope_line(&records->lines, record);
+        parcels_close(records, record);
+    } else {
+        parcels_add_as_line(records, record);
+    }
+    copy_letter(&lane->letters, line);
+    ++*count_for(revival, records);
+}
+
+/* A letter may have been edited, so it gets no further than a rule could. */
+static bool find_destination(const struct revival *revival, char topic[TOPIC_NAME_SIZE])
+{
+    const struct pipeline *pipeline = revival->pipeline;
+    const struct token *value = find_value(revival, "destination");
+    return value != NULL && value->kind == TOKEN_STRING &&
+           topic_name_copy(topic, token_text(&revival->envelopes.tape, value)) &&
+           (is_own_topic(pipeline, topic) ||
+            (pipeline->router != NULL &&
+             config_check_destination(revival->config, pipeline->router, topic) == NULL));
 }
 
 static bool resend(struct revival *revival, const struct record *record, const struct record *line,
                    struct error *error)
 {
-    for (size_t lane = LANE_OUTPUT; lane < LANE_COUNT; lane++) {
-        if (has_string(revival, "destination", revival->lanes[lane].records.topic)) {
-            struct recognized found;
-            if (recognize_line(record->payload, &found) && found.has_timestamp) {
-                note_time(&revival->counts, found.timestamp);
-            }
-            add_record(revival, lane, *record, line);
-            return true;
-        }
+    char topic[TOPIC_NAME_SIZE];
+    struct recognized found;
+    if (!find_destination(revival, topic)) {
+        error_set(error, ERROR_INVALID_VALUE, NO_OFFSET,
+                  "Expected a destination that the pipeline may write, found another.");
+        copy_letter(&revival->dead, line);
+        return false;
     }
-    error_set(error, ERROR_INVALID_VALUE, NO_OFFSET,
-              "Expected the destination to be %s or %s, found another.", revival->pipeline->output,
-              revival->pipeline->jitter);
-    copy_letter(&revival->dead, line);
-    return false;
+    if (recognize_line(record->payload, &found) && found.has_timestamp) {
+        note_time(&revival->counts, found.timestamp);
+    }
+    add_record(revival, topic, record, line);
+    return true;
 }
 
 static bool parse_again(struct revival *revival, const struct record *record,
@@ -123,7 +146,7 @@ static bool parse_again(struct revival *revival, const struct record *record,
         if (message.has_timestamp) {
             note_time(&revival->counts, message.timestamp);
         }
-        add_record(revival, LANE_INPUT, *record, line);
+        add_record(revival, revival->pipeline->input, record, line);
         return true;
     }
     write_dead_letter(&revival->dead.lines, record, error, (struct attempt){.is_replay = true});
@@ -165,6 +188,7 @@ bool revival_take(struct revival *revival, const struct record *line, struct err
         return true;
     }
     bool is_revived = false;
+    revival->size += line->payload.size;
     if (record.payload.data != NULL) {
         is_revived = (has_string(revival, "stage", "deliver") ? resend : parse_again)(
             revival, &record, line, error);
@@ -175,20 +199,10 @@ bool revival_take(struct revival *revival, const struct record *line, struct err
     return is_revived;
 }
 
-size_t revival_size(const struct revival *revival)
-{
-    size_t size = parcels_size(&revival->dead);
-    for (size_t lane = 0; lane < LANE_COUNT; lane++) {
-        size += parcels_size(&revival->lanes[lane].letters);
-    }
-    return size;
-}
-
-static bool send_lane(struct revival *revival, size_t index, struct writer *writer,
+static bool send_lane(struct revival *revival, struct lane *lane, struct writer *writer,
                       struct problem *problem)
 {
     static struct ration ration;
-    struct lane *lane = &revival->lanes[index];
     lane->records.lines.failed |= lane->letters.lines.failed;
     if (!writer_send(writer, &lane->records, problem)) {
         return false;
@@ -206,7 +220,7 @@ static bool send_lane(struct revival *revival, size_t index, struct writer *writ
         parcels_add(&revival->dead, &letter);
         parcels_explain(&lane->records, i, &error);
         log_rationed(&ration, "%s", error.message);
-        --*(index == LANE_INPUT ? &revival->counts.appended : &revival->counts.resent);
+        --*count_for(revival, &lane->records);
         revival->counts.dead++;
     }
     return true;
@@ -214,8 +228,8 @@ static bool send_lane(struct revival *revival, size_t index, struct writer *writ
 
 static bool send_all(struct revival *revival, struct writer *writer, struct problem *problem)
 {
-    for (size_t lane = 0; lane < LANE_COUNT; lane++) {
-        if (!send_lane(revival, lane, writer, problem)) {
+    for (struct roster_entry *at = revival->lanes.newest; at != NULL; at = at->next) {
+        if (!send_lane(revival, (struct lane *)at, writer, problem)) {
             return false;
         }
     }
@@ -231,13 +245,15 @@ static bool send_all(struct revival *revival, struct writer *writer, struct prob
     return writer_sync(writer, problem);
 }
 
-static void for_all_parcels(struct revival *revival, void (*apply)(struct parcels *))
+static void forget(struct revival *revival)
 {
-    for (size_t lane = 0; lane < LANE_COUNT; lane++) {
-        apply(&revival->lanes[lane].records);
-        apply(&revival->lanes[lane].letters);
+    for (struct roster_entry *at = revival->lanes.newest; at != NULL; at = at->next) {
+        parcels_free(&((struct lane *)at)->records);
+        parcels_free(&((struct lane *)at)->letters);
     }
-    apply(&revival->dead);
+    roster_free(&revival->lanes);
+    parcels_free(&revival->dead);
+    revival->size = 0;
 }
 
 bool revival_send(struct revival *revival, struct writer *writer, struct problem *problem)
@@ -247,13 +263,13 @@ bool revival_send(struct revival *revival, struct writer *writer, struct problem
         return false;
     }
     bool is_sent = writer == NULL || send_all(revival, writer, problem);
-    for_all_parcels(revival, parcels_clear);
+    forget(revival);
     return is_sent;
 }
 
 void revival_free(struct revival *revival)
 {
-    for_all_parcels(revival, parcels_free);
+    forget(revival);
     envelope_reader_free(&revival->envelopes);
     tape_free(&revival->tape);
 }

@@ -2,20 +2,8 @@
 #pragma once
 
 #include "pipeline/examine.h"
+#include "topic/roster.h"
 #include "topic/writer.h"
-
-/* Records for one topic, and the letter of each in case it is refused. */
-struct lane {
-    struct parcels records;
-    struct parcels letters;
-};
-
-enum {
-    LANE_INPUT,
-    LANE_OUTPUT,
-    LANE_JITTER,
-    LANE_COUNT
-};
 
 struct revival_counts {
     uint64_t appended; /* to the input */
@@ -33,7 +21,8 @@ struct revival {
     bool reads_errors;
     struct envelope_reader envelopes;
     struct tape tape;
-    struct lane lanes[LANE_COUNT];
+    struct roster lanes;
+    size_t size; /* about that of all it holds */
     struct parcels dead;
     struct revival_counts counts;
 };
@@ -44,8 +33,6 @@ struct revival revival_make(const struct config *config, const struct pipeline *
 /* `line` is the letter as a record of the topic or file that it is in. False, with the error, for
  * one that stays dead. */
 bool revival_take(struct revival *revival, const struct record *line, struct error *error);
-
-size_t revival_size(const struct revival *revival);
 
 /* Sends what was taken and makes it durable. With no writer, only forgets it. */
 bool revival_send(struct revival *revival, struct writer *writer, struct problem *problem);

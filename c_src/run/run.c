@@ -2,6 +2,7 @@
 
 #include "base/bounds.h"
 #include "base/clock.h"
+#include "run/dispatch.h"
 #include "run/journal.h"
 #include "run/outbox.h"
 #include "run/topics.h"
@@ -13,6 +14,7 @@
 enum {
     BATCH_RECORDS = 8192,
     CHECKPOINT_MS = 200,
+    RULES_PAUSE_MS = 2,
     /* Bounds the memory that the journal needs after a crash. */
     CHECKPOINT_RECORDS = 250000,
 };
@@ -26,6 +28,7 @@ struct run {
     struct journal journal;
     struct step step;
     struct outbox outbox;
+    struct dispatcher dispatcher;
     size_t unsent_records;
     size_t unstored_records;
     int64_t checkpoint_due_ms;
@@ -64,7 +67,8 @@ static bool end_batch(struct run *run, struct problem *problem)
 {
     bool is_due = run->unstored_records >= CHECKPOINT_RECORDS ||
                   (clock_monotonic_ms() >= run->checkpoint_due_ms && reader_has_moved(run->reader));
-    return is_due ? checkpoint(run, problem) : send_batch(run, problem);
+    return (is_due ? checkpoint(run, problem) : send_batch(run, problem)) &&
+           dispatcher_check(&run->dispatcher, problem);
 }
 
 static void reject(struct run *run, const struct verdict *verdict)
@@ -77,12 +81,8 @@ static void reject(struct run *run, const struct verdict *verdict)
     outbox_add_letter(&run->outbox, verdict);
 }
 
-static bool process(struct run *run, struct timeline *timeline, bool has_jitter,
-                    struct verdict *verdict, struct problem *problem)
+static void post(struct run *run, bool has_jitter, const struct verdict *verdict)
 {
-    if (!step_judge(&run->step, timeline, has_jitter, verdict, problem)) {
-        return false;
-    }
     step_count(&run->step, verdict);
     if (verdict->finding == FOUND_FAULT) {
         reject(run, verdict);
@@ -93,42 +93,49 @@ static bool process(struct run *run, struct timeline *timeline, bool has_jitter,
     if (verdict_passes(verdict)) {
         outbox_add_result(&run->outbox, &run->step, verdict);
     }
-    return true;
 }
 
 /* A power cut can keep an adjusted result and lose its jitter record. */
-static bool restore_jitter(struct run *run, struct timeline timeline, struct written written,
-                           struct verdict *verdict, struct problem *problem)
+static bool lacks_jitter(struct written written, const struct verdict *verdict)
 {
-    if (!step_judge(&run->step, &timeline, false, verdict, problem)) {
-        return false;
-    }
-    if (verdict->jitter.action == DELAY_ADJUST && verdict->jitter.timestamp != written.timestamp) {
-        outbox_add_jitter(&run->outbox, verdict);
-    }
-    return true;
+    return written_has(written, LINE_RESULT) && !written_has(written, LINE_ADJUSTED) &&
+           verdict->jitter.action == DELAY_ADJUST && verdict->jitter.timestamp != written.timestamp;
 }
 
-/* What an earlier run decided stands, even if the clock or the schema would now decide otherwise.
- */
+/* What an earlier run wrote stands, even if the clock or the schema would now decide otherwise.
+ * Whether it routed the record is not known, so that is done again. */
 static bool handle(struct run *run, struct cursor *cursor, struct verdict *verdict,
                    struct problem *problem)
 {
     struct written written = journal_recall(&run->journal, verdict->record.origin.offset);
     bool has_jitter = written_has(written, LINE_ADJUSTED);
+    bool is_done = written_has(written, LINE_RESULT) || written_has(written, LINE_DEAD_LETTER) ||
+                   written_has(written, LINE_DISCARDED);
+    struct timeline aside = cursor->timeline;
     run->unsent_records++;
-    if (written_has(written, LINE_DEAD_LETTER) || written_has(written, LINE_DISCARDED)) {
-        return true;
+    if (!step_judge(&run->step, is_done ? &aside : &cursor->timeline, has_jitter, verdict,
+                    problem)) {
+        return false;
     }
-    if (written_has(written, LINE_RESULT)) {
-        return has_jitter || restore_jitter(run, cursor->timeline, written, verdict, problem);
+    if (!is_done) {
+        post(run, has_jitter, verdict);
+    } else if (lacks_jitter(written, verdict)) {
+        outbox_add_jitter(&run->outbox, verdict);
     }
-    return process(run, &cursor->timeline, has_jitter, verdict, problem);
+    return run->order.switchboard == NULL || verdict->finding != FOUND_MESSAGE ||
+           dispatch(&run->dispatcher, &run->step, &verdict->record, problem);
 }
 
 static bool is_batch_full(const struct run *run)
 {
     return run->unsent_records >= BATCH_RECORDS || outbox_size(&run->outbox) >= BATCH_BYTES;
+}
+
+/* In the middle of a record, so the position must stay. */
+static bool make_room(void *context, struct problem *problem)
+{
+    struct run *run = context;
+    return outbox_size(&run->outbox) < 2 * BATCH_BYTES || send_batch(run, problem);
 }
 
 /* What was read from a file that is now gone exists nowhere else. */
@@ -177,6 +184,24 @@ static bool work(struct run *run, struct problem *problem)
     return finish(run, problem);
 }
 
+/* Nothing is routed before all the stored rules are in force. */
+static bool await_rules(struct run *run, struct problem *problem)
+{
+    struct switchboard *board = run->order.switchboard;
+    if (board == NULL) {
+        return true;
+    }
+    while (!board->is_ready && !board->book.is_broken && !patience_is_stopped(&run->patience)) {
+        run->patience.is_waiting = board->patience.is_waiting;
+        pause_ms(RULES_PAUSE_MS);
+    }
+    run->patience.is_waiting = false;
+    run->patience.was_cut_short = !board->is_ready && !board->book.is_broken;
+    run->dispatcher = (struct dispatcher){
+        .book = &board->book, .outbox = &run->outbox, .make_room = make_room, .context = run};
+    return dispatcher_check(&run->dispatcher, problem) && board->is_ready;
+}
+
 static bool open_input(struct run *run, struct problem *problem)
 {
     const struct run_order *order = &run->order;
@@ -221,7 +246,8 @@ bool run_pipeline(struct run_order order, struct problem *problem)
                       .step = step_make(order.config, order.pipeline),
                       .outbox = outbox_make(order.pipeline)};
     meter_attach(order.meter, &run.gauge);
-    bool is_well = open_input(&run, problem) && open_output(&run, problem) && work(&run, problem);
+    bool is_well = await_rules(&run, problem) && open_input(&run, problem) &&
+                   open_output(&run, problem) && work(&run, problem);
     /* A stop while we wait for a broker with nothing in hand is no failure. */
     is_well |= run.patience.was_cut_short && run.unsent_records + run.unstored_records == 0;
     meter_detach(order.meter, &run.gauge);
@@ -229,6 +255,7 @@ bool run_pipeline(struct run_order order, struct problem *problem)
     writer_close(run.writer);
     journal_free(&run.journal);
     outbox_free(&run.outbox);
+    dispatcher_free(&run.dispatcher);
     step_free(&run.step);
     return is_well;
 }

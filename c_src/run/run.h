@@ -1,6 +1,7 @@
 /* Runs one pipeline from its input to its output, errors and jitter. */
 #pragma once
 
+#include "run/switchboard.h"
 #include "service/meter.h"
 
 struct run_order {
@@ -9,6 +10,7 @@ struct run_order {
     struct meter *meter;
     bool once;
     const atomic_bool *stop;
+    struct switchboard *switchboard; /* of its router, or NULL */
 };
 
 /* Returns at the stop, or with `once` at the input's end, when all that it has read is durable and

@@ -84,7 +84,7 @@ static bool check_time(const struct checker *c, struct token *value, const struc
         return value_reject(c, value, rule->expected, path, fault);
     }
     value->kind = TOKEN_INTEGER;
-    value->flags = TOKEN_EDITED;
+    value->flags |= TOKEN_EDITED;
     value->integer = epoch_ms;
     return true;
 }

@@ -11,6 +11,9 @@ const struct figure_name figure_names[FIGURE_COUNT] = {
     [FIGURE_DISCARDED] = {"discarded", "Messages withheld for a big delay"},
     [FIGURE_UNDELIVERED] = {"undelivered", "Results that the output topic refused"},
     [FIGURE_TOMBSTONES] = {"tombstones", "Records skipped for a null payload"},
+    [FIGURE_ROUTED] = {"routed", "Records written for rules"},
+    [FIGURE_ROUTES_REFUSED] = {"routes_refused", "Records that a rule's topic refused"},
+    [FIGURE_UNMATCHED] = {"unmatched", "Messages that matched no rule"},
     [FIGURE_LAG] = {"lag",
                     "How far the slowest reader is behind: records on Kafka, bytes in a file"},
     [FIGURE_READERS] = {"readers", "Runs and subscriptions that read the input"},
@@ -102,7 +105,10 @@ static void read_meter(struct meter *meter, struct snapshot *snapshot)
                                               [FIGURE_ADJUSTED] = tally->adjusted,
                                               [FIGURE_DISCARDED] = tally->discarded,
                                               [FIGURE_UNDELIVERED] = tally->undelivered,
-                                              [FIGURE_TOMBSTONES] = tally->tombstones}};
+                                              [FIGURE_TOMBSTONES] = tally->tombstones,
+                                              [FIGURE_ROUTED] = tally->routed,
+                                              [FIGURE_ROUTES_REFUSED] = tally->routes_refused,
+                                              [FIGURE_UNMATCHED] = tally->unmatched}};
     read_gauges(meter->gauges, snapshot);
     mutex_unlock(&meter->lock);
 }

@@ -26,3 +26,18 @@ static inline void mutex_unlock(pthread_mutex_t *mutex)
 {
     (void)pthread_mutex_unlock(mutex);
 }
+
+static inline void rwlock_read(pthread_rwlock_t *lock)
+{
+    (void)pthread_rwlock_rdlock(lock);
+}
+
+static inline void rwlock_write(pthread_rwlock_t *lock)
+{
+    (void)pthread_rwlock_wrlock(lock);
+}
+
+static inline void rwlock_unlock(pthread_rwlock_t *lock)
+{
+    (void)pthread_rwlock_unlock(lock);
+}

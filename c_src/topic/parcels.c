@@ -60,6 +60,17 @@ void parcels_add(struct parcels *parcels, const struct record *record)
     }
 }
 
+void parcels_add_as_line(struct parcels *parcels, const struct record *record)
+{
+    size_t start = parcels->lines.size;
+    parcels_add(parcels, record);
+    for (size_t i = start; !parcels->lines.failed && i < parcels->lines.size - 1; i++) {
+        if (parcels->lines.data[i] == '\n') {
+            parcels->lines.data[i] = ' ';
+        }
+    }
+}
+
 bool parcels_unpack(struct parcels *parcels, size_t index, struct record *record)
 {
     const struct parcel *parcel = &parcels->items[index];
@@ -111,5 +122,5 @@ void parcels_free(struct parcels *parcels)
     buf_free(&parcels->labels);
     free(parcels->items);
     free(parcels->unpacked);
-    *parcels = (struct parcels){.topic = parcels->topic};
+    *parcels = (struct parcels){.topic = parcels->topic, .is_routed = parcels->is_routed};
 }

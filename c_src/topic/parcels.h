@@ -23,6 +23,9 @@ struct parcel {
 /* Start with `topic` set. Running out of memory sets `lines.failed`. */
 struct parcels {
     const char *topic;
+    /* A rule chose the topic. If it is missing or closed to us, that is a refusal and no failure.
+     */
+    bool is_routed;
     struct buf lines;
     struct buf labels;
     struct parcel *items;
@@ -38,6 +41,9 @@ void parcels_close(struct parcels *parcels, const struct record *source);
 
 /* Adds the record itself, with its receive time. */
 void parcels_add(struct parcels *parcels, const struct record *record);
+
+/* The same for valid JSON, with spaces in place of its line breaks. */
+void parcels_add_as_line(struct parcels *parcels, const struct record *record);
 
 /* A parcel as a record, whose origin has no topic. It lasts until the next call. False when memory
  * runs out. */

@@ -6,8 +6,10 @@
 void problem_position_lost(struct problem *problem, const struct keeper *keeper, const char *format,
                            ...)
 {
-    static const char *const options[] = {
-        [KEEPER_RUN] = "", [KEEPER_REPLAY] = " --replay", [KEEPER_GROUP] = " --group "};
+    static const char *const options[] = {[KEEPER_RUN] = "",
+                                          [KEEPER_REPLAY] = " --replay",
+                                          [KEEPER_GROUP] = " --group ",
+                                          [KEEPER_CONTROL] = " --control"};
     char cause[1024];
     va_list arguments;
     va_start(arguments, format);

@@ -30,12 +30,13 @@ enum keeper_kind {
     KEEPER_RUN,
     KEEPER_REPLAY,
     KEEPER_GROUP,
+    KEEPER_CONTROL, /* of the answers to a router's control records */
 };
 
 struct keeper {
     enum keeper_kind kind;
-    const char *pipeline;
-    const char *group; /* follows TOPIC_RULE */
+    const char *pipeline; /* or the router */
+    const char *group;    /* follows TOPIC_RULE */
 };
 
 /* Sets the problem to `position_lost`: the cause, and the command that resets the position. */

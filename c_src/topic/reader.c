@@ -19,6 +19,16 @@ bool reader_has_moved(const struct reader *reader)
     return false;
 }
 
+bool reader_is_at_first_end(const struct reader *reader)
+{
+    for (size_t i = 0; i < reader->cursor_count; i++) {
+        if (reader->cursors[i].next.offset < reader->cursors[i].end.offset) {
+            return false;
+        }
+    }
+    return reader->is_assigned;
+}
+
 void reader_close(struct reader *reader)
 {
     if (reader != NULL) {

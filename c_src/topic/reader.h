@@ -29,6 +29,8 @@ struct reading {
     size_t limit;
     /* With REACH_END, take a last line with no newline even if it is not a whole JSON value. */
     bool takes_unfinished_line;
+    /* With REACH_FOLLOW too, take one that is. */
+    bool takes_whole_line;
     /* For Kafka: take only the partitions that the keeper's consumer group hands out. Before any is
      * taken away, `settle` is called if set, to finish and store what was read. */
     bool joins_group;
@@ -51,6 +53,7 @@ struct reader {
     size_t partition_count;
     /* The partitions that it reads. In a group they may change within reader_next or reader_wait.
      */
+    bool is_assigned;
     struct cursor *cursors;
     size_t cursor_count;
 };
@@ -95,6 +98,9 @@ static inline bool reader_store(struct reader *reader, struct cursor *cursors, s
 bool reader_commit(struct reader *reader, struct problem *problem);
 
 bool reader_has_moved(const struct reader *reader);
+
+/* Whether it has read as far as its partitions went when it took them. */
+bool reader_is_at_first_end(const struct reader *reader);
 
 /* How far the end is ahead, in offsets. */
 static inline int64_t reader_lag(struct reader *reader)

@@ -2,18 +2,18 @@
 
 void *roster_find(struct roster *roster, const char *topic, size_t size, struct problem *problem)
 {
-    struct roster_entry *entry = roster->newest;
-    while (entry != NULL && strcmp(entry->topic, topic) != 0) {
-        entry = entry->next;
+    struct roster_entry *entry =
+        table_obtain(&roster->table, (struct table_key){.text = text_of(topic)}, size);
+    if (allocated(entry, problem) && entry->topic == NULL) {
+        entry->topic = entry->key.text.data;
+        entry->next = roster->newest;
+        roster->newest = entry;
     }
-    if (entry != NULL) {
-        return entry;
-    }
-    entry = arena_array(&roster->arena, 1, size);
-    topic = arena_string(&roster->arena, text_of(topic));
-    if (!allocated(entry, problem) || !allocated(topic, problem)) {
-        return NULL;
-    }
-    *entry = (struct roster_entry){roster->newest, topic};
-    return roster->newest = entry;
+    return entry;
+}
+
+void roster_free(struct roster *roster)
+{
+    table_free(&roster->table);
+    roster->newest = NULL;
 }

@@ -93,7 +93,7 @@ static void every_key_is_read(void **state)
     assert_int_equal(pipeline->delay_policy, DELAY_DISCARD);
     assert_int_equal(pipeline->max_delay_ms, 7200000);
     assert_string_equal(formatted("%s %s %s %s %s", pipeline->output, pipeline->errors,
-                                  pipeline->jitter, pipeline->router, pipeline->service),
+                                  pipeline->jitter, pipeline->router->name, pipeline->service),
                         "o-brno e j r a ; b");
     assert_string_equal(formatted("%s %s %s %s %d %s", config->data_dir, config->metrics,
                                   config->node.name, config->node.listen, config->node.port,

@@ -1,6 +1,18 @@
 defmodule Loadnorm.Test.Json do
   @moduledoc false
-  # Reads valid JSON without the code under test, for expected values and for our JSON output.
+  # Reads and writes valid JSON without the code under test.
+
+  def encode(nil), do: "null"
+  def encode(value) when is_boolean(value) or is_number(value), do: to_string(value)
+  def encode(list) when is_list(list), do: "[#{Enum.map_join(list, ",", &encode/1)}]"
+
+  def encode(%{} = map),
+    do: "{#{Enum.map_join(map, ",", fn {key, value} -> "#{encode(key)}:#{encode(value)}" end)}}"
+
+  def encode(text) do
+    escape = &("\\u00" <> Base.encode16(&1))
+    ~s("#{String.replace(to_string(text), ~r/["\\\x00-\x1F]/, escape)}")
+  end
 
   def decode(json) do
     {value, rest} = value(json)

@@ -21,7 +21,9 @@ defmodule Loadnorm.Test.Kafka do
   @doc "Creates the topics of the pipeline `p`, and writes its config."
   def start(folder, opts \\ []) do
     {port, _os_pid} = Program.start(Path.expand("build/mock_kafka"), ["#{opts[:brokers] || 1}"])
-    kafka = %{port: port, brokers: Program.await_line(port, "127.0.0.1:"), folder: folder}
+    brokers = Program.await_line(port, "127.0.0.1:")
+    definition = opts[:definition] || "load_topic"
+    kafka = %{port: port, brokers: brokers, folder: folder, definition: definition}
 
     for topic <- ~w(in p.normalized p.errors p.jitter),
         do: command(kafka, "create #{topic} #{opts[:partitions] || 1}")
@@ -30,7 +32,7 @@ defmodule Loadnorm.Test.Kafka do
   end
 
   def configure(kafka, pipeline, properties \\ "") do
-    Topics.configure(kafka.folder, """
+    Topics.configure(kafka.folder, kafka.definition, """
     #{pipeline}
     [loadnorm.kafka]
     bootstrap.servers = #{kafka.brokers}
@@ -56,10 +58,12 @@ defmodule Loadnorm.Test.Kafka do
 
   def spoil(kafka, topic, error), do: command(kafka, "spoil #{topic} #{@errors[error]}")
 
-  def produce(kafka, lines, options \\ "-p 0") do
+  def produce(kafka, lines, options \\ "-p 0"), do: produce_to(kafka, "in", lines, options)
+
+  def produce_to(kafka, topic, lines, options \\ "-p 0") do
     name = "produce-#{System.unique_integer([:positive])}"
     File.write!(Path.join(kafka.folder, name), Enum.map(lines, &[&1, ?\n]))
-    kcat(kafka, "-P -t in #{options} < #{name}")
+    kcat(kafka, "-P -t #{topic} #{options} < #{name}")
   end
 
   @doc "A topic's records as kcat's envelopes, with the decoded payload under `:value`."

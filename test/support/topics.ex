@@ -7,8 +7,10 @@ defmodule Loadnorm.Test.Topics do
   @ten_years 10 * 365 * 24 * 3_600_000
 
   @doc "`more` follows the pipeline's own keys."
-  def configure(folder, more \\ "") do
-    config = "[pipelines.p]\ninput = in\ndefinition = load_topic\n" <> more
+  def configure(folder, more \\ ""), do: configure(folder, "load_topic", more)
+
+  def configure(folder, definition, more) do
+    config = "[pipelines.p]\ninput = in\ndefinition = #{definition}\n" <> more
     File.write!(Path.join(folder, "config.ini"), config)
   end
 

@@ -1,0 +1,80 @@
+defmodule Bench.Routing do
+  @moduledoc """
+  `run --once` with 10 to 100,000 rules. Whatever their number, each `upsert_asset`, which is a
+  quarter of the messages, matches one rule, which is drawn from all of them. Loading the rules is not timed.
+  """
+
+  alias Bench.{Peers, Report, Topics}
+
+  @counts [10, 100, 1_000, 10_000, 100_000]
+  @shapes ["an id each", "a shared type", "a prefix each", "two shared values"]
+
+  def draw(lines) do
+    for shape <- @shapes do
+      Topics.in_folder(lines, 0, fn folder, count ->
+        jobs = for rules <- @counts, do: {rules, job("#{folder}/#{rules}", lines, shape, rules)}
+
+        jq = fn ->
+          Topics.shell(folder, "jq -c '#{Peers.jq_filter()}' data/in.jsonl > /dev/null")
+        end
+
+        [jq: jq] = Report.race([jq: jq], count, 1)
+        [{_, fewest} | _] = times = Report.race(jobs, count, 7)
+
+        Report.chart(
+          "Rules with #{shape}: nanoseconds a message, cost against 10 rules, speed against jq",
+          for {rules, time} <- times do
+            {"#{rules}", time,
+             "#{round(time)}  #{Report.ratio(time, fewest)}  #{Report.ratio(jq, time)}"}
+          end
+        )
+      end)
+    end
+  end
+
+  defp job(folder, lines, shape, rule_count) do
+    :rand.seed(:exsss, 3)
+    {lines, match_count} = Enum.map_reduce(lines, 0, &place(&1, &2, rule_count))
+    config = "[pipelines.p]\ninput = in\ndefinition = load_topic\nrouter = r\n"
+    File.mkdir_p!("#{folder}/data")
+    File.write!("#{folder}/config.ini", config)
+    File.write!("#{folder}/data/in.jsonl", lines, [:sync])
+    File.write!("#{folder}/data/r.control.jsonl", Enum.map(1..rule_count, &rule(shape, &1)))
+
+    start = fn ->
+      Topics.shell(folder, "rm -rf data/p.* data/positions/p data/r.passed.jsonl")
+      Topics.start_run(folder, "p: reads in")
+    end
+
+    {start, &(true = Topics.await_line(&1, "normalized, ") =~ " #{match_count} routed")}
+  end
+
+  # Gives a message the asset of a rule, or one that no rule has.
+  defp place(line, match_count, rule_count) do
+    matches? = line =~ "upsert_asset"
+    n = if matches?, do: :rand.uniform(rule_count), else: 100_000 + :rand.uniform(899_999)
+    fields = ~s("hall":#{div(n, 300)},"bay":#{rem(n, 300)},"asset_id":"#{prefix(n)}/pump")
+    line = String.replace(line, ~r/"asset_id":"[^"]*"/, fields, global: false)
+    {[line, ?\n], if(matches?, do: match_count + 1, else: match_count)}
+  end
+
+  defp prefix(n), do: "/asset/#{String.pad_leading("#{n}", 6, "0")}"
+
+  defp rule(shape, n) do
+    triggers =
+      for {name, test} <- triggers(shape, n),
+          do: {[valueType: :property, propertyName: name] ++ test}
+
+    fields = [type: :create_trigger_group, receiverTag: "t", uniqueId: "#{n}", triggers: triggers]
+    [:jiffy.encode({fields}), ?\n]
+  end
+
+  defp triggers("an id each", n), do: [asset_id: [value: prefix(n) <> "/pump"]]
+  defp triggers("a prefix each", n), do: [asset_id: [prefix: prefix(n)]]
+
+  defp triggers("two shared values", n),
+    do: [hall: [value: div(n, 300)], bay: [value: rem(n, 300)]]
+
+  defp triggers("a shared type", n),
+    do: [type: [value: :upsert_asset]] ++ triggers("an id each", n)
+end

@@ -1,0 +1,182 @@
+/* `loadnorm route`: chooses the router and the verb, and lists the rules. */
+#include "cli/route.h"
+
+#include "base/bounds.h"
+#include "base/clock.h"
+#include "run/topics.h"
+
+#include <stdlib.h>
+
+enum {
+    BROKER_TIMEOUT_MS = 30000
+};
+
+static int offset_order(const void *left, const void *right)
+{
+    int64_t a = **(const int64_t *const *)left;
+    int64_t b = **(const int64_t *const *)right;
+    return (a > b) - (a < b);
+}
+
+/* Of the control records that are in force, in order. */
+static struct pointers list_offsets(const struct rules *rules)
+{
+    struct pointers offsets = {0};
+    size_t index = 0;
+    for (struct route *at = NULL; (at = table_next(&rules->routes, &index)) != NULL;) {
+        pointers_add(&offsets, &at->offset);
+    }
+    index = 0;
+    for (struct gate *at = NULL; (at = table_next(&rules->gates, &index)) != NULL;) {
+        pointers_add(&offsets, &at->offset);
+    }
+    pointers_sort(&offsets, offset_order);
+    return offsets;
+}
+
+/* In valid JSON a line break is white space. */
+static void print_on_one_line(struct text json)
+{
+    for (size_t i = 0; i < json.size; i++) {
+        putchar(json.data[i] == '\n' || json.data[i] == '\r' ? ' ' : json.data[i]);
+    }
+    putchar('\n');
+}
+
+static bool print_records(struct reader *reader, struct pointers offsets, struct problem *problem)
+{
+    for (size_t i = 0; i < offsets.count;) {
+        struct record record;
+        struct cursor *cursor = NULL;
+        enum read_result result = reader_next(reader, &record, &cursor, problem);
+        if (result == READ_END) {
+            problem_set(problem, "%s has changed while it was read", reader->reading.topic);
+        }
+        if (result == READ_END || result == READ_FAILED) {
+            return false;
+        }
+        if (result == READ_IDLE) {
+            reader_wait(reader);
+        } else if (record.origin.offset == *(const int64_t *)offsets.items[i]) {
+            print_on_one_line(record.payload);
+            i++;
+        }
+    }
+    return true;
+}
+
+/* A rule keeps only what matching needs, so its record is read again. */
+static bool route_list(struct route_call *call, struct problem *problem)
+{
+    struct pointers offsets = list_offsets(&call->book.rules);
+    struct reading reading = rulebook_reading(&call->book, &call->patience);
+    struct reader *reader = NULL;
+    reading.reach = REACH_END;
+    bool is_listed = had_memory(!offsets.failed, problem) &&
+                     (offsets.count == 0 || ((reader = reader_open(&reading, problem)) != NULL &&
+                                             print_records(reader, offsets, problem)));
+    reader_close(reader);
+    pointers_free(&offsets);
+    return is_listed;
+}
+
+static const struct verb {
+    const char *name;
+    size_t least_words;
+    size_t most_words;
+    bool (*act)(struct route_call *, struct problem *);
+} verbs[] = {{"add", 0, 1, route_add},
+             {"remove", 1, 2, route_remove},
+             {"list", 0, 0, route_list},
+             {"test", 1, 1, route_test}};
+
+static const struct verb *find_verb(const struct arguments *arguments)
+{
+    size_t count = arguments->operand_count;
+    for (const struct verb *verb = verbs; count > 0 && verb < verbs + COUNT_OF(verbs); verb++) {
+        if (strcmp(verb->name, arguments->operands[0]) == 0 && count > verb->least_words &&
+            count <= verb->most_words + 1) {
+            return verb;
+        }
+    }
+    return NULL;
+}
+
+static const struct pipeline *find_routed_pipeline(const struct config *config, const char *name,
+                                                   struct problem *problem)
+{
+    const struct router *router = command_find_router(config, name, problem);
+    const struct pipeline *pipeline = router != NULL ? config->pipelines : NULL;
+    while (pipeline != NULL && pipeline->router != router) {
+        pipeline++;
+    }
+    return pipeline;
+}
+
+static const struct pipeline *choose_pipeline(const struct config *config,
+                                              const char *const *options, struct problem *problem)
+{
+    const char *router = options[OPTION_ROUTER];
+    if (options[OPTION_PIPELINE] == NULL) {
+        return find_routed_pipeline(config, router, problem);
+    }
+    const struct pipeline *pipeline =
+        command_find_pipeline(config, options[OPTION_PIPELINE], problem);
+    if (pipeline != NULL && (pipeline->router == NULL ||
+                             (router != NULL && strcmp(pipeline->router->name, router) != 0))) {
+        problem_set(problem, "the pipeline %s has %s router", pipeline->name,
+                    pipeline->router == NULL ? "no" : "another");
+        return NULL;
+    }
+    return pipeline;
+}
+
+static enum exit_status act(const struct config *config, const struct arguments *arguments)
+{
+    struct problem problem;
+    struct route_call call = {
+        .config = config,
+        .pipeline = choose_pipeline(config, arguments->options, &problem),
+        .arguments = arguments,
+        .words = arguments->operands + 1,
+        .word_count = arguments->operand_count - 1,
+        .patience = {.deadline_ms = clock_monotonic_ms() + BROKER_TIMEOUT_MS}};
+    if (call.pipeline == NULL) {
+        return command_fail(&problem);
+    }
+    rulebook_init(&call.book, config, call.pipeline->router);
+    call.book.is_quiet = true;
+    bool is_done = rulebook_load(&call.book, &call.patience, &problem);
+    call.patience.deadline_ms = clock_monotonic_ms() + BROKER_TIMEOUT_MS;
+    is_done = is_done && find_verb(arguments)->act(&call, &problem);
+    rulebook_free(&call.book);
+    return is_done ? command_finish_printing() : command_fail(&problem);
+}
+
+static enum exit_status run_route(const struct arguments *arguments)
+{
+    if (find_verb(arguments) == NULL) {
+        struct problem problem;
+        problem_set(&problem,
+                    "expected \"add [FILE]\", \"remove TAG ID\", \"remove SUBSCRIPTION\", "
+                    "\"list\" or \"test FILE\"");
+        return command_fail(&problem);
+    }
+    return command_with_config(arguments, act);
+}
+
+const struct command route_command = {
+    .name = "route",
+    .summary = "Add, remove, list and try a router's rules",
+    .operands = " add [FILE] | remove TAG ID | remove SUBSCRIPTION | list | test FILE",
+    .options = 1U << OPTION_CONFIG | 1U << OPTION_ROUTER | 1U << OPTION_PIPELINE |
+               1U << OPTION_RULE | 1U << OPTION_ENVELOPE,
+    .details =
+        "add takes control records from a file or standard input, and writes all of them or\n"
+        "none. list prints the records that are in force. test shows the rules that each\n"
+        "message of a file matches, and writes nothing.\n",
+    .examples = "  loadnorm route add rules.jsonl\n"
+                "  loadnorm route test messages.jsonl --rule alarms/doors\n"
+                "  loadnorm route remove alarms doors\n",
+    .run = run_route,
+};

@@ -1,0 +1,20 @@
+/* The parts of `loadnorm route`. Each gets the router's rules loaded. */
+#pragma once
+
+#include "cli/command.h"
+#include "run/rulebook.h"
+
+struct route_call {
+    const struct config *config;
+    const struct pipeline *pipeline; /* one of the router's */
+    const struct arguments *arguments;
+    /* The operands after the verb. */
+    char *const *words;
+    size_t word_count;
+    struct patience patience;
+    struct rulebook book;
+};
+
+bool route_add(struct route_call *call, struct problem *problem);
+bool route_remove(struct route_call *call, struct problem *problem);
+bool route_test(struct route_call *call, struct problem *problem);

@@ -1,0 +1,108 @@
+/* `loadnorm route add` and `remove`. Each record is first applied to a copy of the rules, so that a
+ * mistake is told here, and never reaches the control topic. */
+#include "base/bounds.h"
+#include "base/clock.h"
+#include "cli/route.h"
+#include "input/file.h"
+#include "run/topics.h"
+#include "json/write.h"
+
+enum {
+    WRITE_TIMEOUT_MS = 30000
+};
+
+struct change {
+    struct route_call *call;
+    const char *file;
+    struct parcels records;
+};
+
+static bool try_record(struct change *change, struct record record, struct error *error)
+{
+    struct rulebook *book = &change->call->book;
+    if (!control_read(&book->control, &record, error)) {
+        return false;
+    }
+    enum ruling ruling = rules_apply(&book->rules, &book->control, 0);
+    if (ruling != RULING_APPLIED) {
+        ruling_explain(ruling, error);
+        return false;
+    }
+    parcels_add_as_line(&change->records, &record);
+    return true;
+}
+
+static bool take_piece(void *context, const struct piece *piece, struct problem *problem)
+{
+    struct change *change = context;
+    struct error error;
+    if (!try_record(change, piece_record(piece), &error)) {
+        problem_at(problem, change->file, (size_t)piece->start.line, "%s Nothing was written.",
+                   error.message);
+        return false;
+    }
+    return true;
+}
+
+static bool write_records(struct change *change, struct problem *problem)
+{
+    struct parcels *records = &change->records;
+    struct patience patience = {.deadline_ms = clock_monotonic_ms() + WRITE_TIMEOUT_MS};
+    struct writer *writer = writer_open(change->call->config, &patience, problem);
+    bool is_written =
+        writer != NULL && writer_send(writer, records, problem) && writer_sync(writer, problem);
+    writer_close(writer);
+    for (size_t i = 0; is_written && i < records->count; i++) {
+        if (records->items[i].refusal != NULL) {
+            problem_set(problem, "%s refused %zu of %zu records: %s", records->topic,
+                        records->refused_count, records->count, records->items[i].refusal);
+            return false;
+        }
+    }
+    if (is_written) {
+        log_line("wrote %zu record%s to %s", records->count, records->count == 1 ? "" : "s",
+                 records->topic);
+    }
+    return is_written;
+}
+
+bool route_add(struct route_call *call, struct problem *problem)
+{
+    struct change change = {.call = call,
+                            .file = call->word_count > 0 ? call->words[0] : "-",
+                            .records = {.topic = call->pipeline->router->control}};
+    bool is_added =
+        split_file(change.file, MAX_CONTROL_BYTES, NULL, take_piece, &change, problem) &&
+        write_records(&change, problem);
+    parcels_free(&change.records);
+    return is_added;
+}
+
+static void write_removal(struct buf *out, char *const *words, size_t count)
+{
+    if (count == 2) {
+        buf_append_string(out, "{\"type\":\"remove_trigger_group\",\"receiverTag\":");
+        write_json_string(out, text_of(words[0]));
+        buf_append_string(out, ",\"uniqueId\":");
+    } else {
+        buf_append_string(out, "{\"type\":\"unsubscribe\",\"subscriptionId\":");
+    }
+    write_json_string(out, text_of(words[count - 1]));
+    buf_append_byte(out, '}');
+}
+
+bool route_remove(struct route_call *call, struct problem *problem)
+{
+    struct change change = {.call = call, .records = {.topic = call->pipeline->router->control}};
+    struct buf json = {0};
+    struct error error;
+    write_removal(&json, call->words, call->word_count);
+    bool is_sound = try_record(&change, (struct record){.payload = buf_text(&json)}, &error);
+    if (!is_sound) {
+        problem_set(problem, "%s A group is named by its tag and its id.", error.message);
+    }
+    bool is_removed = is_sound && write_records(&change, problem);
+    buf_free(&json);
+    parcels_free(&change.records);
+    return is_removed;
+}

@@ -1,0 +1,114 @@
+/* `loadnorm route test`: what the rules would make of the messages in a file. */
+#include "cli/route.h"
+#include "input/file.h"
+#include "pipeline/examine.h"
+#include "route/match.h"
+
+#include <inttypes.h>
+
+struct test {
+    const struct route_call *call;
+    const struct route *named; /* or NULL */
+    struct examiner examiner;
+    struct matcher matcher;
+    struct buf lines;
+};
+
+static void begin_line(struct test *test, const struct piece *piece)
+{
+    buf_append_format(&test->lines, "%s:%" PRIu64 ": ", test->call->words[0], piece->start.line);
+}
+
+static void write_name(struct buf *out, const struct route *route)
+{
+    buf_append_format(out, "%s%s%s", text_show(route_tag(route)).string,
+                      route_is_group(route) ? "/" : "", text_show(route_id(route)).string);
+}
+
+static void write_matches(struct test *test, const struct piece *piece)
+{
+    const struct pointers *matches = &test->matcher.matches;
+    const struct route *unmatched = test->named;
+    for (size_t i = 0; i < matches->count; i++) {
+        const struct route *route = matches->items[i];
+        unmatched = route == unmatched ? NULL : unmatched;
+        begin_line(test, piece);
+        write_name(&test->lines, route);
+        buf_append_format(&test->lines, " matches, for %s\n", route->destination);
+    }
+    if (unmatched != NULL) {
+        begin_line(test, piece);
+        write_name(&test->lines, unmatched);
+        buf_append_string(&test->lines, " does not match: ");
+        matcher_explain(&test->matcher, unmatched, &test->lines);
+        buf_append_byte(&test->lines, '\n');
+    } else if (matches->count == 0) {
+        begin_line(test, piece);
+        buf_append_string(&test->lines, "no rule matches\n");
+    }
+}
+
+static bool take_piece(void *context, const struct piece *piece, struct problem *problem)
+{
+    struct test *test = context;
+    const struct pipeline *pipeline = test->call->pipeline;
+    struct record record = piece_record(piece);
+    struct message message;
+    struct error error;
+    enum finding finding = examine(&test->examiner, &record, &message, &error);
+    struct evidence evidence = {&test->examiner.tape, &record, text_of(pipeline->service),
+                                text_of(pipeline->input)};
+    test->lines.size = 0;
+    if (finding != FOUND_MESSAGE) {
+        begin_line(test, piece);
+        buf_append_format(&test->lines, "not routed: %s\n",
+                          finding == FOUND_FAULT ? error.message : "Its payload is null.");
+    } else if (matcher_run(&test->matcher, &test->call->book.rules, &evidence)) {
+        write_matches(test, piece);
+    } else {
+        test->lines.failed = true;
+    }
+    if (!had_memory(!test->lines.failed, problem)) {
+        return false;
+    }
+    (void)fwrite(test->lines.data, 1, test->lines.size,
+                 stdout); /* command_finish_printing checks */
+    return true;
+}
+
+/* A subscription's id, or TAG/ID. Either of those may have slashes of its own. */
+static const struct route *find_route(const struct rules *rules, struct text name,
+                                      struct buf *scratch)
+{
+    const struct route *route = table_find(&rules->routes, (struct table_key){.text = name});
+    for (size_t i = 1; route == NULL && i < name.size; i++) {
+        if (name.data[i] == '/') {
+            route = table_find(&rules->routes, key_of_pair(scratch, (struct text){name.data, i},
+                                                           text_after(name, i + 1)));
+        }
+    }
+    return route;
+}
+
+bool route_test(struct route_call *call, struct problem *problem)
+{
+    const char *const *options = call->arguments->options;
+    struct test test = {
+        .call = call,
+        .examiner = {.normalizer = call->pipeline->normalizer,
+                     .reads_envelopes = options[OPTION_ENVELOPE] != NULL ||
+                                        call->pipeline->input_format == INPUT_ENVELOPE}};
+    const char *name = options[OPTION_RULE];
+    test.named = name != NULL ? find_route(&call->book.rules, text_of(name), &test.lines) : NULL;
+    bool is_tested = name == NULL || test.named != NULL;
+    if (!is_tested) {
+        problem_set(problem, "there is no rule \"%s\"; expected TAG/ID or a subscription's id",
+                    text_show(text_of(name)).string);
+    }
+    is_tested = is_tested && split_file(call->words[0], examiner_limit(&test.examiner), NULL,
+                                        take_piece, &test, problem);
+    examiner_free(&test.examiner);
+    matcher_free(&test.matcher);
+    buf_free(&test.lines);
+    return is_tested;
+}

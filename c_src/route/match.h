@@ -1,0 +1,30 @@
+/* Matches records against a router's rules. */
+#pragma once
+
+#include "route/facts.h"
+#include "route/rules.h"
+
+/* Start from `{0}`, and reuse it. It belongs to one thread. */
+struct matcher {
+    struct facts facts;
+    const struct gate *gate; /* or NULL */
+    /* The routes that match, each once: groups by age, then subscriptions by their destination. */
+    struct pointers matches;
+};
+
+/* The results last while the rules stay as they are. False when memory runs out. */
+bool matcher_run(struct matcher *matcher, const struct rules *rules,
+                 const struct evidence *evidence);
+
+/* After matcher_run: appends why a route is not among the matches. */
+void matcher_explain(const struct matcher *matcher, const struct route *route, struct buf *out);
+
+void matcher_free(struct matcher *matcher);
+
+/* For explain.c. */
+
+/* Whether a fact satisfies the condition, in whichever element of an array. */
+bool matcher_satisfies(const struct matcher *matcher, const struct condition *condition);
+
+/* Whether the message config lets the route fire. */
+bool matcher_allows(const struct matcher *matcher, const struct route *route);

@@ -1,0 +1,27 @@
+/* Turns a pipeline's valid messages into records for the rules that they match. */
+#pragma once
+
+#include "route/activity.h"
+#include "route/match.h"
+#include "run/outbox.h"
+#include "run/rulebook.h"
+
+/* Start with all but the last two fields set. It belongs to the pipeline's thread. */
+struct dispatcher {
+    struct rulebook *book;
+    struct outbox *outbox;
+    /* Called after each record, since one message may match any number of rules. */
+    bool (*make_room)(void *context, struct problem *problem);
+    void *context;
+    struct matcher matcher;
+    struct activity activity;
+};
+
+/* Fails once the router has stopped. A dispatcher of zeros has none. */
+bool dispatcher_check(const struct dispatcher *dispatcher, struct problem *problem);
+
+/* `record` is that of the message on the step's tape. */
+bool dispatch(struct dispatcher *dispatcher, struct step *step, const struct record *record,
+              struct problem *problem);
+
+void dispatcher_free(struct dispatcher *dispatcher);
