@@ -19,7 +19,7 @@ defmodule Bench.Routing do
         end
 
         [jq: jq] = Report.race([jq: jq], count, 1)
-        [{_, fewest} | _] = times = Report.race(jobs, count, 7)
+        [{_, fewest} | _] = times = Report.race(jobs, count, 5)
 
         Report.chart(
           "Rules with #{shape}: nanoseconds a message, cost against 10 rules, speed against jq",
