@@ -7,7 +7,7 @@ defmodule Bench.Routing do
   alias Bench.{Peers, Report, Topics}
 
   @counts [10, 100, 1_000, 10_000, 100_000]
-  @shapes ["an id each", "a shared type", "a prefix each", "two shared values"]
+  @shapes ["an id each", "a shared type", "a prefix each", "two shared values", "a shared list"]
 
   def draw(lines) do
     for shape <- @shapes do
@@ -74,6 +74,15 @@ defmodule Bench.Routing do
 
   defp triggers("two shared values", n),
     do: [hall: [value: div(n, 300)], bay: [value: rem(n, 300)]]
+
+  defp triggers("a shared list", n) do
+    types = [:upsert_asset | for(t <- 1..11, do: "type_#{t}")]
+
+    [
+      type: [values: types],
+      asset_id: [values: [prefix(n) <> "/pump" | for(i <- 1..8, do: "#{n}.#{i}")]]
+    ]
+  end
 
   defp triggers("a shared type", n),
     do: [type: [value: :upsert_asset]] ++ triggers("an id each", n)

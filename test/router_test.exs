@@ -55,6 +55,20 @@ defmodule Loadnorm.RouterTest do
       assert Enum.map(read(folder, "r.events"), & &1["uniqueId"]) == ~w(1 2 1)
     end
 
+    test "is in force for the very next message", %{folder: folder} do
+      start(folder, ["run"])
+
+      for n <- 1..20 do
+        control(folder, [group("g", [property("v", n)])])
+        append(folder, "in", lines([%{v: n - 1}, %{v: n}]))
+        await_lines(folder, "p.normalized", 2 * n)
+        await_lines(folder, "r.passed", n)
+      end
+
+      assert for(r <- read(folder, "r.passed"), do: r["activityMsg"]["message"]["v"]) ==
+               Enum.to_list(1..20)
+    end
+
     test "stops the pipelines when it is replaced", %{folder: folder} do
       control(folder, [group("g", [property("v", 1)])])
       {port, _os_pid} = start(folder, ["run"])
@@ -128,12 +142,15 @@ defmodule Loadnorm.RouterTest do
       assert Enum.map(read(folder, "r.events"), & &1["type"]) == ~w(subscribed unsubscribed)
     end
 
-    test "with a wildcard or an open quote is refused", %{folder: folder} do
-      control(folder, for(x <- ["//a", "/a/*/b", "/a[@b='c]"], do: subscription("s#out", [x])))
+    test "that is more than names and predicates is refused", %{folder: folder} do
+      xpaths =
+        ~w(//a /a/*/b /a/*[@b='c'] /a[@b='c] /a|/b /a/..) ++ [" /a", String.duplicate("/a", 33)]
+
+      control(folder, for(xpath <- xpaths, do: subscription("s#out", [xpath])))
       assert route(folder, []) == []
 
       assert Enum.map(read(folder, "r.events"), & &1["error"]["path"]) ==
-               ~w(xpaths.0 xpaths.0 xpaths.0)
+               List.duplicate("xpaths.0", 8)
     end
   end
 
@@ -159,16 +176,41 @@ defmodule Loadnorm.RouterTest do
       assert [%{"type" => "subscribe_failed"}] = read(folder, "s.events")
     end
 
+    test "is judged once, whatever the config becomes", %{folder: folder} do
+      to = &group(&1, [property("v", 1)], topic: &2)
+      control(folder, [to.("moved", "old"), to.("moved", "new"), to.("refused", "p.normalized")])
+      assert route(folder, []) == []
+
+      configure_router(folder, "output = new\n")
+      append(folder, "in", [~s({"v":1})])
+      assert %{status: 0, err: err} = loadnorm(folder, "run --once")
+      assert err =~ "the rule t/moved matches nothing" and err =~ "1 matched no rule"
+      assert [%{"topic" => "new"}] = Json.decode_lines(loadnorm(folder, "route list").out)
+      assert %{status: 0} = loadnorm(folder, "route remove t/moved")
+    end
+
+    test "that a pipeline reads exists at once, and keeps others' lines", %{folder: folder} do
+      configure_router(folder, reader("q", "out"))
+      control(folder, [group("g", [property("v", 1)], topic: "out")])
+      assert route(folder, [%{v: 2}]) == [[]]
+
+      append_bytes(folder, "out", ~s({"half":))
+      append(folder, "in", [~s({"v":1})])
+      assert %{status: 1} = loadnorm(folder, "run --once")
+      assert [%{"payload" => ~s({"half":)}] = read(folder, "q.errors")
+      assert [%{"body" => %{"uniqueId" => "g"}}] = read(folder, "q.normalized")
+    end
+
     test "that refuses gives dead letters, which replay sends again", %{folder: folder} do
       control(folder, for(t <- ~w(bad good), do: group(t, [property("v", 1)], topic: t)))
-      File.mkdir_p!(path(folder, "bad"))
+      File.ln_s!("bad.jsonl", path(folder, "bad"))
       append(folder, "in", [~s({"v":1})])
       assert %{status: 1, err: err} = loadnorm(folder, "run --once")
       assert err =~ "Expected the topic bad to take the record"
       assert [%{"uniqueId" => "good"}] = read(folder, "good")
       assert [%{"stage" => "deliver", "destination" => "bad"}] = read(folder, "p.errors")
 
-      File.rmdir!(path(folder, "bad"))
+      File.rm!(path(folder, "bad"))
       assert loadnorm(folder, "replay p").err =~ "1 sent again, 0 still dead"
       assert [%{"uniqueId" => "bad"}] = read(folder, "bad")
     end
@@ -217,7 +259,7 @@ defmodule Loadnorm.RouterTest do
       listed = fn -> Json.decode_lines(loadnorm(folder, "route list").out) end
       assert listed.() == Enum.map(lines(rules), &Json.decode/1)
 
-      assert %{status: 0} = loadnorm(folder, "route remove t a/b")
+      assert %{status: 0} = loadnorm(folder, "route remove t/a/b")
       assert %{status: 2} = loadnorm(folder, "route remove t a/b")
       assert %{status: 0} = loadnorm(folder, "route remove 's#out'")
       assert listed.() == []
@@ -237,9 +279,9 @@ defmodule Loadnorm.RouterTest do
       assert out == """
              m:1: t/g matches, for r.passed
              m:2: t/h matches, for r.passed
-             m:2: t/g does not match: no property d.v is 1 or 2
+             m:2: t/g does not match: expected property d.v to be 1 or 2
              m:3: t/g does not match: each condition holds, but not on the same element of an array
-             m:4: not routed: Expected a JSON object, found an array.
+             m:4: not routed by p: Expected a JSON object, found an array.
              """
 
       assert loadnorm(folder, "route test m").out =~ "m:3: no rule matches"

@@ -38,6 +38,11 @@ defmodule Loadnorm.TriggerTest do
                "receiverTag" => "t",
                "uniqueId" => "g",
                "topicName" => "in",
+               "origin" => %{
+                 "topic" => "in",
+                 "partition" => 0,
+                 "offset" => byte_size(envelope(Samples.deletion(now()), now())) + 1
+               },
                "additionalData" => data,
                "activityMsg" => %{
                  "messageAttributes" => %{"h" => "1", "e" => nil},
@@ -106,6 +111,19 @@ defmodule Loadnorm.TriggerTest do
                %{data: [lamp.(1), door.(0)]},
                %{data: door.([0, 1])}
              ]) == [["g"], [], ["g"]]
+    end
+
+    test "holds them so among many rules and many elements", %{folder: folder} do
+      pairs = for p <- 1..30, v <- 1..30, do: {p, v}
+
+      control(
+        folder,
+        for({p, v} <- pairs, do: group("#{p}-#{v}", [property("d.p", p), property("d.v", v)]))
+      )
+
+      elements = for p <- 1..30, do: %{p: p, v: [31 - p, 1]}
+      wanted = for {p, v} <- pairs, v in [31 - p, 1], do: "#{p}-#{v}"
+      assert route(folder, [%{d: elements}, %{d: [elements, []]}]) == [wanted, wanted]
     end
 
     test "sees headers, the service and the topic, from several pipelines", %{folder: folder} do
@@ -193,6 +211,8 @@ defmodule Loadnorm.TriggerTest do
       nested = %{isObject: true, properties: %{k: %{activityTrigger: true}}}
       control(folder, [message_config(:update, 2, on(%{o: nested}))])
       assert fired.() == ~w(nested service)
+      control(folder, [message_config(:update, 2, on(%{"o.k" => %{activityTrigger: true}}))])
+      assert fired.() == ~w(nested service)
 
       control(folder, [
         message_config(:update, 2, on([%{propertyName: :v, activityTrigger: true}]))
@@ -229,6 +249,7 @@ defmodule Loadnorm.TriggerTest do
       control(folder, [
         message_config(:add, 1, nil),
         message_config(:drop, 1, %{}),
+        message_config(:add, 1, %{activitySwitchbord: true}),
         Map.delete(message_config(:add, 1, %{}), :timestamp),
         message_config(:add, 1, on(%{v: %{activityTrigger: "true"}}))
       ])
@@ -239,7 +260,7 @@ defmodule Loadnorm.TriggerTest do
                %{"type" => "control_failed"} = e <- read(folder, "r.events"),
                do: e["error"]["path"]
              ) ==
-               ~w(msgCfg action timestamp msgCfg.properties.v.activityTrigger)
+               ~w(msgCfg action msgCfg.activitySwitchbord timestamp msgCfg.properties.v.activityTrigger)
     end
   end
 end

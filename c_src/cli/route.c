@@ -158,7 +158,7 @@ static enum exit_status run_route(const struct arguments *arguments)
     if (find_verb(arguments) == NULL) {
         struct problem problem;
         problem_set(&problem,
-                    "expected \"add [FILE]\", \"remove TAG ID\", \"remove SUBSCRIPTION\", "
+                    "expected \"add [FILE]\", \"remove TAG/ID\", \"remove SUBSCRIPTION\", "
                     "\"list\" or \"test FILE\"");
         return command_fail(&problem);
     }
@@ -168,7 +168,7 @@ static enum exit_status run_route(const struct arguments *arguments)
 const struct command route_command = {
     .name = "route",
     .summary = "Add, remove, list and try a router's rules",
-    .operands = " add [FILE] | remove TAG ID | remove SUBSCRIPTION | list | test FILE",
+    .operands = " add [FILE] | remove TAG/ID | remove SUBSCRIPTION | list | test FILE",
     .options = 1U << OPTION_CONFIG | 1U << OPTION_ROUTER | 1U << OPTION_PIPELINE |
                1U << OPTION_RULE | 1U << OPTION_ENVELOPE,
     .details =
@@ -177,6 +177,6 @@ const struct command route_command = {
         "message of a file matches, and writes nothing.\n",
     .examples = "  loadnorm route add rules.jsonl\n"
                 "  loadnorm route test messages.jsonl --rule alarms/doors\n"
-                "  loadnorm route remove alarms doors\n",
+                "  loadnorm route remove alarms/doors\n",
     .run = run_route,
 };

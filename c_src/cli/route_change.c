@@ -20,10 +20,11 @@ struct change {
 static bool try_record(struct change *change, struct record record, struct error *error)
 {
     struct rulebook *book = &change->call->book;
+    record.origin.offset = -1; /* which no precedent has */
     if (!control_read(&book->control, &record, error)) {
         return false;
     }
-    enum ruling ruling = rules_apply(&book->rules, &book->control, 0);
+    enum ruling ruling = rules_apply(&book->rules, &book->control);
     if (ruling != RULING_APPLIED) {
         ruling_explain(ruling, error);
         return false;
@@ -78,16 +79,18 @@ bool route_add(struct route_call *call, struct problem *problem)
     return is_added;
 }
 
-static void write_removal(struct buf *out, char *const *words, size_t count)
+/* An empty tag stands for a subscription. */
+static void write_removal(struct buf *out, struct text tag, struct text id)
 {
-    if (count == 2) {
+    out->size = 0;
+    if (tag.size > 0) {
         buf_append_string(out, "{\"type\":\"remove_trigger_group\",\"receiverTag\":");
-        write_json_string(out, text_of(words[0]));
+        write_json_string(out, tag);
         buf_append_string(out, ",\"uniqueId\":");
     } else {
         buf_append_string(out, "{\"type\":\"unsubscribe\",\"subscriptionId\":");
     }
-    write_json_string(out, text_of(words[count - 1]));
+    write_json_string(out, id);
     buf_append_byte(out, '}');
 }
 
@@ -96,10 +99,14 @@ bool route_remove(struct route_call *call, struct problem *problem)
     struct change change = {.call = call, .records = {.topic = call->pipeline->router->control}};
     struct buf json = {0};
     struct error error;
-    write_removal(&json, call->words, call->word_count);
+    struct text tag = text_of(call->word_count == 2 ? call->words[0] : "");
+    struct text id = text_of(call->words[call->word_count - 1]);
+    const struct route *named = tag.size == 0 ? rules_find(&call->book.rules, id, &json) : NULL;
+    write_removal(&json, named != NULL ? route_tag(named) : tag,
+                  named != NULL ? route_id(named) : id);
     bool is_sound = try_record(&change, (struct record){.payload = buf_text(&json)}, &error);
     if (!is_sound) {
-        problem_set(problem, "%s A group is named by its tag and its id.", error.message);
+        problem_set(problem, "%s", error.message);
     }
     bool is_removed = is_sound && write_records(&change, problem);
     buf_free(&json);

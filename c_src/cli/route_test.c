@@ -19,12 +19,6 @@ static void begin_line(struct test *test, const struct piece *piece)
     buf_append_format(&test->lines, "%s:%" PRIu64 ": ", test->call->words[0], piece->start.line);
 }
 
-static void write_name(struct buf *out, const struct route *route)
-{
-    buf_append_format(out, "%s%s%s", text_show(route_tag(route)).string,
-                      route_is_group(route) ? "/" : "", text_show(route_id(route)).string);
-}
-
 static void write_matches(struct test *test, const struct piece *piece)
 {
     const struct pointers *matches = &test->matcher.matches;
@@ -33,18 +27,18 @@ static void write_matches(struct test *test, const struct piece *piece)
         const struct route *route = matches->items[i];
         unmatched = route == unmatched ? NULL : unmatched;
         begin_line(test, piece);
-        write_name(&test->lines, route);
-        buf_append_format(&test->lines, " matches, for %s\n", route->destination);
+        buf_append_format(&test->lines, "%s matches, for %s\n", route_name(route).string,
+                          route->destination);
     }
     if (unmatched != NULL) {
         begin_line(test, piece);
-        write_name(&test->lines, unmatched);
-        buf_append_string(&test->lines, " does not match: ");
+        buf_append_format(&test->lines, "%s does not match: ", route_name(unmatched).string);
         matcher_explain(&test->matcher, unmatched, &test->lines);
         buf_append_byte(&test->lines, '\n');
     } else if (matches->count == 0) {
         begin_line(test, piece);
-        buf_append_string(&test->lines, "no rule matches\n");
+        buf_append_format(&test->lines, "no rule matches%s\n",
+                          test->matcher.gate != NULL ? " that the message config allows" : "");
     }
 }
 
@@ -61,7 +55,7 @@ static bool take_piece(void *context, const struct piece *piece, struct problem 
     test->lines.size = 0;
     if (finding != FOUND_MESSAGE) {
         begin_line(test, piece);
-        buf_append_format(&test->lines, "not routed: %s\n",
+        buf_append_format(&test->lines, "not routed by %s: %s\n", pipeline->name,
                           finding == FOUND_FAULT ? error.message : "Its payload is null.");
     } else if (matcher_run(&test->matcher, &test->call->book.rules, &evidence)) {
         write_matches(test, piece);
@@ -76,20 +70,6 @@ static bool take_piece(void *context, const struct piece *piece, struct problem 
     return true;
 }
 
-/* A subscription's id, or TAG/ID. Either of those may have slashes of its own. */
-static const struct route *find_route(const struct rules *rules, struct text name,
-                                      struct buf *scratch)
-{
-    const struct route *route = table_find(&rules->routes, (struct table_key){.text = name});
-    for (size_t i = 1; route == NULL && i < name.size; i++) {
-        if (name.data[i] == '/') {
-            route = table_find(&rules->routes, key_of_pair(scratch, (struct text){name.data, i},
-                                                           text_after(name, i + 1)));
-        }
-    }
-    return route;
-}
-
 bool route_test(struct route_call *call, struct problem *problem)
 {
     const char *const *options = call->arguments->options;
@@ -99,7 +79,7 @@ bool route_test(struct route_call *call, struct problem *problem)
                      .reads_envelopes = options[OPTION_ENVELOPE] != NULL ||
                                         call->pipeline->input_format == INPUT_ENVELOPE}};
     const char *name = options[OPTION_RULE];
-    test.named = name != NULL ? find_route(&call->book.rules, text_of(name), &test.lines) : NULL;
+    test.named = name != NULL ? rules_find(&call->book.rules, text_of(name), &test.lines) : NULL;
     bool is_tested = name == NULL || test.named != NULL;
     if (!is_tested) {
         problem_set(problem, "there is no rule \"%s\"; expected TAG/ID or a subscription's id",

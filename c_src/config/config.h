@@ -131,7 +131,7 @@ const struct router *config_find_router(const struct config *config, const char 
 /* The router whose control or events topic this is, or NULL. */
 const struct router *config_router_using(const struct config *config, const char *topic);
 
-/* Returns NULL, or why no rule of the router may name the topic, worded to follow "found". */
+/* Returns NULL, or why no rule of the router may name the topic, worded to follow "which". */
 const char *config_check_destination(const struct config *config, const struct router *router,
                                      const char *topic);
 

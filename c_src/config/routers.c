@@ -66,14 +66,13 @@ const char *config_check_destination(const struct config *config, const struct r
                                      const char *topic)
 {
     if (config_writes_topic(config, topic) || config_router_using(config, topic) != NULL) {
-        return "one that the config uses for control, events, output, errors or jitter";
+        return "the config uses for control, events, output, errors or jitter";
     }
     size_t own = (size_t)(router - config->routers);
     size_t first = first_router_after(config, topic);
     if (first == own) {
-        return "one that leads back to the router";
+        return "leads back to the router";
     }
-    return first < own
-               ? "one that leads to a router named earlier in the config, which could lead back"
-               : NULL;
+    return first < own ? "leads to a router named earlier in the config, which could lead back"
+                       : NULL;
 }

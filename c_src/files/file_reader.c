@@ -17,7 +17,7 @@ enum {
 struct file_reader {
     struct reader base;
     struct follower follower;
-    int pause_ms;
+    atomic_int pause_ms; /* one thread may wait while another reads */
 };
 
 static enum read_result next(struct reader *base, struct record *record, struct cursor **cursor,
@@ -26,7 +26,10 @@ static enum read_result next(struct reader *base, struct record *record, struct 
     struct file_reader *reader = (struct file_reader *)base;
     enum read_result result = follower_next(&reader->follower, record, problem);
     *cursor = &reader->follower.cursor;
-    reader->pause_ms = result == READ_RECORD ? 0 : reader->pause_ms;
+    base->read_ahead_to = (*cursor)->next.offset + (int64_t)reader->follower.unread.size;
+    if (result == READ_RECORD) {
+        atomic_store_explicit(&reader->pause_ms, 0, memory_order_relaxed);
+    }
     return result;
 }
 

@@ -18,8 +18,7 @@ enum {
     /* How long another program's producer, which takes no lock, gets to finish its line. */
     UNFINISHED_LINE_WAIT_MS = 1000,
     RETRY_PAUSE_MS = 2,
-    /* Rules may name any number of topics. */
-    MAX_OUTLETS = 128,
+    MAX_OUTLETS = 1024,
 };
 
 struct outlet {
@@ -27,6 +26,8 @@ struct outlet {
     bool is_named;
     struct topic_file file;
     bool is_synced;
+    /* A line that stays unfinished may be a torn one of ours, and must not block the file. */
+    bool ends_any_line;
 };
 
 struct file_writer {
@@ -104,8 +105,9 @@ static bool trim(const struct topic_file *file, struct tail tail, struct problem
 }
 
 /* Leaves the file ending in a newline, without harming a line that anyone else wrote. */
-static bool mend(struct topic_file *file, struct problem *problem)
+static bool mend(struct outlet *outlet, struct problem *problem)
 {
+    struct topic_file *file = &outlet->file;
     int64_t deadline = clock_monotonic_ms() + UNFINISHED_LINE_WAIT_MS;
     for (;;) {
         struct tail tail;
@@ -122,10 +124,11 @@ static bool mend(struct topic_file *file, struct problem *problem)
         if (!is_whole && file->is_ours) {
             return trim(file, tail, problem);
         }
-        if (is_whole) {
+        bool is_overdue = clock_monotonic_ms() >= deadline;
+        if (is_whole || (is_overdue && outlet->ends_any_line)) {
             return file_write_all(file->fd, text_of("\n")) || fail_writing(file, problem);
         }
-        if (clock_monotonic_ms() >= deadline) {
+        if (is_overdue) {
             problem_set(problem,
                         "%s ends in an unfinished line, at byte %" PRId64 ", which appending would "
                         "break; if its producer is gone, add a newline",
@@ -167,7 +170,7 @@ static bool visit(struct writer *base, const char *topic, struct text lines, str
     struct topic_file *file = &outlet->file;
     int64_t size = 0;
     outlet->is_synced &= lines.size == 0;
-    bool visited = mend(file, problem) && (lines.size == 0 || append(file, lines, problem)) &&
+    bool visited = mend(outlet, problem) && (lines.size == 0 || append(file, lines, problem)) &&
                    (end == NULL || (topic_file_size(file, &size, problem) &&
                                     topic_file_mark(file, size, end, problem)));
     return (flock(file->fd, LOCK_UN) == 0 || fail_writing(file, problem)) && visited;
@@ -203,10 +206,18 @@ static void close_outlets(struct file_writer *writer)
     roster_free(&writer->outlets);
 }
 
+/* Rules may name any number of topics. The pipelines share half of the descriptors for them. */
+static bool has_many_outlets(const struct file_writer *writer)
+{
+    size_t count = writer->outlets.table.count;
+    return count >= MAX_OUTLETS ||
+           (long)(2 * count * writer->base.config->pipeline_count) >= sysconf(_SC_OPEN_MAX);
+}
+
 static bool send_routed(struct file_writer *writer, struct parcels *parcels,
                         struct problem *problem)
 {
-    if (writer->outlets.table.count >= MAX_OUTLETS) {
+    if (has_many_outlets(writer)) {
         if (!sync_all(&writer->base, problem)) {
             return false;
         }
@@ -216,7 +227,9 @@ static bool send_routed(struct file_writer *writer, struct parcels *parcels,
     if (outlet == NULL) {
         return false;
     }
-    outlet->file.is_ours = true;
+    /* A pipeline's input may have other producers too. */
+    outlet->file.is_ours = !config_reads_topic(writer->base.config, parcels->topic);
+    outlet->ends_any_line = true;
     if (visit(&writer->base, parcels->topic, buf_text(&parcels->lines), NULL, problem)) {
         return true;
     }
@@ -224,7 +237,7 @@ static bool send_routed(struct file_writer *writer, struct parcels *parcels,
         return false;
     }
     for (; parcels->refused_count < parcels->count; parcels->refused_count++) {
-        parcels->items[parcels->refused_count].refusal = "no permission, or not a regular file";
+        parcels->items[parcels->refused_count].refusal = "its file cannot be opened for appending";
     }
     return true;
 }

@@ -46,7 +46,8 @@ bool topic_file_open(struct topic_file *file, bool to_append, struct problem *pr
     }
     struct stat status;
     if (file->fd < 0 || fstat(file->fd, &status) != 0) {
-        bool is_denied = errno == EACCES || errno == EPERM || errno == EISDIR;
+        bool is_denied = errno == EACCES || errno == EPERM || errno == EISDIR || errno == ENOENT ||
+                         errno == ELOOP || errno == EROFS || errno == ENXIO;
         problem_from_errno(problem, "open", file->path);
         problem->code = is_denied ? ERROR_REFUSED : problem->code;
         return false;
@@ -57,6 +58,16 @@ bool topic_file_open(struct topic_file *file, bool to_append, struct problem *pr
         (void)topic_file_close(file);
     }
     return S_ISREG(status.st_mode);
+}
+
+void topic_file_touch(const struct config *config, const char *topic)
+{
+    struct topic_file file;
+    struct problem unused;
+    if (topic_file_name(&file, config, topic, &unused)) {
+        (void)topic_file_open(&file, true, &unused);
+        (void)topic_file_close(&file);
+    }
 }
 
 bool topic_file_is_stale(const struct topic_file *file)

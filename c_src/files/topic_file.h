@@ -31,6 +31,9 @@ bool topic_file_name(struct topic_file *file, const struct config *config, const
  * `refused` when the fault lies with this one file. */
 bool topic_file_open(struct topic_file *file, bool to_append, struct problem *problem);
 
+/* Creates the file if it can. Whoever needs it reports a failure. */
+void topic_file_touch(const struct config *config, const char *topic);
+
 /* Whether the path has ceased to name the open file. */
 bool topic_file_is_stale(const struct topic_file *file);
 

@@ -29,6 +29,8 @@ struct kafka_writer {
     /* For each parcel of the send in progress. */
     rd_kafka_resp_err_t *outcomes;
     size_t outcome_capacity;
+    /* Until then, no missing topic of a rule's is awaited. */
+    int64_t impatient_until_ms;
 };
 
 /* The parcels from `from` up to `to`. */
@@ -123,20 +125,26 @@ static rd_kafka_resp_err_t review(struct kafka_writer *writer, struct span span)
     return first;
 }
 
-/* A missing topic of a rule's is a refusal, and is awaited only the first time. */
+/* A missing topic of a rule's is a refusal. It is awaited the first time, in case the broker
+ * creates it, unless another was just awaited in vain. */
 static bool find_topic(struct kafka_writer *writer, struct span span, struct problem *problem)
 {
     const struct layout *layout = &span.destination->layout;
-    int wait_ms = layout->fault != RD_KAFKA_RESP_ERR_NO_ERROR ? 0 : MISSING_AT_FIRST_MS;
+    bool is_patient = layout->fault == RD_KAFKA_RESP_ERR_NO_ERROR &&
+                      clock_monotonic_ms() >= writer->impatient_until_ms;
+    int wait_ms = is_patient ? MISSING_AT_FIRST_MS : 0;
     if (!producer_prepare(&writer->producer, span.destination,
                           span.parcels->is_routed ? wait_ms : MISSING_LATER_MS, problem)) {
         return false;
     }
-    if (layout->partition_count == 0 && !is_denial(layout->fault) && !span.parcels->is_routed) {
-        problem_from_fault(problem, span.parcels->topic, layout->fault);
-        return false;
+    if (layout->partition_count > 0 || is_denial(layout->fault)) {
+        return true;
     }
-    return true;
+    if (is_patient) {
+        writer->impatient_until_ms = clock_monotonic_ms() + MISSING_LATER_MS;
+    }
+    problem_from_fault(problem, span.parcels->topic, layout->fault);
+    return span.parcels->is_routed;
 }
 
 static bool deliver(struct kafka_writer *writer, struct span span, struct problem *problem)

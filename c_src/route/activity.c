@@ -1,6 +1,7 @@
 #include "route/activity.h"
 
 #include "base/base64.h"
+#include "pipeline/lines.h"
 #include "json/scan.h"
 #include "json/write.h"
 
@@ -68,6 +69,8 @@ void activity_prepare(struct activity *activity, const struct evidence *evidence
     if (!evidence->tape->compact) {
         tidy_from(activity, start);
     }
+    buf_append_string(out, "},\"origin\":{");
+    write_origin_fields(out, &evidence->record->origin);
     buf_append_string(out, "},\"additionalData\":");
 }
 

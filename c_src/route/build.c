@@ -20,6 +20,17 @@ static struct subject *descend(struct terms *terms, struct subject *parent, stru
     return child;
 }
 
+/* A property's name may be several keys with dots between them. Takes the place of `subject`. */
+static struct subject *take_by_name(struct terms *terms, struct subject *subject, struct text name)
+{
+    bool has_keys = subject->source == SOURCE_PROPERTY;
+    for (const char *dot = NULL; has_keys && (dot = memchr(name.data, '.', name.size)) != NULL;
+         name = text_between(dot + 1, name.data + name.size)) {
+        subject = descend(terms, subject, text_between(name.data, dot));
+    }
+    return descend(terms, subject, name);
+}
+
 static struct subject *take_subject(struct terms *terms, const struct control *control,
                                     const struct token *trigger)
 {
@@ -37,13 +48,7 @@ static struct subject *take_subject(struct terms *terms, const struct control *c
         }
         return subject;
     }
-    struct text rest = token_text(tape, name);
-    for (const char *dot = NULL;
-         source == SOURCE_PROPERTY && (dot = memchr(rest.data, '.', rest.size)) != NULL;
-         rest = text_between(dot + 1, rest.data + rest.size)) {
-        subject = descend(terms, subject, text_between(rest.data, dot));
-    }
-    return descend(terms, subject, rest);
+    return take_by_name(terms, subject, token_text(tape, name));
 }
 
 static void take_value(struct terms *terms, struct control *control, struct subject *subject,
@@ -121,13 +126,19 @@ static void take_entries(struct terms *terms, const struct control *control, str
                          const struct token *list, struct pointers *taken)
 {
     for (struct entries entries = {.list = list}; entries_next(control, &entries);) {
-        struct subject *subject =
-            subject_take(terms, parent, token_text(&control->tape, entries.name));
+        struct text name = token_text(&control->tape, entries.name);
+        struct subject *subject = subject_take(terms, parent, name);
+        bool is_starter = has_flag(control, entries.entry, "activityTrigger", TOKEN_TRUE);
+        /* A name with dots may be one key, or several as in a trigger. */
+        if (is_starter && memchr(name.data, '.', name.size) != NULL) {
+            parent->uses++;
+            keep(taken, take_by_name(terms, parent, name));
+        }
         if (subject != NULL && !has_flag(control, entries.entry, "isObject", TOKEN_FALSE)) {
             take_entries(terms, control, subject,
                          control_find(control, entries.entry, "properties"), taken);
         }
-        if (subject == NULL || has_flag(control, entries.entry, "activityTrigger", TOKEN_TRUE)) {
+        if (subject == NULL || is_starter) {
             keep(taken, subject);
         } else {
             subject_release(terms, subject);

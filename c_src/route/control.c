@@ -2,16 +2,23 @@
 #include "route/control.h"
 
 #include "base/bounds.h"
+#include "base/nearest.h"
 #include "pipeline/lines.h"
 #include "route/xpath.h"
 #include "schema/path.h"
 #include "json/write.h"
+
+#include <stdio.h>
 
 const char *const control_words[] = {[CONTROL_CREATE_GROUP] = "create_trigger_group",
                                      [CONTROL_REMOVE_GROUP] = "remove_trigger_group",
                                      [CONTROL_MESSAGE_CONFIG] = "message_config",
                                      [CONTROL_SUBSCRIBE] = "subscribe",
                                      [CONTROL_UNSUBSCRIBE] = "unsubscribe"};
+
+/* Keeps an event within what a broker takes. */
+#define MAX_ECHO_BYTES (64 * KIB)
+#define MAX_NAME_BYTES KIB
 
 #define FIELD(parent, name) (&(struct path){parent, &(struct text){name, sizeof(name) - 1}, 0})
 
@@ -49,12 +56,25 @@ static bool refuse_absence(const struct path *path, const char *expected, struct
 static bool take_destination(struct control *control, struct text topic, const struct path *path,
                              struct error *error)
 {
+    char found[sizeof(struct shown) + 128];
+    (void)snprintf(found, sizeof found, "\"%s\"", text_show(topic).string);
     if (!topic_name_copy(control->destination, topic)) {
-        return refuse(path, "a topic's name of " TOPIC_RULE, "another text", error);
+        control->destination[0] = '\0';
+        return refuse(path, "a topic's name of " TOPIC_RULE, found, error);
     }
     const char *objection =
         config_check_destination(control->config, control->router, control->destination);
-    return objection == NULL || refuse(path, "a topic that the router may write", objection, error);
+    struct table_key key = {.number = (uint64_t)control->offset, .text = topic};
+    if (table_find(control->precedents, key) != NULL) {
+        control->is_dormant = objection != NULL;
+        objection = control->is_dormant ? NULL : "the config forbade when this was first answered";
+    }
+    if (objection == NULL) {
+        return true;
+    }
+    (void)snprintf(found, sizeof found, "\"%s\", which %s", text_show(topic).string, objection);
+    return path_reject(path, error, ERROR_REFUSED, NO_OFFSET, "a topic that the router may write",
+                       found);
 }
 
 static bool is_text(const struct token *value)
@@ -170,6 +190,27 @@ static bool check_flag(const struct control *control, const struct token *entry,
                        token_describe(flag));
 }
 
+/* A message config has fields for other services too, so only a slip for one of ours is refused. */
+static bool check_spelling(const struct control *control, const struct token *object,
+                           const struct path *path, struct error *error)
+{
+    static const char *const names[] = {"activitySwitchboard", "messageAttributes", "properties",
+                                        "activityTrigger", "isObject"};
+    for (const struct token *key = object + 1; key < object + object->span; key += key_span(key)) {
+        struct text name = token_text(&control->tape, key);
+        struct nearest nearest = nearest_among(name, names, COUNT_OF(names));
+        if (nearest_is_slip(&nearest) && !text_equal(name, nearest.best) &&
+            tape_find_received(&control->tape, object, nearest.best) == NULL) {
+            error_set(error, ERROR_UNKNOWN_FIELD, key->start,
+                      "Expected a known field, found \"%s\"%s.", text_show(name).string,
+                      nearest_hint(&nearest).string);
+            error_set_path(error, path_spell(&(struct path){path, &name, 0}).string);
+            return false;
+        }
+    }
+    return true;
+}
+
 static bool check_entries(const struct control *control, const struct token *list,
                           const struct path *path, size_t depth, struct error *error)
 {
@@ -184,8 +225,12 @@ static bool check_entries(const struct control *control, const struct token *lis
                           error);
         }
         struct text name = token_text(&control->tape, entries.name);
+        if (name.size > MAX_NAME_BYTES) {
+            return refuse(path, "names of at most 1024 bytes", "a longer one", error);
+        }
         step.key = list->kind == TOKEN_OBJECT ? &name : NULL;
-        if (!check_flag(control, entries.entry, FIELD(&step, "activityTrigger"), error) ||
+        if (!check_spelling(control, entries.entry, &step, error) ||
+            !check_flag(control, entries.entry, FIELD(&step, "activityTrigger"), error) ||
             !check_flag(control, entries.entry, FIELD(&step, "isObject"), error) ||
             !check_entries(control, control_find(control, entries.entry, "properties"),
                            FIELD(&step, "properties"), depth + 1, error)) {
@@ -207,6 +252,7 @@ static bool check_message_config(const struct control *control, const struct mes
         return true;
     }
     return (settings != NULL || refuse_absence(path, "an object", error)) &&
+           check_spelling(control, settings, path, error) &&
            check_entries(control, control_find(control, settings, "properties"),
                          FIELD(path, "properties"), 0, error) &&
            check_entries(control, control_find(control, settings, "messageAttributes"),
@@ -225,6 +271,9 @@ bool control_read(struct control *control, const struct record *record, struct e
     /* Its limit is fixed, or a change of the config could void stored rules. */
     struct normalizer normalizer = *config_find_schema(control->config, text_of("control"), error);
     normalizer.max_message_bytes = MAX_CONTROL_BYTES;
+    control->offset = record->origin.offset;
+    control->destination[0] = '\0';
+    control->is_dormant = false;
     bool is_valid = false;
     if (record->unread_size > 0) {
         error_too_large(error, "a control record", record->unread_size, MAX_CONTROL_BYTES);
@@ -257,10 +306,13 @@ void control_write_event(struct buf *out, const struct control *control,
     buf_append_format(out, "{\"type\":\"%s\"", types[control->kind][error != NULL]);
     for (size_t i = 0; i < COUNT_OF(echoed); i++) {
         const struct token *value = control_find(control, control->root, echoed[i]);
-        if (value != NULL) {
+        if (value != NULL && token_source(&control->tape, value).size <= MAX_ECHO_BYTES) {
             buf_append_format(out, ",\"%s\":", echoed[i]);
             write_json_value(out, &control->tape, value);
         }
+    }
+    if (control->destination[0] != '\0') {
+        buf_append_format(out, ",\"topic\":\"%s\"", control->destination);
     }
     if (error != NULL) {
         write_error_member(out, error);

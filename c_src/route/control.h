@@ -1,8 +1,9 @@
-/* Control records, and the events that answer them. Reading one depends on the config alone, so
- * every instance judges it alike. */
+/* Control records, and the events that answer them. Reading one does not depend on the rules,
+ * so every instance judges it alike. */
 #pragma once
 
 #include "base/buf.h"
+#include "base/table.h"
 #include "config/config.h"
 #include "pipeline/record.h"
 
@@ -21,16 +22,20 @@ enum {
     MAX_PATH_KEYS = 32
 };
 
-/* Start with `config` and `router` set. The rest is of the last record read. */
+/* Start with the first three fields set. The rest is of the last record read. */
 struct control {
     const struct config *config;
     const struct router *router;
+    struct table *precedents; /* see precedents.h */
     struct tape tape;
     struct buf scratch;
     enum control_kind kind;
     const struct token *root; /* NULL unless it is a JSON object */
     int64_t timestamp;
-    char destination[TOPIC_NAME_SIZE];
+    int64_t offset;
+    char destination[TOPIC_NAME_SIZE]; /* or empty */
+    /* The config has forbidden the destination since the record was accepted. */
+    bool is_dormant;
 };
 
 /* False with the error. Its `kind` and `root` are set either way. */

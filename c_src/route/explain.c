@@ -31,11 +31,13 @@ static void write_term(struct buf *out, const struct term *term)
 {
     struct shown text = text_show(term->key.text);
     if (term_subject(term)->source == SOURCE_CHANGE) {
-        buf_append_format(out, "at or below /%s", text.string);
+        struct text path = {term->key.text.data, term->key.text.size - (term->key.text.size > 0)};
+        buf_append_format(out, "at or below /%s", text_show(path).string);
     } else if (term->key.number == TERM_BARE) {
         buf_append_string(out, text.string);
     } else {
-        buf_append_format(out, "%s\"%s\"", term->key.number == TERM_PREFIX ? "starting with " : "",
+        buf_append_format(out, "%s\"%s\"",
+                          term->key.number == TERM_PREFIX ? "anything starting with " : "",
                           text.string);
     }
 }
@@ -51,10 +53,10 @@ static void write_condition(struct buf *out, const struct condition *condition)
         }
     }
     pointers_sort(&named, spelling_order);
-    buf_append_string(out, "no ");
+    buf_append_string(out, "expected ");
     write_subject(out, condition->subject);
     for (size_t i = 0; i < named.count && i < MOST_TERMS_NAMED; i++) {
-        buf_append_string(out, i == 0 ? " is " : list_separator(i, named.count, " or "));
+        buf_append_string(out, i == 0 ? " to be " : list_separator(i, named.count, " or "));
         write_term(out, named.items[i]);
     }
     if (named.count > MOST_TERMS_NAMED) {
@@ -66,6 +68,10 @@ static void write_condition(struct buf *out, const struct condition *condition)
 
 void matcher_explain(const struct matcher *matcher, const struct route *route, struct buf *out)
 {
+    if (route->is_dormant) {
+        buf_append_string(out, "the config now forbids its topic");
+        return;
+    }
     if (!matcher_allows(matcher, route)) {
         buf_append_string(out, matcher->gate->is_on
                                    ? "the message config lets none of its triggers start a match"

@@ -6,30 +6,23 @@
 void facts_add_value(struct facts *facts, const struct terms *terms, const struct subject *subject,
                      const struct tape *tape, const struct token *value)
 {
-    struct text text;
-    enum term_form form = term_of_value(tape, value, &facts->scratch, &text);
-    terms_collect(terms, subject, form, text, &facts->terms);
-}
-
-static void gather_properties(struct facts *facts, const struct terms *terms,
-                              const struct subject *subject, const struct tape *tape,
-                              const struct token *value)
-{
     const struct token *end = value + token_span(value);
     if (value->kind == TOKEN_ARRAY) {
         for (const struct token *item = value + 1; item < end; item += token_span(item)) {
-            gather_properties(facts, terms, subject, tape, item);
+            facts_add_value(facts, terms, subject, tape, item);
         }
     } else if (value->kind == TOKEN_OBJECT) {
         for (const struct token *key = value + 1; subject->child_count > 0 && key < end;
              key += key_span(key)) {
             const struct subject *child = subject_find(terms, subject, token_text(tape, key));
             if (child != NULL && !(key->flags & TOKEN_DUPLICATE)) {
-                gather_properties(facts, terms, child, tape, key + 1);
+                facts_add_value(facts, terms, child, tape, key + 1);
             }
         }
     } else if (subject->term_count > 0) {
-        facts_add_value(facts, terms, subject, tape, value);
+        struct text text;
+        enum term_form form = term_of_value(tape, value, &facts->scratch, &text);
+        terms_collect(terms, subject, form, text, &facts->terms);
     }
 }
 
@@ -93,8 +86,7 @@ void facts_gather(struct facts *facts, const struct terms *terms, const struct e
 {
     const struct subject *roots = terms->roots;
     facts->terms.count = 0;
-    gather_properties(facts, terms, &roots[SOURCE_PROPERTY], evidence->tape,
-                      evidence->tape->tokens);
+    facts_add_value(facts, terms, &roots[SOURCE_PROPERTY], evidence->tape, evidence->tape->tokens);
     gather_headers(facts, terms, evidence->record);
     gather_text(facts, terms, &roots[SOURCE_SERVICE], evidence->service);
     gather_text(facts, terms, &roots[SOURCE_TOPIC], evidence->topic);

@@ -21,6 +21,6 @@ struct facts {
 
 void facts_gather(struct facts *facts, const struct terms *terms, const struct evidence *evidence);
 
-/* Adds the terms of one scalar at a subject, out of order. */
+/* Adds the terms of a value at a subject and below it, out of order. */
 void facts_add_value(struct facts *facts, const struct terms *terms, const struct subject *subject,
                      const struct tape *tape, const struct token *value);

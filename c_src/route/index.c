@@ -61,23 +61,40 @@ static void prune(struct index *index, struct junction *junction)
     }
 }
 
-/* A bit for each condition that goes on the paths, and how many paths that makes. The longest is
- * always one, as a long list of ids is what tells a rule from others. */
+/* How many rules name one of its terms, on average. */
+static size_t commonness(const struct condition *condition)
+{
+    size_t uses = 0;
+    for (size_t i = 0; i < condition->term_count; i++) {
+        uses += ((const struct term *)condition->terms[i])->uses;
+    }
+    return condition->term_count > 0 ? uses / condition->term_count : 0;
+}
+
+/* A bit for each condition that goes on the paths, and how many paths that makes. Those that other
+ * rules share least are taken first, as they are what tells this rule from them. */
 static uint64_t choose_conditions(const struct listing *listing, size_t *path_count)
 {
     const struct condition *conditions = listing->conditions;
-    size_t longest = 0;
+    size_t ranks[MAX_CONDITIONS] = {0};
+    size_t most = FEW_PATHS;
     for (size_t i = 0; i < listing->condition_count; i++) {
-        longest = conditions[i].term_count > conditions[longest].term_count ? i : longest;
+        ranks[i] = commonness(&conditions[i]);
+        most = conditions[i].term_count * MAX_FANOUT > most ? conditions[i].term_count * MAX_FANOUT
+                                                            : most;
     }
-    uint64_t chosen = UINT64_C(1) << longest;
-    *path_count = conditions[longest].term_count;
-    size_t most = *path_count * MAX_FANOUT > FEW_PATHS ? *path_count * MAX_FANOUT : FEW_PATHS;
-    for (size_t i = listing->condition_count, levels = 1; i-- > 0 && levels < MAX_LEVELS;) {
-        if (i != longest && conditions[i].term_count <= most / *path_count) {
-            chosen |= UINT64_C(1) << i;
-            *path_count *= conditions[i].term_count;
-            levels++;
+    uint64_t chosen = 0;
+    *path_count = 1;
+    for (size_t left = listing->condition_count;
+         left > 0 && __builtin_popcountll(chosen) < MAX_LEVELS; left--) {
+        size_t next = 0;
+        for (size_t i = 1; i < listing->condition_count; i++) {
+            next = ranks[i] < ranks[next] ? i : next;
+        }
+        ranks[next] = SIZE_MAX;
+        if (conditions[next].term_count <= most / *path_count) {
+            chosen |= UINT64_C(1) << next;
+            *path_count *= conditions[next].term_count;
         }
     }
     return chosen;

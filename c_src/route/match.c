@@ -1,103 +1,5 @@
 #include "route/match.h"
 
-/* The checking of one route against the message. */
-struct trial {
-    struct facts *facts;
-    const struct terms *terms;
-    const struct tape *tape;
-    const struct condition *conditions;
-};
-
-static bool has_any(const struct condition *condition, void *const *terms, size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        if (pointers_have(condition->terms, condition->term_count, terms[i])) {
-            return true;
-        }
-    }
-    return false;
-}
-
-bool matcher_satisfies(const struct matcher *matcher, const struct condition *condition)
-{
-    return has_any(condition, matcher->facts.terms.items, matcher->facts.terms.count);
-}
-
-/* The value's terms go after the facts for a moment. */
-static bool value_satisfies(const struct trial *trial, const struct condition *condition,
-                            const struct token *value)
-{
-    struct pointers *terms = &trial->facts->terms;
-    size_t start = terms->count;
-    if (value->kind != TOKEN_OBJECT) {
-        facts_add_value(trial->facts, trial->terms, condition->subject, trial->tape, value);
-    }
-    bool is_satisfied = has_any(condition, terms->items + start, terms->count - start);
-    terms->count = start;
-    return is_satisfied;
-}
-
-/* The child of `at` on the way to a subject at or below it, or NULL. */
-static const struct subject *step_towards(const struct subject *at, const struct subject *subject)
-{
-    while (subject != NULL && subject_parent(subject) != at) {
-        subject = subject_parent(subject);
-    }
-    return subject;
-}
-
-/* Those of the conditions in `set` that go the same way from `at`. */
-static uint64_t going_through(const struct trial *trial, uint64_t set, const struct subject *at,
-                              const struct subject *step)
-{
-    uint64_t found = 0;
-    for (; set != 0; set &= set - 1) {
-        int i = __builtin_ctzll(set);
-        found |= (uint64_t)(step_towards(at, trial->conditions[i].subject) == step) << i;
-    }
-    return found;
-}
-
-/* Whether all the conditions in `set`, which are at or below `at`, hold on the value there. */
-static bool hold_together(const struct trial *trial, uint64_t set, const struct subject *at,
-                          const struct token *value)
-{
-    if (value->kind == TOKEN_ARRAY) {
-        const struct token *item = value + 1;
-        while (item < value + value->span && !hold_together(trial, set, at, item)) {
-            item += token_span(item);
-        }
-        return item < value + value->span;
-    }
-    for (uint64_t together = 0; set != 0; set &= ~together) {
-        const struct condition *first = &trial->conditions[__builtin_ctzll(set)];
-        const struct subject *step = step_towards(at, first->subject);
-        const struct token *member =
-            step != NULL ? tape_find_received(trial->tape, value, step->key.text) : NULL;
-        together = going_through(trial, set, at, step);
-        if (step == NULL ? !value_satisfies(trial, first, value)
-                         : member == NULL || !hold_together(trial, together, step, member)) {
-            return false;
-        }
-    }
-    return true;
-}
-
-static bool check(struct matcher *matcher, const struct rules *rules, const struct tape *tape,
-                  const struct listing *listing)
-{
-    struct trial trial = {&matcher->facts, &rules->terms, tape, listing->conditions};
-    uint64_t properties = 0;
-    for (size_t i = 0; i < listing->condition_count; i++) {
-        if (listing->conditions[i].subject->source == SOURCE_PROPERTY) {
-            properties |= UINT64_C(1) << i;
-        } else if (!matcher_satisfies(matcher, &listing->conditions[i])) {
-            return false;
-        }
-    }
-    return hold_together(&trial, properties, &rules->terms.roots[SOURCE_PROPERTY], tape->tokens);
-}
-
 bool matcher_allows(const struct matcher *matcher, const struct route *route)
 {
     const struct gate *gate = matcher->gate;
@@ -141,12 +43,16 @@ bool matcher_run(struct matcher *matcher, const struct rules *rules,
     size_t kept = 0;
     for (size_t i = 0; i < matches->count; i++) {
         struct route *route = matches->items[i];
-        if (matcher_allows(matcher, route) &&
-            (!route->needs_check || check(matcher, rules, evidence->tape, &route->listing))) {
+        if (!route->is_dormant && matcher_allows(matcher, route) &&
+            (!route->needs_check ||
+             matcher_check(matcher, rules, evidence->tape, &route->listing))) {
             matches->items[kept++] = route;
         }
     }
     matches->count = kept;
+    if (matcher->sightings.slots != NULL) {
+        matcher_forget_message(matcher);
+    }
     return !matches->failed && !facts->terms.failed && !facts->scratch.failed;
 }
 

@@ -10,6 +10,7 @@ struct matcher {
     const struct gate *gate; /* or NULL */
     /* The routes that match, each once: groups by age, then subscriptions by their destination. */
     struct pointers matches;
+    struct table sightings; /* of check.c */
 };
 
 /* The results last while the rules stay as they are. False when memory runs out. */
@@ -21,7 +22,11 @@ void matcher_explain(const struct matcher *matcher, const struct route *route, s
 
 void matcher_free(struct matcher *matcher);
 
-/* For explain.c. */
+/* For the parts of the matcher. */
+
+bool matcher_check(struct matcher *matcher, const struct rules *rules, const struct tape *tape,
+                   const struct listing *listing);
+void matcher_forget_message(struct matcher *matcher);
 
 /* Whether a fact satisfies the condition, in whichever element of an array. */
 bool matcher_satisfies(const struct matcher *matcher, const struct condition *condition);

@@ -3,6 +3,7 @@
 #include "route/build.h"
 #include "json/write.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 void rules_init(struct rules *rules)
@@ -33,6 +34,27 @@ struct table_key key_of_pair(struct buf *scratch, struct text first, struct text
     buf_append(scratch, first);
     buf_append(scratch, second);
     return (struct table_key){.number = first.size, .text = buf_text(scratch)};
+}
+
+/* A tag and an id may have slashes of their own. */
+const struct route *rules_find(const struct rules *rules, struct text name, struct buf *scratch)
+{
+    const struct route *route = table_find(&rules->routes, (struct table_key){.text = name});
+    for (size_t i = 1; route == NULL && i < name.size; i++) {
+        if (name.data[i] == '/') {
+            route = table_find(&rules->routes, key_of_pair(scratch, (struct text){name.data, i},
+                                                           text_after(name, i + 1)));
+        }
+    }
+    return route;
+}
+
+struct route_name route_name(const struct route *route)
+{
+    struct route_name name;
+    (void)snprintf(name.string, sizeof name.string, "%s%s%s", text_show(route_tag(route)).string,
+                   route_is_group(route) ? "/" : "", text_show(route_id(route)).string);
+    return name;
 }
 
 static struct table_key key_of_route(struct control *control)
@@ -155,8 +177,7 @@ static bool set_outputs(struct route *route, struct control *control)
     return route->destination != NULL;
 }
 
-static enum ruling put_route(struct rules *rules, struct control *control, int64_t offset,
-                             struct pointers *taken)
+static enum ruling put_route(struct rules *rules, struct control *control, struct pointers *taken)
 {
     size_t condition_count = group_terms(rules, taken);
     if (condition_count > MAX_CONDITIONS) {
@@ -171,23 +192,23 @@ static enum ruling put_route(struct rules *rules, struct control *control, int64
         !index_add(&rules->index, &route->listing, &route->arena)) {
         return RULING_OUT_OF_MEMORY;
     }
-    route->offset = offset;
+    route->offset = control->offset;
+    route->is_dormant = control->is_dormant;
     route->needs_check = route->listing.is_partial || may_share_an_array(&route->listing);
     return RULING_APPLIED;
 }
 
-static enum ruling add_route(struct rules *rules, struct control *control, int64_t offset)
+static enum ruling add_route(struct rules *rules, struct control *control)
 {
     struct pointers taken = {0};
     (control->kind == CONTROL_SUBSCRIBE ? take_subscription_terms
                                         : take_trigger_terms)(&rules->terms, control, &taken);
-    enum ruling ruling =
-        taken.failed ? RULING_OUT_OF_MEMORY : put_route(rules, control, offset, &taken);
+    enum ruling ruling = taken.failed ? RULING_OUT_OF_MEMORY : put_route(rules, control, &taken);
     pointers_free(&taken);
     return ruling;
 }
 
-static enum ruling set_gate(struct rules *rules, struct control *control, int64_t offset)
+static enum ruling set_gate(struct rules *rules, struct control *control)
 {
     struct table_key key = key_of_pair(&control->scratch, control_text(control, "serviceName"),
                                        control_text(control, "topicName"));
@@ -205,7 +226,7 @@ static enum ruling set_gate(struct rules *rules, struct control *control, int64_
     }
     const struct token *on = control_find(control, control_find(control, control->root, "msgCfg"),
                                           "activitySwitchboard");
-    gate->offset = offset;
+    gate->offset = control->offset;
     gate->timestamp = control->timestamp;
     gate->is_on =
         on != NULL && on->kind == TOKEN_TRUE && !text_is(control_text(control, "action"), "delete");
@@ -218,14 +239,14 @@ static enum ruling set_gate(struct rules *rules, struct control *control, int64_
     return starters->failed ? RULING_OUT_OF_MEMORY : RULING_APPLIED;
 }
 
-enum ruling rules_apply(struct rules *rules, struct control *control, int64_t offset)
+enum ruling rules_apply(struct rules *rules, struct control *control)
 {
     switch (control->kind) {
     case CONTROL_CREATE_GROUP:
     case CONTROL_SUBSCRIBE:
-        return add_route(rules, control, offset);
+        return add_route(rules, control);
     case CONTROL_MESSAGE_CONFIG:
-        return set_gate(rules, control, offset);
+        return set_gate(rules, control);
     default:
         return remove_route(rules, control);
     }

@@ -15,6 +15,8 @@ struct route {
     struct text additional_data; /* as JSON */
     /* Having its terms is not enough, so it is checked against the message itself. */
     bool needs_check;
+    /* It matches nothing, since the config now forbids its destination. */
+    bool is_dormant;
     struct listing listing;
     struct arena arena;
 };
@@ -34,6 +36,13 @@ static inline struct text route_id(const struct route *route)
 {
     return text_after(route->key.text, (size_t)route->key.number);
 }
+
+/* TAG/ID or a subscription's id, safe to show. */
+struct route_name {
+    char string[2 * sizeof(struct shown)];
+};
+
+struct route_name route_name(const struct route *route);
 
 /* A message config. One that was deleted stays, switched off, for its timestamp. */
 struct gate {
@@ -66,10 +75,13 @@ enum ruling {
 };
 
 /* Takes a record that control_read has passed. */
-enum ruling rules_apply(struct rules *rules, struct control *control, int64_t offset);
+enum ruling rules_apply(struct rules *rules, struct control *control);
 
 /* For any ruling but RULING_APPLIED. */
 void ruling_explain(enum ruling ruling, struct error *error);
+
+/* The rule that has this name as route_name spells it, or NULL. */
+const struct route *rules_find(const struct rules *rules, struct text name, struct buf *scratch);
 
 /* A key of two texts, which lives in `scratch`. */
 struct table_key key_of_pair(struct buf *scratch, struct text first, struct text second);

@@ -1,5 +1,10 @@
 #include "route/xpath.h"
 
+/* Each path above a subscription's own is indexed too. */
+enum {
+    MAX_SEGMENTS = 32
+};
+
 void xpath_make_plain(struct buf *plain, struct text path)
 {
     path = text_after(path, text_starts_with(path, "/"));
@@ -27,16 +32,30 @@ size_t xpath_segment_size(struct text plain)
     return 0;
 }
 
+static const char *check_name(struct text segment)
+{
+    const char *predicate = memchr(segment.data, '[', segment.size);
+    struct text name = {segment.data,
+                        predicate != NULL ? (size_t)(predicate - segment.data) : segment.size - 1};
+    if (name.size == 0 || memchr(name.data, '*', name.size) != NULL) {
+        return "a wildcard";
+    }
+    bool is_name = !text_is(name, ".") && !text_is(name, "..") &&
+                   memchr(name.data, '|', name.size) == NULL && text_trim(name).size == name.size;
+    return is_name ? NULL : "an expression, or white space";
+}
+
 const char *xpath_check(struct text plain)
 {
-    for (size_t size = 0; plain.size > 0; plain = text_after(plain, size)) {
-        size = xpath_segment_size(plain);
+    const char *fault = NULL;
+    for (size_t count = 0; fault == NULL && plain.size > 0; count++) {
+        size_t size = xpath_segment_size(plain);
         if (size == 0) {
             return "a quote or a bracket that is never closed";
         }
-        if (size == 1 || text_starts_with(plain, "*/")) {
-            return "a wildcard";
-        }
+        fault = count < MAX_SEGMENTS ? check_name((struct text){plain.data, size})
+                                     : "more than 32 segments";
+        plain = text_after(plain, size);
     }
-    return NULL;
+    return fault;
 }

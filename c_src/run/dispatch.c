@@ -3,7 +3,6 @@
 #include "base/bounds.h"
 #include "base/clock.h"
 #include "pipeline/lines.h"
-#include "service/thread.h"
 
 static void add_activity(struct dispatcher *d, struct parcels *parcels, const struct route *route,
                          struct record source)
@@ -80,11 +79,11 @@ bool dispatch(struct dispatcher *d, struct step *step, const struct record *reco
                                 .record = record,
                                 .service = text_of(step->pipeline->service),
                                 .topic = record->origin.topic};
-    rwlock_read(&d->book->lock);
+    rulebook_hold(d->book);
     bool is_done = dispatcher_check(d, problem) &&
                    had_memory(matcher_run(&d->matcher, &d->book->rules, &evidence), problem) &&
                    send_matches(d, &evidence, &step->tally, problem);
-    rwlock_unlock(&d->book->lock);
+    rulebook_release(d->book);
     return is_done;
 }
 

@@ -1,4 +1,4 @@
-/* A router's rules, kept up to date from its control topic by one thread. */
+/* A router's rules, kept up to date from its control topic. */
 #pragma once
 
 #include "route/rules.h"
@@ -9,8 +9,12 @@
 
 struct rulebook {
     struct rules rules;
-    /* Other threads hold it for reading while they use the rules. */
-    pthread_rwlock_t lock;
+    struct table precedents;
+    pthread_rwlock_t lock; /* on the rules */
+    /* Held through an update, and for `control`, `reader` and the setbacks. */
+    pthread_mutex_t updating;
+    /* An update has records to apply. Readers then queue on `updating`, or it could starve. */
+    atomic_bool is_wanted;
     /* The rules are no longer kept up to date, so nothing may be routed by them. */
     atomic_bool is_broken;
     /* Records that have no effect are not logged. */
@@ -33,16 +37,17 @@ struct reading rulebook_reading(const struct rulebook *book, struct patience *pa
 /* Reads the topic from its beginning to where it ends now. Fails at a stop. */
 bool rulebook_load(struct rulebook *book, struct patience *patience, struct problem *problem);
 
-/* Applies what has come since, without waiting. */
+/* Applies what has come since, without waiting for more. Any thread may call it. */
 bool rulebook_update(struct rulebook *book, struct problem *problem);
 
+/* The rules stay as they are between these two. */
+void rulebook_hold(struct rulebook *book);
+void rulebook_release(struct rulebook *book);
+
 /* How far it has been read. */
-static inline int64_t rulebook_offset(const struct rulebook *book)
-{
-    return book->reader->cursors->next.offset;
-}
+int64_t rulebook_offset(struct rulebook *book);
 
 /* What became of the sound record at an offset that has been read. */
-enum ruling rulebook_ruling(const struct rulebook *book, int64_t offset);
+enum ruling rulebook_ruling(struct rulebook *book, int64_t offset);
 
 void rulebook_free(struct rulebook *book);

@@ -29,6 +29,7 @@ struct run {
     struct step step;
     struct outbox outbox;
     struct dispatcher dispatcher;
+    int64_t rules_checked_at;
     size_t unsent_records;
     size_t unstored_records;
     int64_t checkpoint_due_ms;
@@ -102,6 +103,15 @@ static bool lacks_jitter(struct written written, const struct verdict *verdict)
            verdict->jitter.action == DELAY_ADJUST && verdict->jitter.timestamp != written.timestamp;
 }
 
+/* On files, a rule that was written before a message is in force for it. */
+static bool route(struct run *run, const struct record *record, struct problem *problem)
+{
+    bool has_read_more = run->rules_checked_at != run->reader->read_ahead_to;
+    run->rules_checked_at = run->reader->read_ahead_to;
+    return (!has_read_more || rulebook_update(run->dispatcher.book, problem)) &&
+           dispatch(&run->dispatcher, &run->step, record, problem);
+}
+
 /* What an earlier run wrote stands, even if the clock or the schema would now decide otherwise.
  * Whether it routed the record is not known, so that is done again. */
 static bool handle(struct run *run, struct cursor *cursor, struct verdict *verdict,
@@ -123,7 +133,7 @@ static bool handle(struct run *run, struct cursor *cursor, struct verdict *verdi
         outbox_add_jitter(&run->outbox, verdict);
     }
     return run->order.switchboard == NULL || verdict->finding != FOUND_MESSAGE ||
-           dispatch(&run->dispatcher, &run->step, &verdict->record, problem);
+           route(run, &verdict->record, problem);
 }
 
 static bool is_batch_full(const struct run *run)

@@ -6,6 +6,7 @@
 #include "base/bounds.h"
 #include "base/clock.h"
 #include "files/state.h"
+#include "files/topic_file.h"
 #include "run/topics.h"
 
 #define BATCH_BYTES (512 * KIB)
@@ -16,6 +17,7 @@ enum {
 
 struct answerer {
     struct switchboard *board;
+    struct control control;
     struct reading reading;
     int claim;
     int64_t claim_due_ms;
@@ -82,6 +84,16 @@ static bool await_rules(struct switchboard *board, int64_t offset, struct proble
     return true;
 }
 
+/* So that under --once a pipeline that reads it finds it empty, and not missing. */
+static void create_destination(const struct answerer *a)
+{
+    const struct config *config = a->reading.config;
+    const char *topic = a->control.destination;
+    if (!config->uses_kafka && config_reads_topic(config, topic)) {
+        topic_file_touch(config, topic);
+    }
+}
+
 static bool answer(struct answerer *a, const struct record *record, struct problem *problem)
 {
     struct rulebook *book = &a->board->book;
@@ -90,7 +102,7 @@ static bool answer(struct answerer *a, const struct record *record, struct probl
         return false;
     }
     enum ruling ruling = rulebook_ruling(book, record->origin.offset);
-    bool is_sound = control_read(&book->control, record, &error);
+    bool is_sound = control_read(&a->control, record, &error);
     if (!is_sound && error.code == ERROR_UNAVAILABLE) {
         problem_out_of_memory(problem);
         return false;
@@ -98,7 +110,10 @@ static bool answer(struct answerer *a, const struct record *record, struct probl
     if (is_sound && ruling != RULING_APPLIED) {
         ruling_explain(ruling, &error);
     }
-    control_write_event(&a->events.lines, &book->control, &record->origin,
+    if (is_sound && ruling == RULING_APPLIED) {
+        create_destination(a);
+    }
+    control_write_event(&a->events.lines, &a->control, &record->origin,
                         is_sound && ruling == RULING_APPLIED ? NULL : &error, clock_epoch_ms());
     parcels_close(&a->events, record);
     return parcels_size(&a->events) < BATCH_BYTES || settle(a, problem);
@@ -147,6 +162,7 @@ static bool open_topics(struct answerer *a, struct problem *problem)
 bool switchboard_run(struct switchboard *board, struct problem *problem)
 {
     struct answerer a = {.board = board,
+                         .control = board->book.control,
                          .reading = rulebook_reading(&board->book, &board->patience),
                          .claim = -1,
                          .events = {.topic = board->book.control.router->events}};
@@ -161,5 +177,6 @@ bool switchboard_run(struct switchboard *board, struct problem *problem)
     writer_close(a.writer);
     state_release(a.claim);
     parcels_free(&a.events);
+    control_free(&a.control);
     return is_well;
 }

@@ -1,4 +1,5 @@
-/* Reads a topic, from a file or from Kafka. A reader belongs to one thread. */
+/* Reads a topic, from a file or from Kafka. One thread at a time may use a reader, though
+ * on files another may be in reader_wait. */
 #pragma once
 
 #include "service/patience.h"
@@ -56,6 +57,8 @@ struct reader {
     bool is_assigned;
     struct cursor *cursors;
     size_t cursor_count;
+    /* For a file: where the bytes end that it has fetched. */
+    int64_t read_ahead_to;
 };
 
 struct reader_methods {
