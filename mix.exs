@@ -48,6 +48,6 @@ defmodule Loadnorm.MixProject do
   end
 
   def application do
-    [extra_applications: [:logger]]
+    [mod: {Loadnorm.Application, []}, extra_applications: [:logger]]
   end
 end

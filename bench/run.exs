@@ -2,7 +2,8 @@
 # TABLES="run kafka" chooses some of the tables. Decoders on the code path (ERL_LIBS) and jaq on the
 # PATH join in.
 
-for file <- ~w(corpus peers report topics routing), do: Code.require_file("#{file}.exs", __DIR__)
+for file <- ~w(corpus peers report topics routing flow),
+    do: Code.require_file("#{file}.exs", __DIR__)
 
 defmodule Bench do
   alias Bench.{Corpus, Peers, Report, Routing, Topics}
@@ -14,6 +15,7 @@ defmodule Bench do
   @file_bytes 20_000_000
 
   def main(sources) do
+    {:ok, _started} = Application.ensure_all_started(:loadnorm)
     children = [{Loadnorm.Port, name: __MODULE__}, {Loadnorm.Node, name: @node}]
     {:ok, supervisor} = Supervisor.start_link(children, strategy: :one_for_one)
     corpora = Enum.map(sources, &load/1)
@@ -45,7 +47,9 @@ defmodule Bench do
       {"kafka", "Nanoseconds a message on the mock cluster, then speed against kcat",
        &Topics.run_on_kafka/1},
       {"subscribe", "Nanoseconds a message from a file topic, #{against_peers}",
-       &Topics.subscriber/1}
+       &Topics.subscriber/1},
+      {"flow", "Nanoseconds a message, then the cost against parse_many",
+       &Bench.Flow.measure(batches(&1))}
     ]
   end
 
@@ -67,8 +71,11 @@ defmodule Bench do
     :persistent_term.get(key)
   end
 
+  defp batches(lines),
+    do: off_heap(Enum.chunk_every(lines, if(mean_size(lines) > 2000, do: 32, else: 256)))
+
   defp on_the_beam(lines) do
-    batches = off_heap(Enum.chunk_every(lines, if(mean_size(lines) > 2000, do: 32, else: 256)))
+    batches = batches(lines)
     peers = for {name, parse} <- Peers.available(), do: {name, &Enum.map(&1, parse)}
     check_agreement(peers ++ batch_calls(), hd(batches))
 

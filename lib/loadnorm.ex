@@ -259,7 +259,8 @@ defmodule Loadnorm do
     do: call_node(node, {:ack, receipt}, opts)
 
   @doc """
-  Appends raw messages to a topic that is a pipeline's input, and returns once they are durable.
+  Appends raw messages to a pipeline's input or a router's control topic, and returns once they are
+  durable.
 
   They are not parsed. If one is past the size limit, or is not a single line for a file topic, none
   is written. The options are `:partition`, which defaults to 0, and `:timeout`.

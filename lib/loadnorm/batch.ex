@@ -4,7 +4,8 @@ defmodule Loadnorm.Batch do
   least one of them has something.
 
     * `:messages` - the structs to pass on, with `origin` and `from` set
-    * `:errors` - the records that were rejected. `:payload` is `nil` for one past the size limit
+    * `:errors` - the records that were rejected. `:payload` is `nil` for one past the size limit,
+      and for a message that failed in a `Loadnorm.Flow`
     * `:jitter` - the messages with a big delay: their own `:timestamp`, the signed `:delay` in
       milliseconds, and the `:action`. An adjusted one is in `:messages` too
 
@@ -16,7 +17,7 @@ defmodule Loadnorm.Batch do
   @type rejection :: %{
           origin: Loadnorm.Message.origin(),
           payload: binary() | nil,
-          error: Loadnorm.Error.t()
+          error: Loadnorm.Error.t() | Loadnorm.Flow.Error.t()
         }
 
   @type jitter :: %{

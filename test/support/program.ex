@@ -91,6 +91,7 @@ defmodule Loadnorm.Test.Program do
   @doc "Starts another VM that runs `code` with Loadnorm on its path."
   def start_vm(code) do
     program = "Application.put_env(:loadnorm, :program, #{inspect(Loadnorm.Program.path())})"
+    code = "{:ok, _} = Application.ensure_all_started(:loadnorm); #{code}"
     start("elixir", ["-pa", Application.app_dir(:loadnorm, "ebin"), "-e", program, "-e", code])
   end
 

@@ -1,0 +1,235 @@
+defmodule Loadnorm.Flow.Server do
+  @moduledoc false
+  # An instance of the application. It admits modules, says who can take work, and keeps the counts.
+  # Messages never pass through it.
+
+  use GenServer
+
+  alias Loadnorm.{Error, Flow}
+  alias Loadnorm.Flow.{Call, Groups, Lifecycle, Roster}
+
+  @roll_call_ms 5_000
+  @no_counts %{passed: 0, ignored: 0, failed: 0, unavailable: 0}
+
+  @typedoc "What one batch needs. The modules' instances are in the order in which to try them."
+  @type plan :: %{
+          server: pid(),
+          name: Flow.name(),
+          phases: term(),
+          requires: [Flow.name()],
+          timeout: pos_integer(),
+          modules: %{Flow.name() => [pid()]}
+        }
+
+  @spec plan(pid()) :: {:ok, plan()} | {:error, Error.t()}
+  def plan(server), do: GenServer.call(server, :plan, :infinity)
+
+  @spec instances(pid(), Flow.name()) :: [pid()]
+  def instances(server, module), do: GenServer.call(server, {:instances, module}, :infinity)
+
+  @spec endpoint(pid(), Call.target()) :: {:ok, Call.endpoint()} | {:error, Error.t()}
+  def endpoint(server, target), do: GenServer.call(server, {:endpoint, target}, :infinity)
+
+  @spec status(Flow.name()) :: {:ok, Flow.status()} | {:error, Error.t()}
+  def status(flow) do
+    Enum.find_value(
+      Groups.nearest(flow, :application),
+      Groups.none(flow, :application),
+      fn server ->
+        try do
+          {:ok, GenServer.call(server, :status, 2 * @roll_call_ms)}
+        catch
+          :exit, _reason -> nil
+        end
+      end
+    )
+  end
+
+  @doc "A module's registration, heartbeat or leaving. A stuck connection must not hold it up."
+  @spec report(pid(), map()) :: :ok | :noconnect | :nosuspend
+  def report(server, report) do
+    options = if report.state == :ready, do: [:noconnect, :nosuspend], else: [:noconnect]
+    Process.send(server, {:report, report}, options)
+  end
+
+  @spec timed_out(pid(), pid()) :: :ok
+  def timed_out(server, instance), do: GenServer.cast(server, {:timed_out, instance})
+
+  @spec count(pid(), :flow | {Flow.name(), Flow.phase()}, map()) :: :ok
+  def count(server, subject, counts), do: GenServer.cast(server, {:count, subject, counts})
+
+  @spec no_instance(Flow.name(), [Flow.name()]) :: {:error, Error.t()}
+  def no_instance(flow, modules) do
+    names = Enum.map_join(modules, " and ", &inspect/1)
+
+    {:error,
+     Error.unavailable("Expected an instance of #{names} in #{inspect(flow)}, found none.")}
+  end
+
+  @impl true
+  def init(settings) do
+    case Lifecycle.run(settings.callbacks, settings.config) do
+      {:ok, data} ->
+        roles = if settings.mode == :all, do: [:input, :api], else: [settings.mode]
+        Enum.each(roles ++ [:application], &Groups.join(settings.name, &1))
+        endpoint = Call.open(settings.callbacks, data)
+        own = %{data: data, endpoint: endpoint, roster: %{}, counts: %{}, turn: 0}
+        {:ok, Map.merge(settings, own), {:continue, :roll_call}}
+
+      {:error, reason} ->
+        {:stop, reason}
+    end
+  end
+
+  # The modules that are already at work report as they see us join. Until they have, messages would
+  # pass them by.
+  @impl true
+  def handle_continue(:roll_call, s) do
+    deadline = System.monotonic_time(:millisecond) + @roll_call_ms
+    {:noreply, Enum.reduce(Groups.members(s.name, :module), s, &await_report(&1, &2, deadline))}
+  end
+
+  @impl true
+  def handle_call(:plan, _from, s) do
+    case Roster.missing(s.roster, s.requires) do
+      [] ->
+        modules =
+          Map.new(Roster.for_input(s.roster), fn {name, pids} -> {name, rotate(pids, s.turn)} end)
+
+        plan =
+          s
+          |> Map.take([:name, :phases, :requires, :timeout])
+          |> Map.merge(%{server: self(), modules: modules})
+
+        {:reply, {:ok, plan}, %{s | turn: s.turn + 1}}
+
+      missing ->
+        {:reply, no_instance(s.name, missing), s}
+    end
+  end
+
+  def handle_call({:instances, name}, _from, s),
+    do: {:reply, Map.get(Roster.for_input(s.roster), name, []), s}
+
+  def handle_call({:endpoint, target}, _from, s), do: {:reply, find_endpoint(s, target), s}
+
+  def handle_call(:status, _from, s) do
+    names = s.requires ++ for({_pid, instance} <- s.roster, do: instance.name)
+
+    status = %{
+      name: s.name,
+      node: node(),
+      mode: s.mode,
+      state: if(Roster.missing(s.roster, s.requires) == [], do: :ready, else: :unavailable),
+      phases: if(is_list(s.phases), do: s.phases, else: :per_message),
+      counts: Map.get(s.counts, :flow, @no_counts),
+      modules: Map.new(Enum.uniq(names), &{&1, describe(s, &1)})
+    }
+
+    {:reply, status, s}
+  end
+
+  @impl true
+  def handle_cast({:timed_out, pid}, s),
+    do: {:noreply, %{s | roster: Roster.put_fault(s.roster, pid, :timeout)}}
+
+  def handle_cast({:count, subject, added}, s) do
+    sums = Map.merge(Map.get(s.counts, subject, @no_counts), added, fn _key, a, b -> a + b end)
+    {:noreply, put_in(s.counts[subject], sums)}
+  end
+
+  @impl true
+  def handle_info({:report, report}, s), do: {:noreply, take_report(s, report)}
+
+  def handle_info({:DOWN, _monitor, :process, pid, reason}, s),
+    do: {:noreply, %{s | roster: Roster.put_fault(s.roster, pid, {:ended, reason})}}
+
+  def handle_info(_other, s), do: {:noreply, s}
+
+  defp await_report(pid, s, deadline) do
+    monitor = Process.monitor(pid)
+
+    s =
+      receive do
+        {:report, %{pid: ^pid} = report} -> take_report(s, report)
+        {:DOWN, ^monitor, :process, _pid, _reason} -> s
+      after
+        max(deadline - System.monotonic_time(:millisecond), 0) -> s
+      end
+
+    Process.demonitor(monitor, [:flush])
+    s
+  end
+
+  defp take_report(s, %{state: :unregistered, pid: pid}),
+    do: %{s | roster: Map.delete(s.roster, pid)}
+
+  defp take_report(s, %{pid: pid} = report) do
+    _monitor = if not Roster.member?(s.roster, pid), do: Process.monitor(pid)
+
+    %{s | roster: Roster.put(s.roster, answer(report, admit(s, report)))}
+  end
+
+  defp answer(report, :ok) do
+    if report.state == :waiting, do: send(report.pid, {__MODULE__, :registered})
+    report
+  end
+
+  defp answer(report, {:error, reason}) do
+    send(report.pid, {__MODULE__, {:refused, reason}})
+    %{report | state: {:disabled, reason}}
+  end
+
+  defp admit(_s, %{state: {:disabled, _reason}}), do: :ok
+
+  defp admit(s, report) do
+    cond do
+      Roster.member?(s.roster, report.pid) -> :ok
+      rival = Roster.rival(s.roster, report) -> {:error, {:name_taken, rival}}
+      Lifecycle.has?(s.callbacks, :admit, 2) -> ask_callbacks(s, report)
+      true -> :ok
+    end
+  end
+
+  defp ask_callbacks(s, report) do
+    module = report |> Map.take([:name, :label, :mode]) |> Map.put(:node, node(report.pid))
+
+    case s.callbacks.admit(module, s.data) do
+      :ok -> :ok
+      {:error, reason} -> {:error, reason}
+      other -> {:error, {:bad_return, other}}
+    end
+  catch
+    kind, value -> {:error, Flow.Error.caught(kind, value, __STACKTRACE__, []).reason}
+  end
+
+  defp find_endpoint(%{endpoint: nil} = s, :application) do
+    message = "Expected the flow #{inspect(s.name)} to have handle_api/2, found none."
+    {:error, %Error{code: :bad_request, message: message}}
+  end
+
+  defp find_endpoint(s, :application), do: {:ok, s.endpoint}
+
+  defp find_endpoint(s, {:module, name}) do
+    case Roster.endpoints(s.roster, name) do
+      [] ->
+        {:error,
+         Error.unavailable(
+           "Expected an instance of #{inspect(name)} that takes calls, found none."
+         )}
+
+      endpoints ->
+        {:ok, Enum.random(endpoints)}
+    end
+  end
+
+  defp describe(s, name) do
+    phases = for {{^name, phase}, counts} <- s.counts, into: %{}, do: {phase, counts}
+    Map.merge(Roster.describe(s.roster, name), %{required: name in s.requires, phases: phases})
+  end
+
+  defp rotate(list, turn) do
+    {front, back} = Enum.split(list, rem(turn, length(list)))
+    back ++ front
+  end
+end
