@@ -2,16 +2,21 @@
 
 #include "base/bounds.h"
 #include "base/file.h"
-#include "pipeline/lines.h"
-#include "term/result.h"
-#include "term/write.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <unistd.h>
 
 #define READ_SIZE (128 * KIB)
+/* Less input than this is done before threads would have started. */
+#define CREW_WORTHY_BYTES (256 * KIB)
+
+enum {
+    MAX_CHUNK_PIECES = 2048,
+    QUIET_MS = 20,
+};
 
 struct input {
     struct batch *batch;
@@ -20,118 +25,122 @@ struct input {
     struct shown shown_name;
 };
 
-static void flush(struct batch *batch)
+static void report_break(struct batch *batch, const struct chunk *chunk)
 {
-    if (batch->report.progress_is_showing && isatty(batch->results.fd)) {
-        report_clear_progress(&batch->report);
-    }
-    batch->halted = batch->halted || !sink_flush(&batch->results, &batch->problem) ||
-                    !sink_flush(&batch->dead_letters, &batch->problem);
-    report_flush(&batch->report);
+    struct problem problem;
+    problem_set(&problem,
+                "%s: after a syntax error in the %s layout, nothing from the message at "
+                "line %" PRIu64 ", column %" PRIu64
+                " on was read; for JSON Lines, use --layout lines",
+                chunk->treatment.file, layout_words[chunk->treatment.layout], chunk->broken_at.line,
+                chunk->broken_at.column);
+    report_problem(&batch->report, &problem);
+    batch->incomplete = true;
+    batch->is_file_broken = true;
 }
 
-/* Writing before each read bounds memory, and lets results out while a live pipe is quiet. */
-static ssize_t flush_and_read(void *context, struct buf *onto)
+static bool goes_on(const struct batch *batch)
+{
+    return !batch->halted && !batch->is_file_broken;
+}
+
+static void deliver(void *context, struct chunk *chunk)
+{
+    struct batch *batch = context;
+    struct report *report = &batch->report;
+    if (!goes_on(batch)) {
+        return;
+    }
+    if (report->progress_is_showing && isatty(batch->results.fd)) {
+        report_clear_progress(report);
+    }
+    batch->halted =
+        !had_memory(chunk_count(chunk, &report->tally), &batch->problem) ||
+        !sink_write(&batch->results, buf_text(&chunk->results), &batch->problem) ||
+        !sink_write(&batch->dead_letters, buf_text(&chunk->dead_letters), &batch->problem);
+    report->bytes_read += chunk->bytes_read;
+    report->suspects_envelopes |= chunk->suspects_envelopes;
+    report_rejections(report, buf_text(&chunk->rejections));
+    if (chunk->is_broken && !batch->halted) {
+        report_break(batch, chunk);
+    }
+    report_progress(report);
+}
+
+static void hand_over(struct batch *batch)
+{
+    if (batch->crew != NULL) {
+        crew_submit(batch->crew, &batch->chunk);
+        return;
+    }
+    deliver(batch, &batch->chunk);
+    chunk_clear(&batch->chunk);
+    if (batch->thread_count > 1 && batch->report.bytes_read >= CREW_WORTHY_BYTES) {
+        batch->crew = crew_start(batch->thread_count, &batch->examiner, deliver, batch);
+        batch->thread_count = 1;
+    }
+}
+
+/* Handing over before each read bounds memory, and lets results out while a live pipe is quiet. */
+static ssize_t hand_over_and_read(void *context, struct buf *onto)
 {
     struct input *input = context;
-    flush(input->batch);
-    if (input->batch->halted) {
+    struct batch *batch = input->batch;
+    if (batch->chunk.piece_count > 0) {
+        hand_over(batch);
+    }
+    /* What is under way may end the run, which must not wait for a quiet pipe. */
+    if (batch->crew != NULL && poll(&(struct pollfd){input->fd, POLLIN, 0}, 1, QUIET_MS) <= 0) {
+        crew_drain(batch->crew);
+    }
+    if (!goes_on(batch)) {
         errno = ECANCELED;
         return -1;
     }
     ssize_t count = file_read_some(input->fd, onto, READ_SIZE);
-    input->batch->report.bytes_read += count > 0 ? (uint64_t)count : 0;
+    batch->chunk.bytes_read += count > 0 ? (uint64_t)count : 0;
     return count;
 }
 
-static void write_result(struct batch *batch, const struct message *message,
-                         const struct origin *origin)
+static struct treatment treatment_of(const struct input *input)
 {
-    struct buf *out = &batch->results.pending;
-    tally_message(&batch->report.tally, &batch->examiner.tape, message);
-    if (batch->format == FORMAT_JSON) {
-        write_result_line(out, &batch->examiner.tape, message, NULL, origin);
-        return;
-    }
-    size_t mark = etf_length_begin(out);
-    etf_version(out);
-    etf_message(out, &batch->normalizer, &batch->examiner.tape, message, NULL, origin);
-    etf_length_end(out, mark);
+    struct text name = text_of(input->splitter.name);
+    name = text_is_utf8(name) ? name : text_of(input->shown_name.string);
+    return (struct treatment){.file = input->splitter.name,
+                              .topic =
+                                  input->batch->dead_letters.name != NULL ? name : (struct text){0},
+                              .layout = input->splitter.layout,
+                              .format = input->batch->format};
 }
 
-static void reject(struct input *input, const struct piece *piece, struct record record,
-                   const struct error *error)
+static void take(struct input *input, const struct piece *piece)
 {
     struct batch *batch = input->batch;
-    if (error->code == ERROR_UNAVAILABLE) {
-        problem_out_of_memory(&batch->problem);
-        batch->halted = true;
-        return;
+    struct chunk *chunk = &batch->chunk;
+    if (chunk->piece_count++ == 0) {
+        chunk->treatment = treatment_of(input);
     }
-    /* An offset into an envelope's payload is not one into the file. */
-    struct position position = piece->start;
-    if (error->offset != NO_OFFSET && record.payload.data == piece->bytes.data) {
-        position = position_after(position, (struct text){piece->bytes.data, error->offset});
+    if (batch->crew != NULL) {
+        chunk_postpone(chunk, piece);
+    } else {
+        chunk_process(chunk, &batch->examiner, piece);
     }
-    report_rejection(&batch->report, input->splitter.name, position, error);
-    if (batch->dead_letters.name == NULL) {
-        return;
+    if (chunk->piece_count == MAX_CHUNK_PIECES || chunk->is_broken) {
+        hand_over(batch);
     }
-    if (record.origin.topic.data == NULL) {
-        struct text name = text_of(input->splitter.name);
-        record.origin =
-            (struct origin){.topic = text_is_utf8(name) ? name : text_of(input->shown_name.string),
-                            .offset = (int64_t)piece->start.offset};
-    }
-    record = record_within(record, batch->normalizer.max_message_bytes);
-    write_dead_letter(&batch->dead_letters.pending, &record, error, (struct attempt){0});
-}
-
-static bool looks_like_envelope(const struct batch *batch, const struct error *error)
-{
-    const struct tape *tape = &batch->examiner.tape;
-    return !batch->examiner.reads_envelopes && error->code == ERROR_MISSING_FIELD &&
-           tape_find_key(tape, tape->tokens, text_of("payload")) != NULL;
-}
-
-/* Returns whether the file can be read on. */
-static bool process(struct input *input, const struct piece *piece)
-{
-    struct batch *batch = input->batch;
-    struct record record = piece_record(piece);
-    struct message message;
-    struct error error;
-    enum finding finding = examine(&batch->examiner, &record, &message, &error);
-    if (finding == FOUND_MESSAGE) {
-        write_result(batch, &message, record.origin.topic.data != NULL ? &record.origin : NULL);
-        return true;
-    }
-    if (finding == FOUND_TOMBSTONE) {
-        batch->report.tally.tombstones++;
-        return true;
-    }
-    batch->report.suspects_envelopes |= looks_like_envelope(batch, &error);
-    reject(input, piece, record, &error);
-    bool piece_is_broken = error.breaks_syntax && record.payload.data == piece->bytes.data;
-    return input->splitter.layout == LAYOUT_LINES || !(piece_is_broken || piece->unclosed);
 }
 
 static bool read_all(struct input *input, struct problem *problem)
 {
+    struct batch *batch = input->batch;
     struct piece piece;
     enum split_result result = SPLIT_END;
-    while (!input->batch->halted &&
+    while (goes_on(batch) &&
            (result = splitter_next(&input->splitter, &piece, problem)) == SPLIT_PIECE) {
-        if (!process(input, &piece)) {
-            problem_set(problem,
-                        "%s: after a syntax error in the %s layout, nothing from the message at "
-                        "line %" PRIu64 ", column %" PRIu64
-                        " on was read; for JSON Lines, use --layout lines",
-                        input->splitter.name, layout_words[input->splitter.layout],
-                        piece.start.line, piece.start.column);
-            return false;
-        }
+        take(input, &piece);
     }
+    hand_over(batch);
+    crew_drain(batch->crew);
     return result != SPLIT_FAILED;
 }
 
@@ -143,7 +152,7 @@ void batch_read(struct batch *batch, struct place place)
         .splitter = {.name = place_name(place),
                      .layout = batch->layout,
                      .limit = examiner_limit(&batch->examiner),
-                     .window = {.source = flush_and_read,
+                     .window = {.source = hand_over_and_read,
                                 .context = &input,
                                 .position = FIRST_POSITION}},
     };
@@ -152,7 +161,8 @@ void batch_read(struct batch *batch, struct place place)
         problem_from_errno(&problem, "open", place.path);
     }
     input.shown_name = text_show(text_of(input.splitter.name));
-    if ((input.fd < 0 || !read_all(&input, &problem)) && !batch->halted) {
+    batch->is_file_broken = false;
+    if ((input.fd < 0 || !read_all(&input, &problem)) && goes_on(batch)) {
         batch->incomplete = true;
         report_problem(&batch->report, &problem);
     }
@@ -164,6 +174,7 @@ void batch_read(struct batch *batch, struct place place)
 
 void batch_finish(struct batch *batch)
 {
+    crew_stop(batch->crew);
     report_clear_progress(&batch->report);
     struct sink *sinks[] = {&batch->results, &batch->dead_letters};
     for (size_t i = 0; i < COUNT_OF(sinks); i++) {
@@ -173,5 +184,6 @@ void batch_finish(struct batch *batch)
             batch->problem = problem;
         }
     }
+    chunk_free(&batch->chunk);
     examiner_free(&batch->examiner);
 }

@@ -1,29 +1,30 @@
 /* The work of `normalize`: files in, results and dead letters out. */
 #pragma once
 
+#include "cli/crew.h"
 #include "cli/report.h"
 #include "cli/sink.h"
-#include "input/split.h"
-#include "pipeline/examine.h"
 
-enum format {
-    FORMAT_JSON,
-    FORMAT_ETF,
-};
+#include <stdatomic.h>
 
 struct batch {
     struct normalizer normalizer;
     enum layout layout;
     enum format format;
+    size_t thread_count;
     struct examiner examiner; /* with this batch's normalizer */
+    struct chunk chunk;       /* the one being read */
+    struct crew *crew;        /* or NULL while one thread does everything */
+
+    /* The rest belongs to whichever thread delivers a chunk. */
     struct sink results;
     struct sink dead_letters;
     struct report report;
-
     /* Some file was not read to its end. */
     bool incomplete;
+    atomic_bool is_file_broken;
     /* Results cannot be written, for the reason in `problem`, so there is no use in going on. */
-    bool halted;
+    atomic_bool halted;
     struct problem problem;
 };
 

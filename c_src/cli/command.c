@@ -20,6 +20,7 @@ static const struct {
     [OPTION_FORMAT] = {"format", 0, "FORMAT", "json (default) or etf"},
     [OPTION_OUTPUT] = {"output", 'o', "FILE", "write results here (default: standard output)"},
     [OPTION_ERRORS] = {"errors", 0, "FILE", "write rejected messages here, as dead letters"},
+    [OPTION_THREADS] = {"threads", 0, "N", "how many work at once (default: the number of cores)"},
     [OPTION_NAME] = {"name", 0, "NAME@HOST", "the node's name (default: " DEFAULT_NODE_NAME ")"},
     [OPTION_PRINT_NAME] = {"print-name", 0, NULL,
                            "print the name that the node would have, and exit"},

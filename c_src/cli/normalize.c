@@ -4,6 +4,8 @@
 #include "cli/command.h"
 
 #include <errno.h>
+#include <sched.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -83,6 +85,25 @@ static bool choose_forms(struct setup *s)
     s->batch->layout = (enum layout)layout;
     s->batch->examiner.reads_envelopes = s->arguments->options[OPTION_ENVELOPE] != NULL;
     return chosen;
+}
+
+static bool choose_threads(struct setup *s)
+{
+    const char *given = s->arguments->options[OPTION_THREADS];
+    if (given == NULL) {
+        cpu_set_t cores;
+        s->batch->thread_count =
+            sched_getaffinity(0, sizeof cores, &cores) == 0 ? (size_t)CPU_COUNT(&cores) : 1;
+        return true;
+    }
+    char *end = NULL;
+    s->batch->thread_count = strtoul(given, &end, 10);
+    if (!is_digit(*given) || *end != '\0' || s->batch->thread_count == 0) {
+        problem_set(s->problem, "expected --threads to be a number from 1 up, found \"%s\"",
+                    text_show(text_of(given)).string);
+        return false;
+    }
+    return true;
 }
 
 static size_t input_count(const struct arguments *arguments)
@@ -165,8 +186,8 @@ static enum exit_status run_normalize(const struct arguments *arguments)
     struct setup setup = {.arguments = arguments, .batch = &batch, .problem = &batch.problem};
     uint64_t total_size = 0;
     batch.halted = !check_options(arguments->options, &batch.problem) || !choose_forms(&setup) ||
-                   !choose_normalizer(&setup) || !survey_inputs(&setup, &total_size) ||
-                   !open_outputs(&setup);
+                   !choose_threads(&setup) || !choose_normalizer(&setup) ||
+                   !survey_inputs(&setup, &total_size) || !open_outputs(&setup);
     report_start(&batch.report, total_size);
     for (size_t i = 0; i < input_count(arguments) && !batch.halted; i++) {
         batch_read(&batch, input_at(arguments, i));
@@ -189,7 +210,8 @@ const struct command normalize_command = {
     .operands = " [FILE...]",
     .options = 1U << OPTION_CONFIG | 1U << OPTION_PIPELINE | 1U << OPTION_SCHEMA |
                1U << OPTION_TYPE | 1U << OPTION_LAYOUT | 1U << OPTION_ENVELOPE |
-               1U << OPTION_FORMAT | 1U << OPTION_OUTPUT | 1U << OPTION_ERRORS,
+               1U << OPTION_FORMAT | 1U << OPTION_OUTPUT | 1U << OPTION_ERRORS |
+               1U << OPTION_THREADS,
     .details =
         "Reads JSON Lines, pretty-printed objects or one array, from standard input when no\n"
         "file is given. Each rejection is reported as FILE:LINE:COLUMN: message.\n",

@@ -24,9 +24,6 @@ __attribute__((format(printf, 1, 2))) static void say(const char *format, ...)
 
 void report_start(struct report *report, uint64_t bytes_expected)
 {
-    /* A file of bad messages would otherwise cost a system call for each. */
-    static char buffer[64 * KIB];
-    (void)setvbuf(stderr, buffer, _IOFBF, sizeof buffer);
     report->bytes_expected = bytes_expected;
     report->wants_progress = isatty(STDERR_FILENO);
 }
@@ -36,16 +33,15 @@ void report_clear_progress(struct report *report)
     if (report->progress_is_showing) {
         report->progress_is_showing = false;
         say("\r\033[K");
-        (void)fflush(stderr);
     }
 }
 
-void report_rejection(struct report *report, const char *file, struct position position,
-                      const struct error *error)
+void report_rejections(struct report *report, struct text lines)
 {
-    tally_error(&report->tally, error);
-    report_clear_progress(report);
-    say("%s:%" PRIu64 ":%" PRIu64 ": %s\n", file, position.line, position.column, error->message);
+    if (lines.size > 0) {
+        report_clear_progress(report);
+        (void)fwrite(lines.data, 1, lines.size, stderr);
+    }
 }
 
 void report_problem(struct report *report, const struct problem *problem)
@@ -65,14 +61,13 @@ static void show_progress(struct report *report)
     report->progress_is_showing = true;
 }
 
-void report_flush(struct report *report)
+void report_progress(struct report *report)
 {
     if (report->wants_progress && report->bytes_read > 0 &&
         clock_monotonic_ms() >= report->progress_due_ms) {
         report->progress_due_ms = clock_monotonic_ms() + PROGRESS_INTERVAL_MS;
         show_progress(report);
     }
-    (void)fflush(stderr);
 }
 
 static void say_dropped_fields(const struct tally *tally)

@@ -1,7 +1,7 @@
 /* What `normalize` says on standard error: rejections, progress and the summary. */
 #pragma once
 
-#include "input/window.h"
+#include "base/problem.h"
 #include "pipeline/tally.h"
 
 struct report {
@@ -16,12 +16,11 @@ struct report {
 
 void report_start(struct report *report, uint64_t bytes_expected);
 
-void report_rejection(struct report *report, const char *file, struct position position,
-                      const struct error *error);
+void report_rejections(struct report *report, struct text lines);
 void report_problem(struct report *report, const struct problem *problem);
 
-/* Call before waiting for input. Shows what was reported, and on a terminal the progress. */
-void report_flush(struct report *report);
+/* On a terminal, and not too often. */
+void report_progress(struct report *report);
 
 /* Wipes the progress line, as is needed before anything else goes to the terminal. */
 void report_clear_progress(struct report *report);

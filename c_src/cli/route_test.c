@@ -25,10 +25,10 @@ static void write_matches(struct test *test, const struct piece *piece)
     const struct route *unmatched = test->named;
     for (size_t i = 0; i < matches->count; i++) {
         const struct route *route = matches->items[i];
-        unmatched = route == unmatched ? NULL : unmatched;
         begin_line(test, piece);
         buf_append_format(&test->lines, "%s matches, for %s\n", route_name(route).string,
                           route->destination);
+        unmatched = route == unmatched ? NULL : unmatched;
     }
     if (unmatched != NULL) {
         begin_line(test, piece);

@@ -51,15 +51,9 @@ bool sink_empty(const struct sink *sink, struct problem *problem)
     return false;
 }
 
-bool sink_flush(struct sink *sink, struct problem *problem)
+bool sink_write(const struct sink *sink, struct text bytes, struct problem *problem)
 {
-    struct text bytes = buf_text(&sink->pending);
-    sink->pending.size = 0;
-    if (sink->pending.failed) {
-        problem_out_of_memory(problem);
-        return false;
-    }
-    if (!file_write_all(sink->fd, bytes)) {
+    if (sink->name != NULL && !file_write_all(sink->fd, bytes)) {
         problem_from_errno(problem, "write to", sink->name);
         return false;
     }
@@ -68,13 +62,11 @@ bool sink_flush(struct sink *sink, struct problem *problem)
 
 bool sink_close(struct sink *sink, struct problem *problem)
 {
-    bool written = sink_flush(sink, problem);
     /* A network file system may report a full disk only now. */
-    if (sink->name != NULL && sink->fd != STDOUT_FILENO && close(sink->fd) != 0 && written) {
+    bool is_written = sink->name == NULL || sink->fd == STDOUT_FILENO || close(sink->fd) == 0;
+    if (!is_written) {
         problem_from_errno(problem, "write to", sink->name);
-        written = false;
     }
-    buf_free(&sink->pending);
     sink->name = NULL;
-    return written;
+    return is_written;
 }

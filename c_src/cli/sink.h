@@ -1,14 +1,13 @@
-/* An output of `normalize`: a file or standard output, written in large pieces. */
+/* An output of `normalize`: a file or standard output. */
 #pragma once
 
-#include "base/buf.h"
 #include "base/problem.h"
+#include "base/text.h"
 
 /* Start from `{0}`, which is a sink that is not open. */
 struct sink {
     const char *name; /* NULL while it is not open */
     int fd;
-    struct buf pending;
 };
 
 /* A file that a run reads or writes. */
@@ -31,6 +30,6 @@ bool place_is_same(struct place a, struct place b);
 bool sink_open(struct sink *sink, struct place place, struct problem *problem);
 bool sink_empty(const struct sink *sink, struct problem *problem);
 
-/* These do nothing to a sink that is not open. Closing flushes, and frees it even on failure. */
-bool sink_flush(struct sink *sink, struct problem *problem);
+/* These do nothing to a sink that is not open. */
+bool sink_write(const struct sink *sink, struct text bytes, struct problem *problem);
 bool sink_close(struct sink *sink, struct problem *problem);

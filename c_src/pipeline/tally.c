@@ -18,13 +18,16 @@ static uint64_t *counter_for(struct tally *tally, struct text name)
     return &field->count;
 }
 
+void tally_dropped(struct tally *tally, struct text name)
+{
+    ++*counter_for(tally, name);
+}
+
 void tally_message(struct tally *tally, const struct tape *tape, const struct message *message)
 {
     tally->normalized++;
-    for (size_t i = 0; message->has_dropped && i < message->body->span; i++) {
-        if (message->body[i].flags & TOKEN_DROPPED) {
-            ++*counter_for(tally, token_text(tape, &message->body[i]));
-        }
+    for (const struct token *key = NULL; (key = message_next_dropped(message, key)) != NULL;) {
+        tally_dropped(tally, token_text(tape, key));
     }
 }
 

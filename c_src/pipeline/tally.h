@@ -35,6 +35,7 @@ struct tally {
 };
 
 void tally_message(struct tally *tally, const struct tape *tape, const struct message *message);
+void tally_dropped(struct tally *tally, struct text name);
 void tally_error(struct tally *tally, const struct error *error);
 
 /* Adds `from` to `into`, and starts `from` again. */

@@ -42,3 +42,16 @@ bool normalizer_set_type(struct normalizer *normalizer, struct text type, struct
 
 bool normalize(const struct normalizer *normalizer, struct tape *tape, struct text raw,
                struct message *message, struct error *error);
+
+/* Goes through the keys that were left out, from NULL until it returns NULL. */
+static inline const struct token *message_next_dropped(const struct message *message,
+                                                       const struct token *key)
+{
+    const struct token *end = message->body + (message->has_dropped ? message->body->span : 0);
+    for (key = key != NULL ? key + 1 : message->body; key < end; key++) {
+        if (key->flags & TOKEN_DROPPED) {
+            return key;
+        }
+    }
+    return NULL;
+}

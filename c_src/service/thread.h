@@ -41,3 +41,18 @@ static inline void rwlock_unlock(pthread_rwlock_t *lock)
 {
     (void)pthread_rwlock_unlock(lock);
 }
+
+static inline void condition_wait(pthread_cond_t *condition, pthread_mutex_t *mutex)
+{
+    (void)pthread_cond_wait(condition, mutex);
+}
+
+static inline void condition_wake_one(pthread_cond_t *condition)
+{
+    (void)pthread_cond_signal(condition);
+}
+
+static inline void condition_wake_all(pthread_cond_t *condition)
+{
+    (void)pthread_cond_broadcast(condition);
+}

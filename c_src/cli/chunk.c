@@ -1,0 +1,166 @@
+#include "cli/chunk.h"
+
+#include "base/bounds.h"
+#include "pipeline/lines.h"
+#include "term/result.h"
+#include "term/write.h"
+
+/* A buffer that has grown past this is given back. */
+#define KEPT_BYTES (4 * MIB)
+
+static void note_dropped(struct chunk *chunk, const struct tape *tape,
+                         const struct message *message)
+{
+    for (const struct token *key = NULL; (key = message_next_dropped(message, key)) != NULL;) {
+        struct text name = token_text(tape, key);
+        name.size = name.size <= TALLY_NAME_BYTES ? name.size : TALLY_NAME_BYTES + 1;
+        buf_append_byte(&chunk->dropped_names, (char)name.size);
+        buf_append(&chunk->dropped_names, name);
+    }
+}
+
+static void write_result(struct chunk *chunk, const struct examiner *examiner,
+                         const struct message *message, const struct origin *origin)
+{
+    struct buf *out = &chunk->results;
+    chunk->tally.normalized++;
+    note_dropped(chunk, &examiner->tape, message);
+    if (chunk->treatment.format == FORMAT_JSON) {
+        write_result_line(out, &examiner->tape, message, NULL, origin);
+        return;
+    }
+    size_t mark = etf_length_begin(out);
+    etf_version(out);
+    etf_message(out, examiner->normalizer, &examiner->tape, message, NULL, origin);
+    etf_length_end(out, mark);
+}
+
+static void write_rejection(struct chunk *chunk, struct position position,
+                            const struct error *error)
+{
+    struct buf *out = &chunk->rejections;
+    buf_append_string(out, chunk->treatment.file);
+    buf_append_byte(out, ':');
+    buf_append_decimal(out, (int64_t)position.line);
+    buf_append_byte(out, ':');
+    buf_append_decimal(out, (int64_t)position.column);
+    buf_append_string(out, ": ");
+    buf_append_string(out, error->message);
+    buf_append_byte(out, '\n');
+    out->failed |= error->code == ERROR_UNAVAILABLE;
+}
+
+static void reject(struct chunk *chunk, const struct examiner *examiner, const struct piece *piece,
+                   struct record record, const struct error *error)
+{
+    /* An offset into an envelope's payload is not one into the file. */
+    struct position position = piece->start;
+    if (error->offset != NO_OFFSET && record.payload.data == piece->bytes.data) {
+        position = position_after(position, (struct text){piece->bytes.data, error->offset});
+    }
+    tally_error(&chunk->tally, error);
+    write_rejection(chunk, position, error);
+    if (chunk->treatment.topic.data == NULL) {
+        return;
+    }
+    if (record.origin.topic.data == NULL) {
+        record.origin = (struct origin){.topic = chunk->treatment.topic,
+                                        .offset = (int64_t)piece->start.offset};
+    }
+    record = record_within(record, examiner->normalizer->max_message_bytes);
+    write_dead_letter(&chunk->dead_letters, &record, error, (struct attempt){0});
+}
+
+static bool looks_like_envelope(const struct examiner *examiner, const struct error *error)
+{
+    const struct tape *tape = &examiner->tape;
+    return !examiner->reads_envelopes && error->code == ERROR_MISSING_FIELD &&
+           tape_find_key(tape, tape->tokens, text_of("payload")) != NULL;
+}
+
+void chunk_process(struct chunk *chunk, struct examiner *examiner, const struct piece *piece)
+{
+    struct record record = piece_record(piece);
+    struct message message;
+    struct error error;
+    enum finding finding = examine(examiner, &record, &message, &error);
+    if (finding == FOUND_MESSAGE) {
+        write_result(chunk, examiner, &message,
+                     record.origin.topic.data != NULL ? &record.origin : NULL);
+    } else if (finding == FOUND_TOMBSTONE) {
+        chunk->tally.tombstones++;
+    } else {
+        chunk->suspects_envelopes |= looks_like_envelope(examiner, &error);
+        reject(chunk, examiner, piece, record, &error);
+        bool piece_is_broken = error.breaks_syntax && record.payload.data == piece->bytes.data;
+        chunk->is_broken =
+            chunk->treatment.layout != LAYOUT_LINES && (piece_is_broken || piece->unclosed);
+        chunk->broken_at = piece->start;
+    }
+}
+
+void chunk_postpone(struct chunk *chunk, const struct piece *piece)
+{
+    buf_append(&chunk->pieces, (struct text){(const char *)piece, sizeof *piece});
+    buf_append(&chunk->bytes, piece->bytes);
+}
+
+void chunk_work(struct chunk *chunk, struct examiner *examiner)
+{
+    struct text bytes = buf_text(&chunk->bytes);
+    bool is_whole = !chunk->pieces.failed && !chunk->bytes.failed;
+    for (size_t at = 0; is_whole && at < chunk->pieces.size && !chunk->is_broken;
+         at += sizeof(struct piece)) {
+        struct piece piece;
+        memcpy(&piece, chunk->pieces.data + at, sizeof piece);
+        piece.bytes.data = piece.size == piece.bytes.size ? bytes.data : NULL;
+        bytes = text_after(bytes, piece.bytes.size);
+        chunk_process(chunk, examiner, &piece);
+    }
+    tape_trim(&examiner->tape);
+}
+
+#define BUFFERS_OF(chunk)                                                                          \
+    {                                                                                              \
+        &(chunk)->pieces, &(chunk)->bytes, &(chunk)->results, &(chunk)->dead_letters,              \
+            &(chunk)->rejections, &(chunk)->dropped_names                                          \
+    }
+
+bool chunk_count(struct chunk *chunk, struct tally *tally)
+{
+    struct buf *buffers[] = BUFFERS_OF(chunk);
+    for (size_t i = 0; i < COUNT_OF(buffers); i++) {
+        if (buffers[i]->failed) {
+            return false;
+        }
+    }
+    tally_move(tally, &chunk->tally);
+    for (struct text rest = buf_text(&chunk->dropped_names); rest.size > 0;) {
+        struct text name = {rest.data + 1, (unsigned char)rest.data[0]};
+        tally_dropped(tally, name);
+        rest = text_after(rest, 1 + name.size);
+    }
+    return true;
+}
+
+void chunk_clear(struct chunk *chunk)
+{
+    struct buf *buffers[] = BUFFERS_OF(chunk);
+    for (size_t i = 0; i < COUNT_OF(buffers); i++) {
+        buffers[i]->size = 0;
+        if (buffers[i]->capacity > KEPT_BYTES) {
+            buf_free(buffers[i]);
+        }
+    }
+    chunk->tally = (struct tally){0};
+    chunk->bytes_read = chunk->piece_count = 0;
+    chunk->is_broken = false;
+}
+
+void chunk_free(struct chunk *chunk)
+{
+    struct buf *buffers[] = BUFFERS_OF(chunk);
+    for (size_t i = 0; i < COUNT_OF(buffers); i++) {
+        buf_free(buffers[i]);
+    }
+}
