@@ -84,7 +84,7 @@ defmodule Loadnorm.FlowTest do
         3 => fn -> raise "boom" end,
         4 => fn -> throw(:ball) end,
         5 => fn -> Task.await(Task.async(fn -> exit(:gone) end)) end,
-        6 => fn -> {:ok, :wrapped} end
+        6 => fn -> %{just: :a_map} end
       }
 
       start_flow(flow, requires: [:first, :x])
@@ -115,6 +115,22 @@ defmodule Loadnorm.FlowTest do
       assert status(flow).modules.x.phases == %{
                b: %{passed: 2, ignored: 1, failed: 5, unavailable: 0}
              }
+    end
+
+    test "drops the work of a caller who has timed out", %{flow: flow} do
+      test = self()
+      start_flow(flow, requires: [:x], timeout: 500)
+
+      module =
+        start_module(flow, :x,
+          step: fn m, _ -> send(test, m.timestamp) && receive(do: (:go -> m)) end
+        )
+
+      assert {:error, %Error{code: :unavailable}} = Flow.process(flow, [message(1), message(2)])
+      send(module, :go)
+      assert Flow.Module.state(module) == :ready
+      assert_received 1
+      refute_received 2
     end
 
     test "keeps a change that compares equal", %{flow: flow} do
@@ -159,6 +175,11 @@ defmodule Loadnorm.FlowTest do
 
       crash = fn m, _ -> if m.timestamp == 300, do: Process.exit(self(), :kill), else: m end
       start_module(flow, :extra, step: crash)
+      desk = start({Desk, application: flow, name: :needed})
+      await_instance(flow, desk, :up)
+      assert {:error, %Error{code: :unavailable}} = Flow.process(flow, [])
+      GenServer.stop(desk)
+      await_instance(flow, desk, :down)
       start_module(flow, :needed, [], mode: :api)
       needed = start_module(flow, :needed, [])
       assert stamps(flow, [message(300)]) == [[node()]]
@@ -248,6 +269,12 @@ defmodule Loadnorm.FlowTest do
       Flow.Module.register(desk)
       await_instance(flow, desk, :up)
       assert Flow.call_module(flow, :x, 1) == {:ok, {:desk, 1}}
+    end
+
+    test "asks again when admit fails", %{flow: flow} do
+      start_flow(flow, config: %{failures: :atomics.new(1, [])})
+      module = start_module(flow, :x, [], label: "Trying", heartbeat: 100)
+      assert Flow.Module.state(module) == :ready
     end
 
     test "an application that restarts knows the modules before it takes work", %{flow: flow} do

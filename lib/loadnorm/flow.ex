@@ -66,7 +66,7 @@ defmodule Loadnorm.Flow do
   @callback start(data :: term()) :: stage_result()
   @callback ready(data :: term()) :: stage_result()
 
-  @doc "Decides whether a module may register."
+  @doc "Decides whether a module may register, within a second. If it fails, it is asked again."
   @callback admit(%{name: name(), label: String.t(), mode: mode(), node: node()}, data :: term()) ::
               :ok | {:error, reason :: term()}
 
@@ -122,7 +122,7 @@ defmodule Loadnorm.Flow do
   end
 
   def process(flow, messages) when is_list(messages) do
-    for other <- messages, not is_map(other) do
+    for other <- messages, not match?(%{type: _, timestamp: _, body: _}, other) do
       raise ArgumentError, "expected a list of messages, got one with: #{inspect(other)}"
     end
 

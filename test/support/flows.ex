@@ -35,6 +35,10 @@ defmodule Loadnorm.Test.Flows do
 
     @impl true
     def admit(%{label: "Unwanted"}, _data), do: {:error, :unwanted}
+
+    def admit(%{label: "Trying"}, data),
+      do: if(:atomics.add_get(data.failures, 1, 1) == 1, do: raise("not now"), else: :ok)
+
     def admit(_module, _data), do: :ok
 
     @impl true

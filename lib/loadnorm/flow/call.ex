@@ -28,9 +28,10 @@ defmodule Loadnorm.Flow.Call do
   end
 
   @spec forward(pid(), {target(), term(), pos_integer()}) :: Flow.call_result()
-  def forward(server, {target, _request, _timeout} = call) do
-    with {:ok, {node, table}} <- Server.endpoint(server, target),
-         do: hop(node, :answer, table, call)
+  def forward(server, {target, request, timeout}) do
+    {microseconds, found} = :timer.tc(Server, :endpoint, [server, target, timeout])
+    left = max(timeout - div(microseconds, 1000), 1)
+    with {:ok, {node, table}} <- found, do: hop(node, :answer, table, {target, request, left})
   end
 
   @spec answer(:ets.tid(), {target(), term(), pos_integer()}) :: Flow.call_result()

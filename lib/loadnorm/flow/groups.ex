@@ -10,6 +10,10 @@ defmodule Loadnorm.Flow.Groups do
   @spec child_spec(term()) :: Supervisor.child_spec()
   def child_spec(_opts), do: %{id: __MODULE__, start: {:pg, :start_link, [__MODULE__]}}
 
+  @doc "Memberships end with the scope's process, so a member should too."
+  @spec monitor_scope() :: reference()
+  def monitor_scope, do: Process.monitor(__MODULE__)
+
   @spec join(Flow.name(), role()) :: :ok
   def join(flow, role), do: :pg.join(__MODULE__, {flow, role}, self())
 

@@ -112,7 +112,7 @@ defmodule Loadnorm.Flow.Module do
 
   @doc "Whether it waits for the application, is ready, has unregistered, or was refused and why."
   @spec state(GenServer.server()) :: :waiting | :ready | :unregistered | {:disabled, term()}
-  def state(instance), do: GenServer.call(instance, :state)
+  def state(instance), do: GenServer.call(instance, :state, :infinity)
 
   @doc "Leaves the flow, after the batches that it has been given. The process stays."
   @spec unregister(GenServer.server()) :: :ok

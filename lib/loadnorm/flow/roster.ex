@@ -48,20 +48,11 @@ defmodule Loadnorm.Flow.Roster do
   @doc "The instances that are up and take input, by name."
   @spec for_input(t()) :: %{Flow.name() => [pid()]}
   def for_input(roster),
-    do: roster |> up() |> Enum.filter(&takes_input?/1) |> Enum.group_by(& &1.name, & &1.pid)
+    do: roster |> up() |> Enum.filter(& &1.takes_input?) |> Enum.group_by(& &1.name, & &1.pid)
 
   @spec endpoints(t(), Flow.name()) :: [Flow.Call.endpoint()]
   def endpoints(roster, name),
     do: for(%{name: ^name, endpoint: {_, _} = it} <- up(roster), do: it)
-
-  @doc "A module with a step needs an instance that takes input, and any other needs any instance."
-  @spec missing(t(), [Flow.name()]) :: [Flow.name()]
-  def missing(roster, required) do
-    present =
-      for instance <- up(roster), takes_input?(instance) or not instance.steps?, do: instance.name
-
-    Enum.reject(required, &(&1 in present))
-  end
 
   @spec describe(t(), Flow.name()) :: %{
           label: String.t() | nil,
@@ -80,8 +71,6 @@ defmodule Loadnorm.Flow.Roster do
     state = Enum.find([:up, :starting, :down, :disabled], :down, &(&1 in states))
     %{label: Enum.find_value(own, & &1.label), state: state, instances: instances}
   end
-
-  defp takes_input?(instance), do: instance.steps? and instance.mode != :api
 
   defp up(roster), do: for({_pid, it} <- roster, condition(it) == {:up, nil}, do: it)
 

@@ -5,10 +5,13 @@ defmodule Loadnorm.Flow.Server do
 
   use GenServer
 
+  require Logger
+
   alias Loadnorm.{Error, Flow}
   alias Loadnorm.Flow.{Call, Groups, Lifecycle, Roster}
 
   @roll_call_ms 5_000
+  @admit_ms 1_000
   @no_counts %{passed: 0, ignored: 0, failed: 0, unavailable: 0}
 
   @typedoc "What one batch needs. The modules' instances are in the order in which to try them."
@@ -27,22 +30,19 @@ defmodule Loadnorm.Flow.Server do
   @spec instances(pid(), Flow.name()) :: [pid()]
   def instances(server, module), do: GenServer.call(server, {:instances, module}, :infinity)
 
-  @spec endpoint(pid(), Call.target()) :: {:ok, Call.endpoint()} | {:error, Error.t()}
-  def endpoint(server, target), do: GenServer.call(server, {:endpoint, target}, :infinity)
+  @spec endpoint(pid(), Call.target(), timeout()) :: {:ok, Call.endpoint()} | {:error, Error.t()}
+  def endpoint(server, target, timeout), do: GenServer.call(server, {:endpoint, target}, timeout)
 
   @spec status(Flow.name()) :: {:ok, Flow.status()} | {:error, Error.t()}
   def status(flow) do
-    Enum.find_value(
-      Groups.nearest(flow, :application),
-      Groups.none(flow, :application),
-      fn server ->
-        try do
-          {:ok, GenServer.call(server, :status, 2 * @roll_call_ms)}
-        catch
-          :exit, _reason -> nil
-        end
-      end
-    )
+    servers = Groups.nearest(flow, :input) ++ Groups.nearest(flow, :api)
+    Enum.find_value(Enum.uniq(servers), Groups.none(flow, :application), &ask_status/1)
+  end
+
+  defp ask_status(server) do
+    {:ok, GenServer.call(server, :status, 2 * @roll_call_ms)}
+  catch
+    :exit, _reason -> nil
   end
 
   @doc "A module's registration, heartbeat or leaving. A stuck connection must not hold it up."
@@ -73,7 +73,17 @@ defmodule Loadnorm.Flow.Server do
         roles = if settings.mode == :all, do: [:input, :api], else: [settings.mode]
         Enum.each(roles ++ [:application], &Groups.join(settings.name, &1))
         endpoint = Call.open(settings.callbacks, data)
-        own = %{data: data, endpoint: endpoint, roster: %{}, counts: %{}, turn: 0}
+
+        own = %{
+          data: data,
+          endpoint: endpoint,
+          scope: Groups.monitor_scope(),
+          roster: %{},
+          watched: MapSet.new(),
+          counts: %{},
+          turn: 0
+        }
+
         {:ok, Map.merge(settings, own), {:continue, :roll_call}}
 
       {:error, reason} ->
@@ -91,10 +101,11 @@ defmodule Loadnorm.Flow.Server do
 
   @impl true
   def handle_call(:plan, _from, s) do
-    case Roster.missing(s.roster, s.requires) do
+    present = Roster.for_input(s.roster)
+
+    case missing(s, present) do
       [] ->
-        modules =
-          Map.new(Roster.for_input(s.roster), fn {name, pids} -> {name, rotate(pids, s.turn)} end)
+        modules = Map.new(present, fn {name, pids} -> {name, rotate(pids, s.turn)} end)
 
         plan =
           s
@@ -120,7 +131,7 @@ defmodule Loadnorm.Flow.Server do
       name: s.name,
       node: node(),
       mode: s.mode,
-      state: if(Roster.missing(s.roster, s.requires) == [], do: :ready, else: :unavailable),
+      state: if(missing(s, Roster.for_input(s.roster)) == [], do: :ready, else: :unavailable),
       phases: if(is_list(s.phases), do: s.phases, else: :per_message),
       counts: Map.get(s.counts, :flow, @no_counts),
       modules: Map.new(Enum.uniq(names), &{&1, describe(s, &1)})
@@ -141,10 +152,17 @@ defmodule Loadnorm.Flow.Server do
   @impl true
   def handle_info({:report, report}, s), do: {:noreply, take_report(s, report)}
 
-  def handle_info({:DOWN, _monitor, :process, pid, reason}, s),
-    do: {:noreply, %{s | roster: Roster.put_fault(s.roster, pid, {:ended, reason})}}
+  def handle_info({:DOWN, scope, :process, _pid, reason}, %{scope: scope} = s),
+    do: {:stop, reason, s}
+
+  def handle_info({:DOWN, _monitor, :process, pid, reason}, s) do
+    roster = Roster.put_fault(s.roster, pid, {:ended, reason})
+    {:noreply, %{s | roster: roster, watched: MapSet.delete(s.watched, pid)}}
+  end
 
   def handle_info(_other, s), do: {:noreply, s}
+
+  defp missing(s, present), do: Enum.reject(s.requires, &is_map_key(present, &1))
 
   defp await_report(pid, s, deadline) do
     monitor = Process.monitor(pid)
@@ -165,9 +183,13 @@ defmodule Loadnorm.Flow.Server do
     do: %{s | roster: Map.delete(s.roster, pid)}
 
   defp take_report(s, %{pid: pid} = report) do
-    _monitor = if not Roster.member?(s.roster, pid), do: Process.monitor(pid)
+    _monitor = if pid not in s.watched, do: Process.monitor(pid)
+    s = %{s | watched: MapSet.put(s.watched, pid)}
 
-    %{s | roster: Roster.put(s.roster, answer(report, admit(s, report)))}
+    case admit(s, report) do
+      :undecided -> s
+      verdict -> %{s | roster: Roster.put(s.roster, answer(report, verdict))}
+    end
   end
 
   defp answer(report, :ok) do
@@ -191,16 +213,22 @@ defmodule Loadnorm.Flow.Server do
     end
   end
 
+  # In a process of its own, which `:erpc` starts when it has a timeout.
   defp ask_callbacks(s, report) do
     module = report |> Map.take([:name, :label, :mode]) |> Map.put(:node, node(report.pid))
 
-    case s.callbacks.admit(module, s.data) do
+    case :erpc.call(node(), s.callbacks, :admit, [module, s.data], @admit_ms) do
       :ok -> :ok
       {:error, reason} -> {:error, reason}
-      other -> {:error, {:bad_return, other}}
     end
   catch
-    kind, value -> {:error, Flow.Error.caught(kind, value, __STACKTRACE__, []).reason}
+    # A refusal is final, and this may pass. The next heartbeat asks again.
+    kind, value ->
+      Logger.error(
+        "admit/2 of #{inspect(s.name)} failed: #{Exception.format_banner(kind, value)}"
+      )
+
+      :undecided
   end
 
   defp find_endpoint(%{endpoint: nil} = s, :application) do
