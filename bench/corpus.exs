@@ -1,7 +1,21 @@
 defmodule Bench.Corpus do
-  @moduledoc "Seeded messages: the load topic's in four shapes, and Leverege's."
+  @moduledoc "Seeded messages: the load topic's in four shapes and some variations, and Leverege's."
 
   @shapes ~w(edges mixed text wide)
+  @counts [
+    edges: 60_000,
+    mixed: 40_000,
+    text: 20_000,
+    wide: 3_000,
+    spaced: 30_000,
+    floats: 6_000,
+    prefixed: 15_000,
+    unique: 25_000,
+    invalid: 40_000,
+    "1MB": 10,
+    "10MB": 1
+  ]
+  @real_data "../shared/data/iso3166.jsonl"
 
   @with_attributes [create_asset: 1, upsert_asset: 2, update_asset: 1, version_2: 1]
   @without_attributes [delete_asset: 1, create_edge: 3, upsert_edge: 3, delete_edge: 2]
@@ -29,8 +43,40 @@ defmodule Bench.Corpus do
   ]
 
   def shapes, do: @shapes
+  def all, do: Enum.map(@counts, &"#{elem(&1, 0)}") ++ Enum.filter([@real_data], &File.exists?/1)
 
-  @doc "The messages of a shape, or the lines of a file."
+  @doc "Some 10 MB of a shape, or the lines of a file."
+  def load(source) do
+    with nil <- :persistent_term.get({__MODULE__, source}, nil) do
+      count = @counts[String.to_atom(source)]
+
+      :persistent_term.put(
+        {__MODULE__, source},
+        if(count, do: lines(source, count), else: read(source))
+      )
+
+      load(source)
+    end
+  end
+
+  defp read(path),
+    do: for(line <- String.split(File.read!(path), "\n", trim: true), do: :binary.copy(line))
+
+  def heading(source, lines), do: "#{Path.basename(source, ".jsonl")}, #{mean_size(lines)} B"
+  defp mean_size(lines), do: div(IO.iodata_length(lines), length(lines))
+
+  def batches(lines) do
+    size = Enum.find([256, 32], 1, &(&1 * mean_size(lines) < 500_000))
+    off_heap(Enum.chunk_every(lines, size))
+  end
+
+  @doc "No contender's garbage collections then pay for holding the input."
+  def off_heap(term) do
+    key = make_ref()
+    :persistent_term.put(key, term)
+    :persistent_term.get(key)
+  end
+
   def lines(shape, count) when shape in @shapes do
     :rand.seed(:exsss, 1)
     types = Enum.flat_map(@weights[shape], fn {type, weight} -> List.duplicate(type, weight) end)
@@ -42,9 +88,63 @@ defmodule Bench.Corpus do
     end
   end
 
-  def lines(path, _count) do
-    for line <- String.split(File.read!(path), "\n", trim: true), do: :binary.copy(line)
+  # As Python writes JSON, and with the fields in any order.
+  def lines("spaced", count) do
+    for line <- lines("mixed", count), {fields} = :jiffy.decode(line) do
+      {Enum.shuffle(fields)} |> encode() |> String.replace(~r/([^\\]":|,(?=[-"\d\[{]))/, "\\1 ")
+    end
   end
+
+  # A syntax error, a mistyped type and a missing field take turns with valid messages.
+  def lines("invalid", count) do
+    Enum.with_index(lines("mixed", count), fn
+      line, index when rem(index, 6) == 1 ->
+        binary_part(line, 0, :rand.uniform(byte_size(line) - 1))
+
+      line, index when rem(index, 6) == 3 ->
+        String.replace(line, ~s("type":"), ~s("type":"x))
+
+      line, index when rem(index, 6) == 5 ->
+        String.replace(line, ~s("timestamp"), ~s("time"))
+
+      line, _index ->
+        line
+    end)
+  end
+
+  def lines("1MB", count), do: for(_ <- 1..count, do: large(1_000_000))
+  def lines("10MB", count), do: for(_ <- 1..count, do: large(10_000_000))
+
+  def lines(variation, count) do
+    :rand.seed(:exsss, 4)
+    for _ <- 1..count, do: with_attributes(vary(variation))
+  end
+
+  defp vary("floats"),
+    do:
+      {[
+         track:
+           for(_ <- 1..Enum.random(20..60), do: [90 * :rand.uniform(), -180 * :rand.uniform()])
+       ]}
+
+  defp vary("prefixed"),
+    do: rename(attributes("mixed"), &"org.example.building.telemetry.#{&1}.current")
+
+  defp vary("unique"), do: rename(attributes("mixed"), fn _key -> uid() end)
+
+  defp rename({pairs}, rename), do: {for({key, value} <- pairs, do: {rename.(key), value})}
+
+  @doc "One message of about this size, with an array of objects."
+  def large(bytes),
+    do: with_attributes({[parts: for(_ <- 1..div(bytes, 180), do: attributes("mixed"))]})
+
+  def with_attributes(attributes),
+    do:
+      encode(
+        {header("1", :upsert_asset, 1_700_000_000_000) ++ [asset_id: id(), attributes: attributes]}
+      )
+
+  defp encode(term), do: IO.iodata_to_binary(:jiffy.encode(term))
 
   @doc "Mostly reports from devices, with acknowledgements, timers and mail among them."
   def leverege(count) do

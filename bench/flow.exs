@@ -16,22 +16,24 @@ defmodule Bench.Flow do
 
   @modules [:a, :b, :c]
 
-  def measure(batches) do
+  def measure(lines) do
+    batches = Bench.Corpus.batches(lines)
     {:ok, supervisor} = Supervisor.start_link(flow(:idle) ++ flow(:busy), strategy: :one_for_one)
     Enum.each([:idle, :busy], &await/1)
 
     jobs = [
       {"NIF parse_many", fn -> Enum.each(batches, &Loadnorm.parse_many/1) end},
-      {"three modules that do nothing", fn -> Enum.each(batches, &process(:idle, &1)) end},
-      {"three that change each message", fn -> Enum.each(batches, &process(:busy, &1)) end}
+      {"doing nothing", fn -> Enum.each(batches, &process(:idle, &1)) end},
+      {"changing each message", fn -> Enum.each(batches, &process(:busy, &1)) end}
     ]
 
-    [{_, parse} = parsing | flows] = Report.race(jobs, Enum.sum(Enum.map(batches, &length/1)), 11)
+    [{name, parse} | flows] = Report.race(jobs, length(lines), 11)
     Supervisor.stop(supervisor)
 
-    Report.plain([parsing]) ++
-      for {name, time} <- flows,
-          do: {name, "#{round(time - parse)} (#{Report.ratio(time - parse, parse)})"}
+    [
+      {name, parse, nil}
+      | for({name, time} <- flows, do: {name, time - parse, parse / (time - parse)})
+    ]
   end
 
   defp flow(name) do

@@ -4,7 +4,7 @@ defmodule Bench.Peers do
   @compile {:no_warn_undefined, [Jason, :jiffy, :json, :simdjson]}
 
   @doc "A function from raw JSON to a result, for each decoder on the code path."
-  def available, do: for({name, decode} <- decoders(), do: {name, &to_struct(decode.(&1))})
+  def available, do: for({name, decode} <- decoders(), do: {name, &parse(decode, &1)})
 
   @doc "The same, from raw JSON to a map."
   def decoders do
@@ -36,10 +36,19 @@ defmodule Bench.Peers do
     Application.spec(application, :vsn)
   end
 
-  defp to_struct(%{"load_topic_message" => version, "type" => type, "timestamp" => time} = map) do
-    {type, body} = typed(version, type, map)
-    {:ok, %Loadnorm.Message{type: type, timestamp: time, body: body}}
+  defp parse(decode, raw) do
+    to_struct(decode.(raw))
+  catch
+    :error, reason -> {:error, reason}
   end
+
+  defp to_struct(%{"load_topic_message" => version, "type" => type, "timestamp" => time} = map) do
+    with {type, body} <- typed(version, type, map),
+         do: {:ok, %Loadnorm.Message{type: type, timestamp: time, body: body}},
+         else: (nil -> {:error, :invalid})
+  end
+
+  defp to_struct(_other), do: {:error, :invalid}
 
   for type <- ~w(create_asset upsert_asset update_asset) do
     defp typed("1", unquote(type), %{"asset_id" => id, "attributes" => attributes}) do
@@ -73,4 +82,6 @@ defmodule Bench.Peers do
        delete_attributes: delete
      }}
   end
+
+  defp typed(_version, _type, _map), do: nil
 end

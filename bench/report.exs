@@ -1,12 +1,16 @@
 defmodule Bench.Report do
-  @moduledoc "Times contenders against one another, and prints Markdown tables and charts."
+  @moduledoc """
+  Times contenders against one another, and prints Markdown tables and charts.
+
+  A row is `{heading, [{contender, nanoseconds, ratio or nil}]}`.
+  """
 
   @bar_width 40
 
   @doc """
   Runs each `{name, job}` in turn for some rounds, so that all meet the same noise. Returns the
-  median nanoseconds of each for one of its `count` messages. A job may be `{prepare, job}`, where `prepare` is not timed and a job of
-  one argument gets its result.
+  median nanoseconds of each for one of its `count` messages. A job may be `{prepare, job}`, where
+  `prepare` is not timed and a job of one argument gets its result.
   """
   def race(contenders, count, rounds) do
     timings = for _ <- 1..rounds, {name, job} <- contenders, do: {name, time(job)}
@@ -15,6 +19,15 @@ defmodule Bench.Report do
       sorted = Enum.sort(for {^name, nanoseconds} <- timings, do: nanoseconds)
       {name, Enum.at(sorted, div(rounds, 2)) / count}
     end
+  end
+
+  @doc "The cells of a race, in which ours are set against the fastest of the peers."
+  def contest(peers, ours, count, rounds) do
+    {peers, ours} = Enum.split(race(peers ++ ours, count, rounds), length(peers))
+    best = peers |> Enum.map(&elem(&1, 1)) |> Enum.min()
+
+    for({name, time} <- peers, do: {name, time, nil}) ++
+      for {name, time} <- ours, do: {name, time, best / time}
   end
 
   # In a fresh process, so that none inherits another's heap.
@@ -31,18 +44,35 @@ defmodule Bench.Report do
     |> Task.await(:infinity)
   end
 
-  @doc "`columns` has a `{heading, [{row name, cell}]}` for each corpus."
-  def table(title, [{_heading, first} | _] = columns) do
-    header = ["" | Enum.map(columns, &elem(&1, 0))]
+  def times(title, rows) do
+    cell = fn {name, time, ratio} -> {name, "#{round(time)}#{ratio && " (#{factor(ratio)})"}"} end
+    table(title, for({heading, cells} <- rows, do: {heading, Enum.map(cells, cell)}))
+  end
 
+  @doc "All the ratios of some tables with the same rows, and a chart of the first."
+  def summary([first | _] = tables) do
     rows =
-      for {{name, _cell}, index} <- Enum.with_index(first),
-          do: [name | for({_, cells} <- columns, do: elem(Enum.at(cells, index), 1))]
+      Enum.zip_with(tables, fn [{heading, _cells} | _] = rows ->
+        {heading,
+         for({_, cells} <- rows, {name, _time, ratio} <- cells, ratio, do: {name, factor(ratio)})}
+      end)
+
+    table("Every ratio", rows)
+    {heading, cells} = Enum.find(first, hd(first), &(elem(&1, 0) =~ "mixed"))
+
+    chart(
+      "Nanoseconds a message on #{heading}",
+      for({name, time, _} <- cells, do: {name, time, "#{round(time)}"})
+    )
+  end
+
+  @doc "Each row is `{heading, [{column, text}]}`."
+  def table(title, [{_heading, first} | _] = rows) do
+    header = ["" | Enum.map(first, &elem(&1, 0))]
+    rows = for {heading, cells} <- rows, do: [heading | Enum.map(cells, &elem(&1, 1))]
 
     widths =
-      Enum.zip_with([header | rows], fn cells ->
-        cells |> Enum.map(&String.length/1) |> Enum.max()
-      end)
+      Enum.zip_with([header | rows], fn cells -> Enum.max(Enum.map(cells, &String.length/1)) end)
 
     rule = Enum.map(widths, &String.duplicate("-", &1))
     IO.puts(["\n", title, "\n\n" | Enum.map([header, rule | rows], &line(&1, widths))])
@@ -63,26 +93,14 @@ defmodule Bench.Report do
     IO.puts(["\n", title, "\n"])
 
     for {label, size, caption} <- bars do
-      bar =
-        String.pad_trailing(String.duplicate("█", round(@bar_width * size / longest)), @bar_width)
+      bar = String.duplicate("█", round(@bar_width * size / longest))
 
-      IO.puts("    #{String.pad_leading(label, label_width)} #{bar} #{caption}")
+      IO.puts(
+        "    #{String.pad_leading(label, label_width)} #{String.pad_trailing(bar, @bar_width)} #{caption}"
+      )
     end
   end
 
-  def plain(times), do: for({name, time} <- times, do: {name, "#{round(time)}"})
-
-  @doc "Cells for times that start with the peers', of which jiffy's is the first."
-  def against_peers(times, peer_count) do
-    {[{_jiffy, jiffy} | _] = peers, ours} = Enum.split(times, peer_count)
-    fastest = peers |> Enum.map(&elem(&1, 1)) |> Enum.min()
-
-    plain(peers) ++
-      for {name, time} <- ours,
-          do: {name, "#{round(time)} (#{ratio(jiffy, time)} / #{ratio(fastest, time)})"}
-  end
-
-  def percent(peer, ours), do: "#{round(100 * peer / ours)}%"
-
-  def ratio(slow, fast), do: :erlang.float_to_binary(slow / fast, decimals: 1) <> "×"
+  def factor(ratio),
+    do: :erlang.float_to_binary(ratio, decimals: if(ratio < 1, do: 2, else: 1)) <> "×"
 end

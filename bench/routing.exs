@@ -4,18 +4,20 @@ defmodule Bench.Routing do
   quarter of the messages, matches one rule, which is drawn from all of them. Loading the rules is not timed.
   """
 
-  alias Bench.{Peers, Report, Topics}
+  alias Bench.{Corpus, Peers, Programs, Report}
 
   @counts [10, 100, 1_000, 10_000, 100_000]
   @shapes ["an id each", "a shared type", "a prefix each", "two shared values", "a shared list"]
 
-  def draw(lines) do
+  def draw do
+    lines = Corpus.lines("mixed", 400_000)
+
     for shape <- @shapes do
-      Topics.in_folder(lines, 0, fn folder, count ->
+      Programs.in_folder(lines, 0, fn folder, count ->
         jobs = for rules <- @counts, do: {rules, job("#{folder}/#{rules}", lines, shape, rules)}
 
         jq = fn ->
-          Topics.shell(folder, "jq -c '#{Peers.jq_filter()}' data/in.jsonl > /dev/null")
+          Programs.shell(folder, "jq -c '#{Peers.jq_filter()}' data/in.jsonl > /dev/null")
         end
 
         [jq: jq] = Report.race([jq: jq], count, 1)
@@ -25,7 +27,7 @@ defmodule Bench.Routing do
           "Rules with #{shape}: nanoseconds a message, cost against 10 rules, speed against jq",
           for {rules, time} <- times do
             {"#{rules}", time,
-             "#{round(time)}  #{Report.ratio(time, fewest)}  #{Report.ratio(jq, time)}"}
+             "#{round(time)}  #{Report.factor(time / fewest)}  #{Report.factor(jq / time)}"}
           end
         )
       end)
@@ -42,11 +44,11 @@ defmodule Bench.Routing do
     File.write!("#{folder}/data/r.control.jsonl", Enum.map(1..rule_count, &rule(shape, &1)))
 
     start = fn ->
-      Topics.shell(folder, "rm -rf data/p.* data/positions/p data/r.passed.jsonl")
-      Topics.start_run(folder, "p: reads in")
+      Programs.shell(folder, "rm -rf data/p.* data/positions/p data/r.passed.jsonl")
+      Programs.start_run(folder, "p: reads in")
     end
 
-    {start, &(true = Topics.await_line(&1, "normalized, ") =~ " #{match_count} routed")}
+    {start, &(true = Programs.await_line(&1, "normalized, ") =~ " #{match_count} routed")}
   end
 
   # Gives a message the asset of a rule, or one that no rule has.

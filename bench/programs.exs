@@ -1,0 +1,115 @@
+defmodule Bench.Programs do
+  @moduledoc "`normalize` and `run` on files."
+
+  alias Bench.{Corpus, Peers, Report}
+
+  @input "data/in.jsonl"
+
+  # The output is discarded, or the disk would be what is timed.
+  def normalize(lines) do
+    # jq and jaq stop at a syntax error, unless they get each line as text first.
+    broken? = Enum.any?(Loadnorm.parse_many(lines), &match?({:error, %{code: :invalid_json}}, &1))
+
+    filter =
+      if broken?, do: "-R 'fromjson? | #{Peers.jq_filter()}'", else: "'#{Peers.jq_filter()}'"
+
+    in_folder(lines, 20_000_000, &race_commands(&1, &2, filter, "", "< #{@input} "))
+  end
+
+  def forms do
+    lines = Corpus.lines("mixed", 100_000)
+
+    envelope =
+      &:jiffy.encode({[topic: :in, partition: 0, offset: 1, ts: 1, key: :k, payload: &1]})
+
+    pretty = &:jiffy.encode(:jiffy.decode(&1), [:pretty])
+    file = "< #{@input} "
+
+    rows =
+      for {name, text, unwrap, options, source} <- [
+            {"from a pipe", lines, "", "", "cat #{@input} | "},
+            {"one array", [["[", Enum.intersperse(lines, ","), "]"]], ".[] |", "", file},
+            {"pretty-printed", Enum.map(lines, pretty), "", "", file},
+            {"envelopes", Enum.map(lines, envelope), ".payload | fromjson |", "--envelope", file},
+            {"to ETF", lines, "", "--format etf", file}
+          ] do
+        filter = "'#{unwrap} #{Peers.jq_filter()}'"
+
+        {name,
+         in_folder(text, 0, fn folder, _ ->
+           race_commands(folder, length(lines), filter, options, source)
+         end)}
+      end
+
+    Report.times("Nanoseconds a message of mixed for normalize, by the form of the input", rows)
+  end
+
+  defp race_commands(folder, count, filter, options, source) do
+    job = &fn -> shell(folder, "#{source}#{&1} > /dev/null 2>&1") end
+
+    peers =
+      for name <- ~w(jq jaq),
+          System.find_executable(name),
+          do: {name, job.("#{name} -c #{filter}")}
+
+    ours =
+      for threads <- Enum.uniq([1, System.schedulers_online()]),
+          do: {"normalize, #{threads}", job.(~s("$0" normalize --threads #{threads} #{options}))}
+
+    Report.contest(peers, ours, count, 3)
+  end
+
+  def run(lines) do
+    in_folder(lines, 100_000_000, fn folder, count ->
+      clear = fn -> shell(folder, "rm -rf out errors data/p*") end
+      job = &{clear, fn -> shell(folder, ~s("$0" #{&1} 2> /dev/null)) end}
+      normalize = job.("normalize --threads 1 #{@input} -o out --errors errors")
+
+      Report.contest(
+        [{"normalize to a file", normalize}],
+        [{"run", job.("run --once")}],
+        count,
+        5
+      )
+    end)
+  end
+
+  @doc "Starts `run --once`, and waits until it says `text`."
+  def start_run(folder, text) do
+    options = [:binary, :stderr_to_stdout, line: 4096, args: ~w(run --once), cd: folder]
+    run = Port.open({:spawn_executable, Loadnorm.Program.path()}, options)
+    await_line(run, text)
+    run
+  end
+
+  def await_line(port, text) do
+    receive do
+      {^port, {:data, {:eol, line}}} -> if line =~ text, do: line, else: await_line(port, text)
+    after
+      120_000 -> raise "a program has gone silent"
+    end
+  end
+
+  @doc "Calls `measure` with a folder whose topic `in` has about `bytes` of the lines, and their count."
+  def in_folder(lines, bytes, measure) do
+    folder = Path.join(System.tmp_dir!(), "loadnorm-bench-#{System.pid()}")
+    copy = IO.iodata_to_binary(Enum.map(lines, &[&1, ?\n]))
+    copies = max(1, round(bytes / byte_size(copy)))
+    File.mkdir_p!("#{folder}/data")
+    File.write!("#{folder}/config.ini", "[pipelines.p]\ninput = in\ndefinition = load_topic\n")
+    File.write!("#{folder}/#{@input}", List.duplicate(copy, copies), [:sync])
+
+    try do
+      measure.(folder, copies * length(lines))
+    after
+      File.rm_rf!(folder)
+    end
+  end
+
+  @doc "In the line, `$0` is the program, whose status is 1 when it has rejected some messages."
+  def shell(folder, line) do
+    options = [cd: folder, stderr_to_stdout: true]
+    {output, status} = System.cmd("sh", ["-c", line, Loadnorm.Program.path()], options)
+    if status > 1, do: raise("#{line} has failed: #{output}"), else: output
+  end
+end
