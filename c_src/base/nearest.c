@@ -3,42 +3,45 @@
 #include <stdint.h>
 #include <stdio.h>
 
-/* Longer names get no hint, which bounds the work that one message can cause. */
+/* Longer names get no hint. It is the bits of a word. */
 enum {
     LONGEST_COMPARED = 64
 };
 
-static bool same_letter(char a, char b)
+static unsigned char without_case(char c)
 {
-    int lower = a | 0x20;
-    return a == b || (lower >= 'a' && lower <= 'z' && lower == (b | 0x20));
+    return (unsigned char)(c >= 'A' && c <= 'Z' ? c | 0x20 : c);
 }
 
-static unsigned smaller(unsigned a, unsigned b)
-{
-    return a < b ? a : b;
-}
-
-/* Counts insertions, deletions, replacements and swaps of neighbours. Letter case is free. */
+/* Counts insertions, deletions, replacements and swaps of neighbours. Letter case is free.
+ *
+ * A producer with one mistake makes it in every message, so this is Hyyrö's bit-parallel method:
+ * a column of the usual table is two words, with a bit for each cell that is one more (`rises`) or
+ * one less (`falls`) than the cell above. `a` is not empty. */
 static size_t edit_distance(struct text a, struct text b)
 {
-    uint8_t cost[LONGEST_COMPARED + 1][LONGEST_COMPARED + 1];
-    for (size_t j = 0; j <= b.size; j++) {
-        cost[0][j] = (uint8_t)j;
+    uint64_t places[UINT8_MAX + 1] = {0};
+    for (size_t i = 0; i < a.size; i++) {
+        places[without_case(a.data[i])] |= UINT64_C(1) << i;
     }
-    for (size_t i = 1; i <= a.size; i++) {
-        cost[i][0] = (uint8_t)i;
-        for (size_t j = 1; j <= b.size; j++) {
-            unsigned best = smaller(cost[i - 1][j], cost[i][j - 1]) + 1;
-            best = smaller(best, cost[i - 1][j - 1] + !same_letter(a.data[i - 1], b.data[j - 1]));
-            if (i > 1 && j > 1 && same_letter(a.data[i - 1], b.data[j - 2]) &&
-                same_letter(a.data[i - 2], b.data[j - 1])) {
-                best = smaller(best, cost[i - 2][j - 2] + 1U);
-            }
-            cost[i][j] = (uint8_t)best;
-        }
+    uint64_t rises = UINT64_MAX;
+    uint64_t falls = 0;
+    uint64_t as_diagonal = 0;
+    uint64_t previous = 0;
+    size_t distance = a.size;
+    for (size_t j = 0; j < b.size; j++) {
+        uint64_t equal = places[without_case(b.data[j])];
+        uint64_t swaps = (~as_diagonal & equal) << 1 & previous;
+        as_diagonal = (((equal & rises) + rises) ^ rises) | equal | falls | swaps;
+        uint64_t gains = falls | ~(as_diagonal | rises);
+        uint64_t losses = as_diagonal & rises;
+        distance += (gains >> (a.size - 1) & 1) - (losses >> (a.size - 1) & 1);
+        gains = gains << 1 | 1;
+        rises = losses << 1 | ~(as_diagonal | gains);
+        falls = gains & as_diagonal;
+        previous = equal;
     }
-    return cost[a.size][b.size];
+    return distance;
 }
 
 void nearest_offer(struct nearest *nearest, struct text candidate)
@@ -47,7 +50,7 @@ void nearest_offer(struct nearest *nearest, struct text candidate)
     size_t longer = given.size > candidate.size ? given.size : candidate.size;
     size_t shorter = given.size + candidate.size - longer;
     size_t allowed = longer * 2 / 5;
-    if (longer > LONGEST_COMPARED || longer - shorter > allowed) {
+    if (shorter == 0 || longer > LONGEST_COMPARED || longer - shorter > allowed) {
         return;
     }
     size_t distance = edit_distance(given, candidate);

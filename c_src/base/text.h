@@ -110,9 +110,15 @@ static inline char *utf8_put(char *out, uint32_t code_point)
 
 static inline size_t utf8_length(struct text utf8)
 {
-    size_t count = 0;
+    const uint64_t each_byte = UINT64_C(0x0101010101010101);
+    size_t count = utf8.size;
+    for (uint64_t word = 0; utf8.size >= sizeof word; utf8 = text_after(utf8, sizeof word)) {
+        memcpy(&word, utf8.data, sizeof word);
+        uint64_t continuations = word >> 7 & ~word >> 6 & each_byte;
+        count -= (size_t)(continuations * each_byte >> 56);
+    }
     for (size_t i = 0; i < utf8.size; i++) {
-        count += (utf8.data[i] & 0xC0) != 0x80;
+        count -= (utf8.data[i] & 0xC0) == 0x80;
     }
     return count;
 }
@@ -139,3 +145,20 @@ struct shown {
 /* Foreign bytes made safe for one line of a log or terminal: valid UTF-8 with quotes, control
  * characters and bad bytes escaped, cut with "..." when long. */
 struct shown text_show(struct text text);
+
+/* memcpy, for texts that are mostly short. It branches on each power of two, and with sizes that
+ * vary, guessing those wrong costs more than moving some bytes several times. */
+static inline void text_copy(void *to, struct text text)
+{
+    enum { STEP = 4, SHORT = 32 };
+    if (text.size < STEP || text.size > SHORT) {
+        memcpy(to, text.data, text.size);
+        return;
+    }
+    size_t last = text.size - STEP;
+#pragma GCC unroll 8
+    for (size_t at = 0; at < SHORT; at += STEP) {
+        size_t offset = at < last ? at : last;
+        memcpy((char *)to + offset, text.data + offset, STEP);
+    }
+}

@@ -12,6 +12,8 @@
 #define READ_SIZE (128 * KIB)
 /* Less input than this is done before threads would have started. */
 #define CREW_WORTHY_BYTES (256 * KIB)
+/* The reading thread keeps a larger one to itself, so that only one tape grows that large. */
+#define MAX_CREW_MESSAGE_BYTES (2 * MIB)
 
 enum {
     MAX_CHUNK_PIECES = 2048,
@@ -69,12 +71,13 @@ static void deliver(void *context, struct chunk *chunk)
 
 static void hand_over(struct batch *batch)
 {
-    if (batch->crew != NULL) {
+    if (batch->crew != NULL && batch->chunk.is_postponed) {
         crew_submit(batch->crew, &batch->chunk);
         return;
     }
+    crew_drain(batch->crew);
     deliver(batch, &batch->chunk);
-    chunk_clear(&batch->chunk);
+    chunk_clear(&batch->chunk, SIZE_MAX);
     if (batch->thread_count > 1 && batch->report.bytes_read >= CREW_WORTHY_BYTES) {
         batch->crew = crew_start(batch->thread_count, &batch->examiner, deliver, batch);
         batch->thread_count = 1;
@@ -117,15 +120,19 @@ static void take(struct input *input, const struct piece *piece)
 {
     struct batch *batch = input->batch;
     struct chunk *chunk = &batch->chunk;
+    bool is_huge = piece->bytes.size > MAX_CREW_MESSAGE_BYTES;
+    if (is_huge) {
+        hand_over(batch);
+    }
     if (chunk->piece_count++ == 0) {
         chunk->treatment = treatment_of(input);
     }
-    if (batch->crew != NULL) {
+    if (batch->crew != NULL && !is_huge) {
         chunk_postpone(chunk, piece);
     } else {
         chunk_process(chunk, &batch->examiner, piece);
     }
-    if (chunk->piece_count == MAX_CHUNK_PIECES || chunk->is_broken) {
+    if (chunk->piece_count == MAX_CHUNK_PIECES || chunk->is_broken || is_huge) {
         hand_over(batch);
     }
 }
@@ -184,6 +191,6 @@ void batch_finish(struct batch *batch)
             batch->problem = problem;
         }
     }
-    chunk_free(&batch->chunk);
+    chunk_clear(&batch->chunk, 0);
     examiner_free(&batch->examiner);
 }

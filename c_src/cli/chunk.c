@@ -5,9 +5,6 @@
 #include "term/result.h"
 #include "term/write.h"
 
-/* A buffer that has grown past this is given back. */
-#define KEPT_BYTES (4 * MIB)
-
 static void note_dropped(struct chunk *chunk, const struct tape *tape,
                          const struct message *message)
 {
@@ -101,6 +98,7 @@ void chunk_process(struct chunk *chunk, struct examiner *examiner, const struct 
 
 void chunk_postpone(struct chunk *chunk, const struct piece *piece)
 {
+    chunk->is_postponed = true;
     buf_append(&chunk->pieces, (struct text){(const char *)piece, sizeof *piece});
     buf_append(&chunk->bytes, piece->bytes);
 }
@@ -117,7 +115,6 @@ void chunk_work(struct chunk *chunk, struct examiner *examiner)
         bytes = text_after(bytes, piece.bytes.size);
         chunk_process(chunk, examiner, &piece);
     }
-    tape_trim(&examiner->tape);
 }
 
 #define BUFFERS_OF(chunk)                                                                          \
@@ -143,24 +140,16 @@ bool chunk_count(struct chunk *chunk, struct tally *tally)
     return true;
 }
 
-void chunk_clear(struct chunk *chunk)
+void chunk_clear(struct chunk *chunk, size_t kept_bytes)
 {
     struct buf *buffers[] = BUFFERS_OF(chunk);
     for (size_t i = 0; i < COUNT_OF(buffers); i++) {
         buffers[i]->size = 0;
-        if (buffers[i]->capacity > KEPT_BYTES) {
+        if (buffers[i]->capacity > kept_bytes) {
             buf_free(buffers[i]);
         }
     }
     chunk->tally = (struct tally){0};
     chunk->bytes_read = chunk->piece_count = 0;
-    chunk->is_broken = false;
-}
-
-void chunk_free(struct chunk *chunk)
-{
-    struct buf *buffers[] = BUFFERS_OF(chunk);
-    for (size_t i = 0; i < COUNT_OF(buffers); i++) {
-        buf_free(buffers[i]);
-    }
+    chunk->is_broken = chunk->is_postponed = false;
 }

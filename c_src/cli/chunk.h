@@ -25,6 +25,7 @@ struct chunk {
     uint64_t bytes_read;
 
     /* Messages that wait for chunk_work: each a piece, whose bytes are in `bytes` in turn. */
+    bool is_postponed;
     struct buf pieces;
     struct buf bytes;
     size_t piece_count;
@@ -52,5 +53,5 @@ void chunk_work(struct chunk *chunk, struct examiner *examiner);
 /* Adds its counts to `tally`. False if memory ran out for any part of the chunk. */
 bool chunk_count(struct chunk *chunk, struct tally *tally);
 
-void chunk_clear(struct chunk *chunk);
-void chunk_free(struct chunk *chunk);
+/* Frees each buffer that has grown past `kept_bytes`, so with 0 the whole chunk. */
+void chunk_clear(struct chunk *chunk, size_t kept_bytes);

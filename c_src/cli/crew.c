@@ -7,6 +7,7 @@
 
 /* More input than this is under way only as a single chunk. */
 #define MAX_BYTES_UNDER_WAY (24 * MIB)
+#define KEPT_BYTES (4 * MIB)
 
 enum {
     /* One thread reads for all, and could not keep more busy. */
@@ -53,7 +54,7 @@ static void deliver_what_is_due(struct crew *crew)
         crew->is_delivering = true;
         mutex_unlock(&crew->lock);
         crew->deliver(crew->context, &slot->chunk);
-        chunk_clear(&slot->chunk);
+        chunk_clear(&slot->chunk, KEPT_BYTES);
         mutex_lock(&crew->lock);
         crew->is_delivering = slot->is_done = false;
         crew->bytes_under_way -= bytes;
@@ -161,7 +162,7 @@ void crew_stop(struct crew *crew)
         thread_join(crew->threads[i]);
     }
     for (size_t i = 0; i < crew->slot_count; i++) {
-        chunk_free(&crew->slots[i].chunk);
+        chunk_clear(&crew->slots[i].chunk, 0);
     }
     free(crew);
 }

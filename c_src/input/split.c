@@ -208,11 +208,12 @@ static bool first_value_spans_lines(struct splitter *splitter, size_t indent)
         size_t next_look = value.size + value.size / 8;
         value.size = measure_value(window, &extent, value.size, next_look);
         value.data = window_text(window).data;
+        bool spans_lines = memchr(value.data, '\n', value.size) != NULL;
         if (extent.complete || window->ended) {
             struct error error;
-            return memchr(value.data, '\n', value.size) != NULL && scan_aside(value, &error);
+            return spans_lines && scan_aside(value, &error);
         }
-        if (value.size > splitter->limit || starts_broken(value)) {
+        if (value.size > splitter->limit || (spans_lines && starts_broken(value))) {
             break;
         }
     }

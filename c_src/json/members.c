@@ -28,15 +28,40 @@ static inline uint32_t next_key(const struct tape *tape, uint32_t key)
     return key + (uint32_t)key_span(&tape->tokens[key]);
 }
 
+/* How many bytes all the keys start with, if that is so many that their prefixes are of no use. */
+static size_t shared_start(const struct tape *tape, uint32_t key, size_t count)
+{
+    const struct token *first = &tape->tokens[key];
+    if (count < 2 || first->prefix != tape->tokens[next_key(tape, key)].prefix) {
+        return 0;
+    }
+    struct text shared = token_text(tape, first);
+    for (size_t i = 1; i < count; i++) {
+        key = next_key(tape, key);
+        struct text text = token_text(tape, &tape->tokens[key]);
+        size_t same = 0;
+        uint64_t difference = 0;
+        shared.size = text.size < shared.size ? text.size : shared.size;
+        while (same < shared.size && (difference = load_word(shared.data + same) ^ load_word(text.data + same)) == 0) {
+            same += sizeof difference;
+        }
+        same += difference != 0 ? (size_t)__builtin_ctzll(difference) / 8 : 0;
+        shared.size = same < shared.size ? same : shared.size;
+    }
+    return shared.size;
+}
+
 /* Places each key by counting the smaller prefixes, which has no branch to mispredict. Keys with
  * one prefix stay in source order. Returns whether there were any. */
 static bool sort_by_prefix(const struct tape *tape, uint32_t key, size_t count, uint32_t *run)
 {
     uint32_t keys[SORTED_MEMBERS_MAX];
     uint64_t prefixes[SORTED_MEMBERS_MAX];
+    size_t skipped = shared_start(tape, key, count);
     for (size_t i = 0; i < count; i++, key = next_key(tape, key)) {
+        const struct token *token = &tape->tokens[key];
         keys[i] = key;
-        prefixes[i] = tape->tokens[key].prefix;
+        prefixes[i] = skipped == 0 ? token->prefix : key_prefix(text_after(token_text(tape, token), skipped));
     }
     uint64_t taken = 0;
     bool tied = false;

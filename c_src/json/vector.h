@@ -23,6 +23,7 @@ static inline bool is_string_stop(char c)
 #include <emmintrin.h>
 
 #define SCANNER_PATH "sse2"
+#define HAS_VECTORS
 
 typedef unsigned char block __attribute__((vector_size(16)));
 
@@ -50,7 +51,15 @@ static inline uint64_t string_stops(const char *at)
     return block_string_stops(block_load(at)) | block_string_stops(block_load(at + 16)) << 16;
 }
 
-/* How many bytes come before the first of those. */
+/* A bit for each of the next STOPS_WINDOW bytes that is `a` or `b`. */
+static inline uint32_t window_marks(const char *at, unsigned char a, unsigned char b)
+{
+    block low = block_load(at);
+    block high = block_load(at + 16);
+    return block_mask((block)((low == a) | (low == b))) | block_mask((block)((high == a) | (high == b))) << 16;
+}
+
+/* How many bytes come before the next quote, backslash or control character. */
 static inline size_t plain_run(const char *at)
 {
     for (size_t size = 0;; size += sizeof(block)) {

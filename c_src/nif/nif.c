@@ -102,12 +102,28 @@ static ERL_NIF_TERM parse(ErlNifEnv *env, int argc, const ERL_NIF_TERM *argv)
     if (!start_brief_job(env, argv, &job)) {
         return enif_make_badarg(env);
     }
+    /* Keys hardly repeat within one small message. */
+    job.builder.cache_credit = raw.size > 4 * KIB ? KEY_CACHE_CREDIT : 0;
     if (raw.size > BYTES_PER_CALL || !run_job(&job, is_binary ? &raw : NULL, &row, &work)) {
         return enif_schedule_nif(env, "parse", ERL_NIF_DIRTY_JOB_CPU_BOUND, parse_large, argc,
                                  argv);
     }
     report_work(env, work);
     return row;
+}
+
+/* The binary at the head of a list, whose start is fetched while the one before it is parsed. */
+static bool take_text(ErlNifEnv *env, ERL_NIF_TERM list, struct text *text, ERL_NIF_TERM *tail)
+{
+    enum { CACHE_LINE = 64, LINES_FETCHED = 8 };
+    ERL_NIF_TERM head = 0;
+    if (!enif_get_list_cell(env, list, &head, tail) || !get_text(env, head, text)) {
+        return false;
+    }
+    for (size_t i = 0; i < LINES_FETCHED; i++) {
+        __builtin_prefetch(text->data + (i * CACHE_LINE < text->size ? i * CACHE_LINE : 0));
+    }
+    return true;
 }
 
 /* Takes binaries off the list while they fit one call, and returns {Rest, Rows} with their rows
@@ -121,13 +137,17 @@ static ERL_NIF_TERM parse_some(ErlNifEnv *env, int argc, const ERL_NIF_TERM *arg
     }
     ERL_NIF_TERM rest = argv[INPUT];
     ERL_NIF_TERM rows = argv[ACCUMULATOR];
-    ERL_NIF_TERM head = 0;
-    ERL_NIF_TERM tail = 0;
+    ERL_NIF_TERM after = 0;
     ERL_NIF_TERM row = 0;
-    struct text raw;
+    struct text next;
     size_t work = 0;
-    while (enif_get_list_cell(env, rest, &head, &tail) && get_text(env, head, &raw) &&
-           work + raw.size <= BYTES_PER_CALL && run_job(&job, &raw, &row, &work)) {
+    for (bool has_next = take_text(env, rest, &next, &after); has_next;) {
+        struct text raw = next;
+        ERL_NIF_TERM tail = after;
+        has_next = take_text(env, tail, &next, &after);
+        if (work + raw.size > BYTES_PER_CALL || !run_job(&job, &raw, &row, &work)) {
+            break;
+        }
         rows = enif_make_list_cell(env, row, rows);
         rest = tail;
         work += BYTES_PER_MESSAGE;

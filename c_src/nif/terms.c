@@ -1,5 +1,6 @@
 #include "nif/terms.h"
 
+#include "base/hash.h"
 #include "term/result.h"
 #include "term/write.h"
 #include "json/number.h"
@@ -72,27 +73,36 @@ static ERL_NIF_TERM build_big_integer(struct builder *b, const struct token *val
     return term;
 }
 
-static inline ERL_NIF_TERM build_key(const struct builder *b, const struct token *key)
+static inline ERL_NIF_TERM build_key(struct builder *b, const struct token *key)
 {
     if (key->flags & TOKEN_DECLARED) {
         return b->vocabulary->names[key->name];
     }
     struct workspace *workspace = b->workspace;
     struct text text = token_text(&workspace->tape, key);
+    if (b->cache_credit <= 0) {
+        return build_binary(b->env, text);
+    }
+    b->cache_credit++;
     /* The last eight bytes, or zero when the prefix has them all. The two settle most comparisons
      * with no branch on the key's size. */
     uint64_t suffix = load_word(text.data + text.size - 8) & (0 - (uint64_t)(text.size > 8));
     uint64_t mixed = key->prefix + suffix;
-    uint64_t hash = (mixed ^ mixed >> 29) * UINT64_C(0x9E3779B97F4A7C15);
+    for (size_t at = 8; at + 8 < text.size; at += 8) {
+        mixed = mixed * HASH_SPREADER + load_word(text.data + at);
+    }
+    uint64_t hash = (mixed ^ mixed >> 29) * HASH_SPREADER;
     struct cached_key *cached = &workspace->keys[hash >> (64 - KEY_CACHE_BITS)];
     if (cached->call != workspace->call || cached->prefix != key->prefix ||
         cached->suffix != suffix || cached->text.size != text.size ||
         (text.size > 16 && !key_rest_equal(text, cached->text))) {
         void *bytes = enif_make_new_binary(b->env, text.size, &cached->term);
-        cached->text = (struct text){memcpy(bytes, text.data, text.size), text.size};
+        text_copy(bytes, text);
+        cached->text = (struct text){bytes, text.size};
         cached->prefix = key->prefix;
         cached->suffix = suffix;
         cached->call = workspace->call;
+        b->cache_credit -= 2;
     }
     return cached->term;
 }

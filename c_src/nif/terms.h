@@ -32,7 +32,8 @@ bool vocabulary_make(ErlNifEnv *env, const struct normalizer *normalizer, struct
                      struct vocabulary *vocabulary);
 
 enum {
-    KEY_CACHE_BITS = 10
+    KEY_CACHE_BITS = 10,
+    KEY_CACHE_CREDIT = 200,
 };
 
 struct cached_key {
@@ -62,6 +63,8 @@ struct builder {
     const struct atoms *atoms;
     const struct vocabulary *vocabulary;
     struct workspace *workspace;
+    /* The cache of keys is used until its misses outnumber its hits by this much. */
+    ptrdiff_t cache_credit;
     bool failed;
 };
 
@@ -76,7 +79,7 @@ ERL_NIF_TERM build_error(const struct builder *builder, const struct error *erro
 static inline ERL_NIF_TERM build_binary(ErlNifEnv *env, struct text text)
 {
     ERL_NIF_TERM term = 0;
-    memcpy(enif_make_new_binary(env, text.size, &term), text.data, text.size);
+    text_copy(enif_make_new_binary(env, text.size, &term), text);
     return term;
 }
 

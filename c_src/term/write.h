@@ -28,7 +28,7 @@ static inline void etf_write(struct buf *out, uint8_t tag, uint64_t number, size
         out->size += total;
         at[0] = (char)tag;
         put_big_endian(at + 1, number, size);
-        memcpy(at + 1 + size, bytes.data, bytes.size);
+        text_copy(at + 1 + size, bytes);
     }
 }
 

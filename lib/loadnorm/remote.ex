@@ -11,6 +11,8 @@ defmodule Loadnorm.Remote do
   @batches_in_flight 8
   @bytes_per_message 192
   @read_ahead_bytes 256 * 1024
+  @long_list 4096
+  @frame_garbage_words 4_000_000
 
   # The other side would refuse it too, but only after it was sent, and a frame has room for 4 GiB.
   @max_request_bytes 256 * 1024 * 1024
@@ -31,7 +33,19 @@ defmodule Loadnorm.Remote do
   end
 
   @spec parse_many(list(), Options.t()) :: [Loadnorm.result()]
-  def parse_many(raws, options), do: exchange(raws, [], options, [])
+  def parse_many(raws, options) when length(raws) < @long_list, do: exchange(raws, [], options, [])
+
+  # Frames that outlive two garbage collections make the VM do a full one, which copies every result
+  # so far, for each few hundred kilobytes of them.
+  def parse_many(raws, options) do
+    own = Process.flag(:min_bin_vheap_size, @frame_garbage_words)
+
+    try do
+      exchange(raws, [], options, [])
+    after
+      Process.flag(:min_bin_vheap_size, own)
+    end
+  end
 
   @spec stream(Enumerable.t(), Options.t()) :: Enumerable.t()
   def stream(raws, options) do
