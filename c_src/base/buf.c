@@ -60,15 +60,6 @@ void buf_append_decimal(struct buf *buf, int64_t value)
     char *end = digits + sizeof digits;
     char *start = end;
     uint64_t rest = value < 0 ? 0 - (uint64_t)value : (uint64_t)value;
-    /* Four digits for each long division, which the next one has to wait for. */
-    for (; rest >= 10000; rest /= 10000) {
-        unsigned four = (unsigned)(rest % 10000);
-        start -= 4;
-        start[0] = (char)('0' + four / 1000);
-        start[1] = (char)('0' + four / 100 % 10);
-        start[2] = (char)('0' + four / 10 % 10);
-        start[3] = (char)('0' + four % 10);
-    }
     do {
         *--start = (char)('0' + rest % 10);
         rest /= 10;

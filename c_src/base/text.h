@@ -150,7 +150,10 @@ struct shown text_show(struct text text);
  * vary, guessing those wrong costs more than moving some bytes several times. */
 static inline void text_copy(void *to, struct text text)
 {
-    enum { STEP = 4, SHORT = 32 };
+    enum {
+        STEP = 4,
+        SHORT = 32
+    };
     if (text.size < STEP || text.size > SHORT) {
         memcpy(to, text.data, text.size);
         return;

@@ -47,13 +47,15 @@ static inline bool skim_window(struct extent *extent, const char *at)
         in_string ^= in_string << shift;
     }
     size_t depth = extent->depth;
-    for (uint32_t closers = window_marks(at, '}', ']') & ~in_string; closers != 0 && depth > 0; closers &= closers - 1) {
+    for (uint32_t closers = window_marks(at, '}', ']') & ~in_string; closers != 0 && depth > 0;
+         closers &= closers - 1) {
         depth--;
     }
     if (depth == 0 || extent->escaped || (window_marks(at, '\\', '\n') & in_string) != 0) {
         return false;
     }
-    for (uint32_t openers = window_marks(at, '{', '[') & ~in_string; openers != 0; openers &= openers - 1) {
+    for (uint32_t openers = window_marks(at, '{', '[') & ~in_string; openers != 0;
+         openers &= openers - 1) {
         depth++;
     }
     extent->depth = depth;

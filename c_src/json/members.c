@@ -42,7 +42,8 @@ static size_t shared_start(const struct tape *tape, uint32_t key, size_t count)
         size_t same = 0;
         uint64_t difference = 0;
         shared.size = text.size < shared.size ? text.size : shared.size;
-        while (same < shared.size && (difference = load_word(shared.data + same) ^ load_word(text.data + same)) == 0) {
+        while (same < shared.size &&
+               (difference = load_word(shared.data + same) ^ load_word(text.data + same)) == 0) {
             same += sizeof difference;
         }
         same += difference != 0 ? (size_t)__builtin_ctzll(difference) / 8 : 0;
@@ -61,7 +62,8 @@ static bool sort_by_prefix(const struct tape *tape, uint32_t key, size_t count, 
     for (size_t i = 0; i < count; i++, key = next_key(tape, key)) {
         const struct token *token = &tape->tokens[key];
         keys[i] = key;
-        prefixes[i] = skipped == 0 ? token->prefix : key_prefix(text_after(token_text(tape, token), skipped));
+        prefixes[i] =
+            skipped == 0 ? token->prefix : key_prefix(text_after(token_text(tape, token), skipped));
     }
     uint64_t taken = 0;
     bool tied = false;

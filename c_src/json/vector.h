@@ -56,7 +56,8 @@ static inline uint32_t window_marks(const char *at, unsigned char a, unsigned ch
 {
     block low = block_load(at);
     block high = block_load(at + 16);
-    return block_mask((block)((low == a) | (low == b))) | block_mask((block)((high == a) | (high == b))) << 16;
+    return block_mask((block)((low == a) | (low == b))) |
+           block_mask((block)((high == a) | (high == b))) << 16;
 }
 
 /* How many bytes come before the next quote, backslash or control character. */

@@ -69,7 +69,10 @@ bool job_start(ErlNifEnv *env, const ERL_NIF_TERM *argv, struct workspace *works
         !get_selection(env, library, argv[JOB_SELECTOR], &selection)) {
         return false;
     }
-    job->builder = (struct builder){.env = env, .atoms = &library->atoms, .workspace = workspace, .cache_credit = KEY_CACHE_CREDIT};
+    job->builder = (struct builder){.env = env,
+                                    .atoms = &library->atoms,
+                                    .workspace = workspace,
+                                    .cache_credit = KEY_CACHE_CREDIT};
     job->normalizer = NULL;
     if (workspace == NULL) {
         error_out_of_memory(&job->error);

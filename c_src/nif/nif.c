@@ -115,7 +115,10 @@ static ERL_NIF_TERM parse(ErlNifEnv *env, int argc, const ERL_NIF_TERM *argv)
 /* The binary at the head of a list, whose start is fetched while the one before it is parsed. */
 static bool take_text(ErlNifEnv *env, ERL_NIF_TERM list, struct text *text, ERL_NIF_TERM *tail)
 {
-    enum { CACHE_LINE = 64, LINES_FETCHED = 8 };
+    enum {
+        CACHE_LINE = 64,
+        LINES_FETCHED = 8
+    };
     ERL_NIF_TERM head = 0;
     if (!enif_get_list_cell(env, list, &head, tail) || !get_text(env, head, text)) {
         return false;

@@ -33,7 +33,8 @@ defmodule Loadnorm.Remote do
   end
 
   @spec parse_many(list(), Options.t()) :: [Loadnorm.result()]
-  def parse_many(raws, options) when length(raws) < @long_list, do: exchange(raws, [], options, [])
+  def parse_many(raws, options) when length(raws) < @long_list,
+    do: exchange(raws, [], options, [])
 
   # Frames that outlive two garbage collections make the VM do a full one, which copies every result
   # so far, for each few hundred kilobytes of them.

@@ -1,6 +1,7 @@
 #include "support.h"
 
 #include "base/bounds.h"
+#include "input/extent.h"
 #include "input/split.h"
 
 #include <errno.h>
@@ -152,12 +153,38 @@ static void memory_is_bounded_by_the_limit(void **state)
     }
 }
 
+static void a_value_ends_alike_in_one_piece_and_byte_by_byte(void **state)
+{
+    static const char *const parts[] = {"\"", "\"a]\"", "\"{ plain text \"", "{",     "[", "}", "]",
+                                        "\\", "\n",     "1, 2, 3, ",         "[[[]]]"};
+    random_seed(3);
+    for (size_t round = 0; round < 20000; round++) {
+        char bytes[1024] = "[[[";
+        struct text text = {bytes, strlen(bytes)};
+        for (size_t count = random_below(60); count > 0; count--) {
+            const char *part = parts[random_below(COUNT_OF(parts))];
+            text.size = (size_t)(stpcpy(bytes + text.size, part) - bytes);
+        }
+        struct extent whole = {0};
+        struct extent bytewise = {0};
+        size_t size = 0;
+        while (size < text.size && !bytewise.complete) {
+            const char padded[64] = {bytes[size++]};
+            extent_measure(&bytewise, (struct text){padded, 1});
+        }
+        assert_int_equal(extent_measure(&whole, text), size);
+        assert_int_equal(whole.depth, bytewise.depth);
+        assert_int_equal(extent_is_closed(&whole), extent_is_closed(&bytewise));
+    }
+}
+
 int split_tests(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(json_lines),
         cmocka_unit_test(values),
         cmocka_unit_test(arrays),
+        cmocka_unit_test(a_value_ends_alike_in_one_piece_and_byte_by_byte),
         cmocka_unit_test(other_encodings_are_named),
         cmocka_unit_test(a_read_error_gives_no_partial_message),
         cmocka_unit_test(memory_is_bounded_by_the_limit),
