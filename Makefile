@@ -2,7 +2,9 @@
 # make demo        the C node at work on an example file
 # make test        every test
 # make lint        formatters, clang-tidy, sanitizers, warnings as errors and Dialyzer
+# make install     under PREFIX and DESTDIR; also uninstall, and dist for a source tarball
 # make bench       speed beside the peers
+# make fuzz        each fuzzer for FUZZ_SECONDS; also race for ThreadSanitizer, and soak for leaks
 # make format      rewrites the sources in the project's style
 # make setup GOAL  installs the Debian packages that GOAL lacks, then makes it
 
@@ -10,6 +12,8 @@ CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wstrict-prototypes
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 BUILD ?= build
+PREFIX ?= /usr/local
+FUZZ_SECONDS ?= 300
 
 ifneq ($(filter setup,$(MAKECMDGOALS)),)
 
@@ -49,7 +53,8 @@ C_TESTS := $(wildcard test/c/*.c)
 C_FILES := $(wildcard c_src/*/*.[ch] test/*/*.[ch])
 
 LANGUAGE := -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -Ic_src -isystem '$(ERL_ROOT)/usr/include'
-COMPILE := $(CC) $(LANGUAGE) $(WARNINGS) -pthread -fPIC -fvisibility=hidden $(CPPFLAGS) $(CFLAGS)
+FLAGS := $(LANGUAGE) $(WARNINGS) -pthread -fPIC -fvisibility=hidden $(CPPFLAGS) $(CFLAGS)
+COMPILE := $(CC) $(FLAGS)
 LIBS := -linih -lyaml -lm
 PROGRAM_LIBS := $(if $(filter yes,$(KAFKA)),-lrdkafka) $(if $(filter yes,$(METRICS)),-lmicrohttpd)
 EI := '$(ERL_ROOT)/usr/lib/libei.a'
@@ -58,28 +63,32 @@ ifeq ($(shell uname -sm),Linux x86_64)
 EI += -Wl,--no-relax
 endif
 
-.PHONY: all demo test test-c test-elixir lint sanitize tidy bench format clean
+.PHONY: all demo test test-c test-elixir lint sanitize race tidy fuzz fuzz-seeds bench soak format \
+	install uninstall dist clean
 .DELETE_ON_ERROR:
 
 all: priv/loadnorm priv/loadnorm_nif.so
 
-# Each flavour compiles the sources into a folder of its own, with its own flags.
+# Each flavour compiles the sources into a folder of its own, with its own command.
 objects = $(2:%.c=$(BUILD)/$(1)/%.o)
 define flavour
 $(BUILD)/$(1)/%.o: %.c $(BUILD)/settings
 	@mkdir -p $$(@D)
-	@$$(COMPILE) $(2) -MMD -MP -c $$< -o $$@
+	@$(2) -MMD -MP -c $$< -o $$@
 $(BUILD)/$(1)/unit_tests: $(call objects,$(1),$(CORE) $(C_TESTS)) | needs-test
-	@$$(COMPILE) $(2) $$^ $$(LDFLAGS) $$(LIBS) -lcmocka -ljansson -o $$@
+	@$(2) $$^ $$(LDFLAGS) $$(LIBS) -lcmocka -ljansson -o $$@
 $(BUILD)/$(1)/loadnorm: $(call objects,$(1),$(PROGRAM))
-	@$$(COMPILE) $(2) $$^ $$(LDFLAGS) $$(EI) $$(LIBS) $$(PROGRAM_LIBS) -o $$@
+	@$(2) $$^ $$(LDFLAGS) $$(EI) $$(LIBS) $$(PROGRAM_LIBS) -o $$@
 $(call objects,$(1),$(C_TESTS)): | needs-test
 endef
-$(eval $(call flavour,vector,))
-$(eval $(call flavour,portable,-DLOADNORM_PORTABLE))
-$(eval $(call flavour,strict,-Werror))
-$(eval $(call flavour,sanitized-vector,$(SANITIZERS)))
-$(eval $(call flavour,sanitized-portable,$(SANITIZERS) -DLOADNORM_PORTABLE -Werror))
+FUZZ_COMPILE := clang $(FLAGS) $(SANITIZERS) -fsanitize=fuzzer-no-link -Werror
+$(eval $(call flavour,vector,$$(COMPILE)))
+$(eval $(call flavour,portable,$$(COMPILE) -DLOADNORM_PORTABLE))
+$(eval $(call flavour,strict,$$(COMPILE) -Werror))
+$(eval $(call flavour,sanitized-vector,$$(COMPILE) $$(SANITIZERS)))
+$(eval $(call flavour,sanitized-portable,$$(COMPILE) $$(SANITIZERS) -DLOADNORM_PORTABLE -Werror))
+$(eval $(call flavour,race,$$(COMPILE) -fsanitize=thread))
+$(eval $(call flavour,fuzz,$$(FUZZ_COMPILE)))
 
 $(BUILD)/vector/loadnorm_nif.so: $(call objects,vector,$(NIF))
 	@$(COMPILE) -shared $^ $(LDFLAGS) $(LIBS) -o $@
@@ -102,7 +111,7 @@ $(BUILD)/settings: needs-all
 	@echo $(COMPILE) $(LDFLAGS) $(PROGRAM_LIBS) '$(ERL_ROOT)'/erts-* > $@.new
 	@cmp -s $@.new $@ && rm $@.new || mv $@.new $@
 
-NEEDS := $(addprefix needs-,all demo kafka test lint bench)
+NEEDS := $(addprefix needs-,all demo kafka test lint fuzz bench)
 .PHONY: $(NEEDS)
 $(NEEDS): needs-%:
 	@scripts/packages check $*
@@ -127,6 +136,31 @@ sanitize: $(BUILD)/sanitized-vector/unit_tests $(BUILD)/sanitized-portable/unit_
 	LOADNORM_PROGRAM=$(BUILD)/sanitized-vector/loadnorm scripts/isolated \
 		mix test --only program --warnings-as-errors
 
+# librdkafka is not instrumented, so the tests that use it are left out.
+race: export TSAN_OPTIONS := exitcode=99 halt_on_error=1
+race: $(BUILD)/race/loadnorm all needs-test
+	LOADNORM_PROGRAM=$< scripts/isolated mix test --only program \
+		$(filter-out test/kafka%,$(wildcard test/*_test.exs))
+
+FUZZERS := $(notdir $(wildcard test/fuzz/seeds/*))
+FUZZED := $(call objects,fuzz,$(filter-out %/main.c,$(PROGRAM)) test/fuzz/support.c)
+$(FUZZED): | needs-fuzz
+$(FUZZERS:%=$(BUILD)/fuzz/%): $(BUILD)/fuzz/%: $(BUILD)/fuzz/test/fuzz/%.o $(FUZZED)
+	@$(FUZZ_COMPILE) -fsanitize=fuzzer $^ $(LDFLAGS) $(EI) $(LIBS) $(PROGRAM_LIBS) -o $@
+
+# What a fuzzer finds stays in the build folder. An input that fails belongs among the seeds.
+.PHONY: $(FUZZERS:%=fuzz-%)
+fuzz: $(FUZZERS:%=fuzz-%)
+$(FUZZERS:%=fuzz-%): fuzz-%: $(BUILD)/fuzz/%
+	@mkdir -p $<.found
+	$< -max_total_time=$(FUZZ_SECONDS) -timeout=5 -verbosity=0 -print_final_stats=1 \
+		-artifact_prefix=$<. $<.found test/fuzz/seeds/$*
+
+fuzz-seeds: $(FUZZERS:%=$(BUILD)/fuzz/%)
+	@set -e; for name in $(FUZZERS); do \
+		$(BUILD)/fuzz/$$name test/fuzz/seeds/$$name/* 2> $(BUILD)/fuzz/log || { cat $(BUILD)/fuzz/log; false; }; \
+	done
+
 TIDY := $(addprefix tidy/,$(filter %.c,$(C_FILES)))
 .PHONY: $(TIDY)
 tidy: $(TIDY) needs-lint
@@ -134,7 +168,7 @@ tidy: $(TIDY) needs-lint
 $(TIDY): tidy/%: needs-lint
 	@clang-tidy --quiet $* -- $(LANGUAGE) 2>/dev/null
 
-lint: tidy sanitize $(call objects,strict,$(filter %.c,$(C_FILES))) needs-lint
+lint: tidy sanitize fuzz-seeds $(call objects,strict,$(filter %.c,$(C_FILES))) needs-lint
 	@clang-format --dry-run --Werror $(C_FILES)
 	mix format --check-formatted
 	MIX_ENV=test mix compile --force --warnings-as-errors
@@ -145,6 +179,32 @@ lint: tidy sanitize $(call objects,strict,$(filter %.c,$(C_FILES))) needs-lint
 bench: all $(BUILD)/mock_kafka needs-bench
 	@MIX_ENV=prod mix compile
 	@scripts/isolated elixir -pa _build/prod/lib/loadnorm/ebin bench/run.exs $(BENCH)
+
+soak: all needs-demo
+	@scripts/isolated mix run test/soak/run.exs
+
+DOCS := $(DESTDIR)$(PREFIX)/share/doc/loadnorm
+INSTALLED := bin/loadnorm share/man/man1/loadnorm.1 share/bash-completion/completions/loadnorm
+
+install: priv/loadnorm
+	@packaging/manual-page $< > $(BUILD)/loadnorm.1
+	@sed 's|@PREFIX@|$(PREFIX)|' packaging/loadnorm.service > $(BUILD)/loadnorm.service
+	install -D $< '$(DESTDIR)$(PREFIX)/$(word 1,$(INSTALLED))'
+	install -D -m 644 $(BUILD)/loadnorm.1 '$(DESTDIR)$(PREFIX)/$(word 2,$(INSTALLED))'
+	install -D -m 644 packaging/completion.bash '$(DESTDIR)$(PREFIX)/$(word 3,$(INSTALLED))'
+	install -D -m 644 -t '$(DOCS)' README.md CHANGELOG.md LICENSE $(BUILD)/loadnorm.service
+	install -D -m 644 -t '$(DOCS)/docs' docs/*.md
+
+uninstall:
+	rm -f $(INSTALLED:%='$(DESTDIR)$(PREFIX)/%')
+	rm -rf '$(DOCS)'
+
+DIST := loadnorm-$(shell sed -n 's/.*"\(.*\)"/\1/p' c_src/base/version.h)
+
+# Of the last commit.
+dist:
+	@mkdir -p $(BUILD)
+	git archive --prefix=$(DIST)/ --output=$(BUILD)/$(DIST).tar.gz HEAD
 
 format: needs-lint
 	@clang-format -i $(C_FILES)

@@ -43,7 +43,29 @@ defmodule Loadnorm.MixProject do
       description: "Raw JSON messages to validated, typed structs, in C.",
       compilers: [:loadnorm] ++ Mix.compilers(),
       elixirc_paths: if(Mix.env() == :test, do: ["lib", "test/support"], else: ["lib"]),
-      deps: []
+      # Named only for `MIX_ENV=docs mix docs`, so that nothing else needs Hex.
+      deps: if(Mix.env() == :docs, do: [{:ex_doc, "~> 0.34", runtime: false}], else: []),
+      package: package(),
+      docs: docs()
+    ]
+  end
+
+  defp package do
+    [
+      licenses: ["MIT"],
+      links: %{},
+      build_tools: ["mix", "make"],
+      files:
+        ~w(mix.exs Makefile README.md CHANGELOG.md LICENSE .formatter.exs) ++
+          ~w(c_src lib priv/schemas scripts packaging docs examples config/config.ini)
+    ]
+  end
+
+  defp docs do
+    [
+      main: "readme",
+      extras: ["README.md" | Path.wildcard("docs/*.md")] ++ ["CHANGELOG.md", "LICENSE"],
+      groups_for_modules: [Flows: ~r/Loadnorm\.Flow/]
     ]
   end
 

@@ -9,28 +9,30 @@ defmodule Loadnorm.BuildTest do
   @moduletag :tmp_dir
   @moduletag timeout: 300_000
 
+  @commit "git init -q && git add . && git -c user.name=test -c user.email=test@example.org commit -qm Copy"
+
+  # Only what a Hex package would have.
   setup %{tmp_dir: folder} do
     copy = Path.join(folder, "loadnorm")
-    File.mkdir_p!(Path.join(copy, "priv"))
+    for part <- ~w(priv config), do: File.mkdir_p!(Path.join(copy, part))
 
-    for part <- ~w(Makefile mix.exs c_src config examples lib scripts priv/schemas),
+    for part <- Mix.Project.config()[:package][:files],
         do: File.cp_r!(part, Path.join(copy, part))
 
     %{copy: copy}
   end
 
   defp succeed(line, folder) do
-    result = Program.shell("unset MIX_ENV MAKEFLAGS MAKELEVEL; #{line}", folder)
+    result =
+      Program.shell("unset MIX_ENV MAKEFLAGS MAKELEVEL; export CFLAGS=-O0; #{line}", folder)
+
     assert result.status == 0, result.out <> result.err
     result
   end
 
-  test "a project that depends on this one by git keeps its own struct", context do
-    succeed(
-      "git init -q && git add . && git -c user.name=test -c user.email=test@example.org commit -qm Copy",
-      context.copy
-    )
-
+  test "a project that depends on this one by git keeps its own struct, also in a release",
+       context do
+    succeed(@commit, context.copy)
     host = Path.join(context.tmp_dir, "the host")
     File.mkdir_p!(Path.join(host, "lib"))
 
@@ -58,6 +60,61 @@ defmodule Loadnorm.BuildTest do
     assert %{out: out, err: err} = succeed("mix deps.get && mix compile && mix run try.exs", host)
     assert out =~ ~r/^delete_asset$/m
     refute out <> err =~ "warning"
+
+    succeed(
+      "mix release --path full && LOADNORM_KAFKA=no LOADNORM_METRICS=no mix release --path bare",
+      host
+    )
+
+    moved = Path.join(context.tmp_dir, "moved")
+    succeed("mkdir ../moved && mv full bare try.exs ../moved && rm -rf ../loadnorm ./*", host)
+
+    for {release, has_libraries?} <- [full: true, bare: false] do
+      assert succeed(~s[#{release}/bin/host eval 'Code.eval_file("try.exs")'], moved).out ==
+               "delete_asset\n"
+
+      libraries = succeed("ldd #{release}/lib/loadnorm-*/priv/loadnorm", moved).out
+      assert libraries =~ ~r/rdkafka|microhttpd/ == has_libraries?
+    end
+  end
+
+  test "the tarball builds and installs, with a manual page, completion and a unit", context do
+    succeed("#{@commit} && make dist && tar -xzf build/loadnorm-*.tar.gz -C ..", context.copy)
+    make = ~S|make -C loadnorm-[0-9]* -j2 PREFIX=/opt/n DESTDIR="$PWD/stage"|
+    succeed("#{make} install", context.tmp_dir)
+    prefix = Path.join(context.tmp_dir, "stage/opt/n")
+    program = "'#{prefix}/bin/loadnorm'"
+
+    assert succeed("cd /; echo '#{deletion()}' | #{program} normalize", prefix).out =~
+             "delete_asset"
+
+    assert %{out: page, err: ""} =
+             succeed("groff -man -ww -Tascii -P-cbou share/man/man1/loadnorm.1", prefix)
+
+    assert page =~ ~r/loadnorm route .*-c, --config FILE\s+the config/s
+
+    assert File.read!("#{prefix}/share/doc/loadnorm/loadnorm.service") =~
+             "ExecStart=/opt/n/bin/loadnorm run"
+
+    for {words, expected} <- [
+          {"rep", "replay"},
+          {"normalize --thr", "--threads"},
+          {"normalize --co", "--config"},
+          {"schema show lev", "leverege"},
+          {"run -c #{altworx_config()} rea", altworx_pipeline()}
+        ] do
+      write!(prefix, "complete", """
+      . share/bash-completion/completions/loadnorm
+      COMP_WORDS=(bin/loadnorm #{words})
+      COMP_CWORD=$((${#COMP_WORDS[@]} - 1))
+      _loadnorm bin/loadnorm "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"
+      rm complete; echo "${COMPREPLY[@]}"
+      """)
+
+      assert succeed("bash complete", prefix).out == expected <> "\n"
+    end
+
+    assert succeed("#{make} uninstall >&2 && find stage -type f", context.tmp_dir).out == ""
   end
 
   test "the demo prints structs and a rejection", %{copy: copy} do

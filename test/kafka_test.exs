@@ -154,7 +154,7 @@ defmodule Loadnorm.KafkaTest do
 
     for {property, complaint} <- [
           {"acks = 1", ~s("acks" must be all)},
-          {"lingr.ms = 1", ~s(No such configuration property: "lingr.ms")}
+          {"lingr.ms = 1", "librdkafka has no such property"}
         ] do
       Kafka.configure(kafka, "", property)
       assert %{status: 2, err: "loadnorm: config.ini:10: " <> err} = loadnorm(folder, "check")

@@ -82,6 +82,19 @@ defmodule Loadnorm.NodeProgramTest do
     assert {:flood, [_ | _]} = RawPeer.next_reply(deaf)
   end
 
+  test "connections and handshakes are bounded", context do
+    node = start_node(context)
+    [oldest | silent] = for _ <- 1..257, do: RawPeer.open(node.tcp)
+    assert :gen_tcp.recv(oldest, 0, 5000) == {:error, :closed}
+    Enum.each(silent, &:gen_tcp.close/1)
+    Program.await(fn -> length(File.ls!("/proc/#{node.os_pid}/task")) == 1 end)
+
+    [first | _] = for _ <- 1..900, do: elem({:ok, _} = RawPeer.connect(node.tcp, "secret"), 1)
+    assert :gen_tcp.recv(RawPeer.open(node.tcp), 0, 5000) == {:error, :closed}
+    :ok = :gen_tcp.send(first, RawPeer.call(:tag, @parse))
+    assert {:tag, {:ok, _message}} = RawPeer.next_reply(first)
+  end
+
   test "frames that make no sense are passed over", context do
     socket = context |> start_node() |> connect()
     whole = IO.iodata_to_binary(RawPeer.call_bytes(:cut, @parse))

@@ -127,21 +127,6 @@ defmodule Loadnorm.SchemaTest do
     assert Program.shell(command, folder).err =~ ~s[fields left out: "x" (2)]
   end
 
-  test "the manual's example runs, from an empty file to structs", %{tmp_dir: folder} do
-    [_before, example | _rest] = String.split(File.read!("docs/schemas.md"), "\n## ")
-    blocks = for [_, kind, code] <- Regex.scan(~r/```(\w+)\n(.*?)```/s, example), do: {kind, code}
-    assert Enum.map(blocks, &elem(&1, 0)) == ~w(yaml sh elixir ini elixir)
-
-    for {kind, code} <- blocks do
-      case kind do
-        "yaml" -> write!(folder, "doors.yaml", code)
-        "ini" -> write!(folder, "config.ini", code)
-        "sh" -> assert %{status: 0} = Program.shell("set -e\n" <> code, folder)
-        "elixir" -> File.cd!(folder, fn -> Code.eval_string(code) end)
-      end
-    end
-  end
-
   test "schema lists the built-in ones, and shows fields at every depth", %{tmp_dir: folder} do
     assert Program.shell("loadnorm schema list", folder).out =~ ~r/^leverege +12 types$/m
     assert %{status: 0, out: table} = Program.shell("loadnorm schema show leverege", folder)

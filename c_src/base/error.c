@@ -64,8 +64,12 @@ void error_out_of_memory(struct error *error)
 
 void error_too_large(struct error *error, const char *what, uint64_t size, size_t limit)
 {
-    error_set(error, ERROR_TOO_LARGE, NO_OFFSET,
-              "Expected %s of at most %zu bytes, found %" PRIu64 ".", what, limit, size);
+    char found[24] = "more";
+    if (size != UNKNOWN_SIZE) {
+        (void)snprintf(found, sizeof found, "%" PRIu64, size);
+    }
+    error_set(error, ERROR_TOO_LARGE, NO_OFFSET, "Expected %s of at most %zu bytes, found %s.",
+              what, limit, found);
 }
 
 void error_too_deep(struct error *error, size_t offset)

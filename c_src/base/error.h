@@ -49,6 +49,8 @@ void error_set_path(struct error *error, const char *path);
 /* No fault of the message, so it has the code that tells callers to try again. */
 void error_out_of_memory(struct error *error);
 
+#define UNKNOWN_SIZE UINT64_MAX
+
 void error_too_large(struct error *error, const char *what, uint64_t size, size_t limit);
 void error_too_deep(struct error *error, size_t offset);
 void error_not_iodata(struct error *error);

@@ -111,7 +111,7 @@ void chunk_work(struct chunk *chunk, struct examiner *examiner)
          at += sizeof(struct piece)) {
         struct piece piece;
         memcpy(&piece, chunk->pieces.data + at, sizeof piece);
-        piece.bytes.data = piece.size == piece.bytes.size ? bytes.data : NULL;
+        piece.bytes.data = piece.bytes.data != NULL ? bytes.data : NULL;
         bytes = text_after(bytes, piece.bytes.size);
         chunk_process(chunk, examiner, &piece);
     }

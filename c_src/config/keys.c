@@ -107,9 +107,12 @@ bool settings_collect(const struct loader *loader, const struct section *section
         } else if (others != NULL && !nearest_is_slip(&nearest) && is_plain_key(entry->key)) {
             taken = add_other(loader, entry, &others);
         } else {
+            /* What follows a space may be a password that has lost its "=". */
+            struct text word = {entry->key, strcspn(entry->key, " \t")};
             problem_at(loader->problem, loader->config->file, entry->line,
-                       "unknown key \"%s\" in [%s]%s", text_show(nearest.given).string,
-                       section->name, nearest_hint(&nearest).string);
+                       "unknown key \"%s%s\" in [%s]%s", text_show(word).string,
+                       word.size < nearest.given.size ? " ..." : "", section->name,
+                       nearest_hint(&nearest).string);
         }
         if (!taken) {
             return false;

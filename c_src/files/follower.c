@@ -2,6 +2,7 @@
 
 #include "base/bounds.h"
 #include "base/clock.h"
+#include "service/log.h"
 
 #include <inttypes.h>
 
@@ -134,10 +135,18 @@ static enum read_result fill_with_one_line(struct follower *follower, struct rec
          !topic_file_is_whole(&follower->file, start, &takes_last_line, problem))) {
         return READ_FAILED;
     }
+    bool is_too_long = (uint64_t)(end - start) > follower->reading->limit + strlen(UTF8_BOM "\r\n");
     if (!has_newline && !takes_last_line) {
+        static struct ration ration;
+        if (is_too_long) {
+            log_rationed(&ration,
+                         "%s: the line at byte %" PRId64
+                         " is past the size limit, and is refused when it ends",
+                         follower->file.path, start);
+        }
         return READ_IDLE;
     }
-    if ((uint64_t)(end - start) > follower->reading->limit + strlen(UTF8_BOM "\r\n")) {
+    if (is_too_long) {
         return pass_over(follower, end, has_newline, record, problem);
     }
     if (!load(follower, (size_t)(end - start), problem)) {

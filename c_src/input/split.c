@@ -1,6 +1,5 @@
 #include "input/split.h"
 
-#include "input/extent.h"
 #include "json/scan.h"
 
 #include <errno.h>
@@ -62,11 +61,9 @@ static size_t skip_blank_lines(struct splitter *splitter)
     }
 }
 
-/* The size of the line at the position, without its line feed. Of a line past the limit,
- * `discarded` bytes have been skipped by the time its end is found. */
-static size_t measure_line(struct splitter *splitter, uint64_t *discarded)
+/* The size of the line at the position, without its line feed, or some size past `most`. */
+static size_t measure_line(struct window *window, size_t most)
 {
-    struct window *window = &splitter->window;
     size_t searched = 0;
     do {
         struct text text = window_text(window);
@@ -75,14 +72,16 @@ static size_t measure_line(struct splitter *splitter, uint64_t *discarded)
             return (size_t)(end - text.data);
         }
         searched = text.size;
-        /* The last byte stays, since it may be the CR of a line ending. */
-        if (searched > splitter->limit + 1) {
-            window_skip(window, searched - 1);
-            *discarded += searched - 1;
-            searched = 1;
-        }
-    } while (window_extend(window));
+    } while (searched <= most && window_extend(window));
     return window_text(window).size;
+}
+
+static enum split_result refuse(struct splitter *splitter, struct piece *piece)
+{
+    splitter->is_in_refused = true;
+    splitter->refused_at = piece->start;
+    piece->bytes = (struct text){0};
+    return SPLIT_PIECE;
 }
 
 static enum split_result next_line(struct splitter *splitter, struct piece *piece)
@@ -92,15 +91,23 @@ static enum split_result next_line(struct splitter *splitter, struct piece *piec
         peek(window, skip_blank_lines(splitter)) == END_OF_STREAM) {
         return SPLIT_END;
     }
-    *piece = (struct piece){.start = window->position};
-    size_t size = measure_line(splitter, &piece->size);
-    struct text line = {window_text(window).data, size};
+    size_t size = measure_line(window, splitter->limit + strlen("\r"));
+    *piece = (struct piece){.bytes = {window_text(window).data, size}, .start = window->position};
+    piece->bytes.size -= text_ends_with(piece->bytes, "\r");
+    if (piece->bytes.size > splitter->limit) {
+        return refuse(splitter, piece);
+    }
     window_skip_line(window, size + (size < window_text(window).size));
-
-    line.size -= text_ends_with(line, "\r");
-    piece->size += line.size;
-    piece->bytes = piece->size <= splitter->limit ? line : (struct text){0};
     return SPLIT_PIECE;
+}
+
+static void pass_over_line(struct window *window)
+{
+    for (bool has_ended = false; !has_ended && window_holds(window, 1);) {
+        size_t size = measure_line(window, 0);
+        has_ended = size < window_text(window).size;
+        window_skip(window, size + has_ended);
+    }
 }
 
 /* Measures on from `size` bytes into the window, until the value or the stream ends or `most` is
@@ -135,26 +142,40 @@ static enum split_result next_value(struct splitter *splitter, struct piece *pie
     if (skip_gap(window) == END_OF_STREAM) {
         return SPLIT_END;
     }
-    struct extent extent = {0};
-    size_t size = measure_value(window, &extent, 0, splitter->limit);
+    splitter->extent = (struct extent){0};
+    size_t size = measure_value(window, &splitter->extent, 0, splitter->limit);
     /* A lost bracket makes one huge value of many, and the fault to report is the bracket. */
     if (size > splitter->limit &&
         starts_broken((struct text){window_text(window).data, splitter->limit})) {
         size = splitter->limit;
     }
-    *piece = (struct piece){
-        .bytes = {window_text(window).data, size}, .size = size, .start = window->position};
+    *piece = (struct piece){.bytes = {window_text(window).data, size}, .start = window->position};
     window_skip(window, size);
     if (size > splitter->limit) {
-        piece->bytes = (struct text){0};
-        while (!extent.complete && !window->ended) {
-            size = measure_value(window, &extent, 0, 0);
-            window_skip(window, size);
-            piece->size += size;
-        }
+        return refuse(splitter, piece);
     }
-    piece->unclosed = !extent_is_closed(&extent);
+    piece->unclosed = !extent_is_closed(&splitter->extent);
     return SPLIT_PIECE;
+}
+
+static bool pass_over_refused(struct splitter *splitter, struct problem *problem)
+{
+    struct window *window = &splitter->window;
+    splitter->is_in_refused = false;
+    if (splitter->layout == LAYOUT_LINES) {
+        pass_over_line(window);
+        return true;
+    }
+    while (!splitter->extent.complete && !window->ended) {
+        window_skip(window, measure_value(window, &splitter->extent, 0, 0));
+    }
+    if (!extent_is_closed(&splitter->extent)) {
+        problem_set(problem,
+                    "%s: a bracket or quote is lost, so nothing from the message at line %" PRIu64
+                    ", column %" PRIu64 " on was read",
+                    splitter->name, splitter->refused_at.line, splitter->refused_at.column);
+    }
+    return extent_is_closed(&splitter->extent);
 }
 
 static enum split_result fail_array(const struct splitter *splitter, const char *expected,
@@ -257,7 +278,9 @@ enum split_result splitter_next(struct splitter *splitter, struct piece *piece,
         return SPLIT_FAILED;
     }
     enum split_result result = SPLIT_FAILED;
-    if (splitter->layout == LAYOUT_LINES) {
+    if (splitter->is_in_refused && !pass_over_refused(splitter, problem)) {
+        result = SPLIT_FAILED;
+    } else if (splitter->layout == LAYOUT_LINES) {
         result = next_line(splitter, piece);
     } else if (splitter->layout == LAYOUT_VALUES) {
         result = next_value(splitter, piece);

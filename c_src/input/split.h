@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/problem.h"
+#include "input/extent.h"
 #include "input/window.h"
 #include "pipeline/record.h"
 
@@ -22,12 +23,16 @@ struct splitter {
     struct window window;
     bool started;
     bool in_array;
+    /* A message is refused as soon as it passes the limit, since it may never end. The next call
+     * passes over the rest of it. */
+    bool is_in_refused;
+    struct position refused_at;
+    struct extent extent; /* of the latest value */
 };
 
 /* One message. Its bytes last until the next call. */
 struct piece {
-    struct text bytes; /* data is NULL when `size` is past the limit */
-    uint64_t size;
+    struct text bytes; /* data is NULL when it is past the limit */
     struct position start;
     /* A bracket or quote is lost, so the piece may have swallowed the messages after it. */
     bool unclosed;
@@ -36,7 +41,7 @@ struct piece {
 static inline struct record piece_record(const struct piece *piece)
 {
     return (struct record){.payload = piece->bytes,
-                           .unread_size = piece->bytes.data == NULL ? piece->size : 0};
+                           .unread_size = piece->bytes.data == NULL ? UNKNOWN_SIZE : 0};
 }
 
 enum split_result {

@@ -149,11 +149,15 @@ rd_kafka_resp_err_t producer_enqueue(struct producer *producer, const struct des
 {
     rd_kafka_headers_t *headers = make_headers(record);
     int32_t partition = (int32_t)((uint64_t)record->origin.partition % to->layout.partition_count);
+    /* librdkafka's macros use statement expressions. */
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wpedantic"
     rd_kafka_resp_err_t failure = rd_kafka_producev(
         producer->client.handle, RD_KAFKA_V_RKT(to->handle), RD_KAFKA_V_PARTITION(partition),
         RD_KAFKA_V_VALUE((void *)record->payload.data, record->payload.size),
         RD_KAFKA_V_KEY(record->key.data, record->key.size), RD_KAFKA_V_HEADERS(headers),
         RD_KAFKA_V_TIMESTAMP(record->received_at), RD_KAFKA_V_OPAQUE(outcome), RD_KAFKA_V_END);
+#pragma GCC diagnostic pop
     if (failure != RD_KAFKA_RESP_ERR_NO_ERROR && headers != NULL) {
         rd_kafka_headers_destroy(headers);
     }

@@ -72,14 +72,19 @@ static bool set_properties(rd_kafka_conf_t *settings, const struct config *confi
                            struct problem *problem)
 {
     for (const struct property *at = config->kafka; at != NULL; at = at->next) {
-        struct problem cause;
+        char reason[512] = "";
         const char *objection = find_objection(at);
         if (objection != NULL) {
             problem_at(problem, config->file, at->line, "\"%s\" %s", at->key, objection);
             return false;
         }
-        if (!client_set(settings, at->key, at->value, &cause)) {
-            problem_at(problem, config->file, at->line, "librdkafka says: %s", cause.message);
+        rd_kafka_conf_res_t outcome =
+            rd_kafka_conf_set(settings, at->key, at->value, reason, sizeof reason);
+        if (outcome != RD_KAFKA_CONF_OK) {
+            /* An unknown key is not shown, since it may be a password whose line went wrong. */
+            problem_at(problem, config->file, at->line, "librdkafka %s%s",
+                       outcome == RD_KAFKA_CONF_UNKNOWN ? "has no such property" : "says: ",
+                       outcome == RD_KAFKA_CONF_UNKNOWN ? "" : reason);
             return false;
         }
     }

@@ -47,9 +47,11 @@ static bool value_satisfies(const struct trial *trial, const struct condition *c
     if (value->kind != TOKEN_OBJECT) {
         facts_add_value(facts, trial->terms, condition->subject, trial->tape, value);
     }
-    bool is_satisfied = have_any(condition->terms, condition->term_count,
-                                 facts->terms.items + start, facts->terms.count - start);
-    facts->terms.count = start;
+    bool is_satisfied = false;
+    for (; facts->terms.count > start; facts->terms.count--) {
+        is_satisfied |= pointers_have(condition->terms, condition->term_count,
+                                      facts->terms.items[facts->terms.count - 1]);
+    }
     return is_satisfied;
 }
 

@@ -70,6 +70,27 @@ static void write_rejections(struct buf *out, const struct snapshots *all)
     }
 }
 
+/* A label has no escape for a control character, which a terminal would obey. */
+static bool fits_a_label(const struct dropped_field *field)
+{
+    for (struct text rest = dropped_field_name(field); rest.size > 0;) {
+        uint32_t c = utf8_take(&rest);
+        if ((c < ' ' && c != '\n') || (c >= 0x7F && c < 0xA0)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static uint64_t count_unnamed(const struct tally *tally)
+{
+    uint64_t count = tally->dropped_others;
+    for (size_t i = 0; i < tally->dropped_names; i++) {
+        count += fits_a_label(&tally->dropped[i]) ? 0 : tally->dropped[i].count;
+    }
+    return count;
+}
+
 static void write_dropped_fields(struct buf *out, const struct snapshots *all)
 {
     static const struct metric named = {"dropped_fields", "Fields left out, by name", false};
@@ -78,12 +99,14 @@ static void write_dropped_fields(struct buf *out, const struct snapshots *all)
     for (const struct snapshot *one = all->items; one < all->items + all->count; one++) {
         for (size_t i = 0; i < one->tally.dropped_names; i++) {
             const struct dropped_field *field = &one->tally.dropped[i];
-            write_sample(out, &named, one, "field", dropped_field_name(field), field->count);
+            if (fits_a_label(field)) {
+                write_sample(out, &named, one, "field", dropped_field_name(field), field->count);
+            }
         }
     }
     write_head(out, &others);
     for (const struct snapshot *one = all->items; one < all->items + all->count; one++) {
-        write_sample(out, &others, one, NULL, text_of(""), one->tally.dropped_others);
+        write_sample(out, &others, one, NULL, text_of(""), count_unnamed(&one->tally));
     }
 }
 

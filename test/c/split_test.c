@@ -43,8 +43,7 @@ static size_t describe(struct stream stream, enum layout layout, struct buf *out
                      formatted("%" PRIu64 ":%" PRIu64 "@%" PRIu64 " ", piece.start.line,
                                piece.start.column, piece.start.offset),
                      1);
-        buf_append(out, piece.bytes.data != NULL ? piece.bytes
-                                                 : text_of(formatted("(%" PRIu64 ")", piece.size)));
+        buf_append(out, piece.bytes.data != NULL ? piece.bytes : text_of("(too large)"));
         append_times(out, "|", 1);
     }
     append_times(out, result == SPLIT_FAILED ? problem.message : "", 1);
@@ -81,8 +80,8 @@ static void json_lines(void **state)
         {"{\"cut\":[1,\n{}\n", "1:1@0 {\"cut\":[1,|2:1@11 {}|"},
         {"oops\n{\n", "1:1@0 oops|2:1@5 {|"},
         {"{\"a\":\"exactly twenty-4\"}\r\n{\"a\":\"one byte too many\"}\r\n{}",
-         "1:1@0 {\"a\":\"exactly twenty-4\"}|2:1@26 (25)|3:1@53 {}|"},
-        {"{}\n                                      \n{}", "1:1@0 {}|2:1@3 (38)|3:1@42 {}|"},
+         "1:1@0 {\"a\":\"exactly twenty-4\"}|2:1@26 (too large)|3:1@53 {}|"},
+        {"{}\n                                      \n{}", "1:1@0 {}|2:1@3 (too large)|3:1@42 {}|"},
     };
     assert_detected(cases, COUNT_OF(cases));
     assert_split(LITERAL("[1]\n[2]"), LAYOUT_LINES, "1:1@0 [1]|2:1@4 [2]|");
@@ -93,7 +92,7 @@ static void values(void **state)
     static const char *const cases[][2] = {
         {"{ \r\n\"a\":\"}\\\"\"}{\n}\n", "1:1@0 { \r\n\"a\":\"}\\\"\"}|2:11@14 {\n}|"},
         {"{\"é\":\n1} 12 \"x\"null", "1:1@0 {\"é\":\n1}|2:4@10 12|2:7@13 \"x\"|2:10@16 null|"},
-        {"{\n\"a\":\"this one is far too long\"} {}", "1:1@0 (33)|2:33@34 {}|"},
+        {"{\n\"a\":\"this one is far too long\"} {}", "1:1@0 (too large)|2:33@34 {}|"},
         {"{\n\"a\":\"lost quote}\n{}", "1:1@0 {\n\"a\":\"lost quote}\n|3:1@19 {}|"},
     };
     assert_detected(cases, COUNT_OF(cases));
@@ -104,7 +103,7 @@ static void arrays(void **state)
     static const char *const cases[][2] = {
         {" [ ] ", ""},
         {UTF8_BOM "[{\"a\":[]} ,\r\n 1,\"]\"]\n", "1:2@4 {\"a\":[]}|2:2@17 1|2:4@19 \"]\"|"},
-        {"[{},{\"a\":\"this one is far too long\"},{}]", "1:2@1 {}|1:5@4 (32)|1:38@37 {}|"},
+        {"[{},{\"a\":\"this one is far too long\"},{}]", "1:2@1 {}|1:5@4 (too large)|1:38@37 {}|"},
         {"[{} {}]",
          "1:2@1 {}|f:1:5: expected a comma or \"]\" after a message; the rest of the file was not read"},
         {"[{},]", "1:2@1 {}|f:1:5: expected a message; the rest of the file was not read"},

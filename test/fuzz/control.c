@@ -1,0 +1,84 @@
+/* Lines, each of which is taken as a control record, as an event, and as a message to route. */
+#include "support.h"
+
+#include "route/activity.h"
+#include "route/match.h"
+#include "route/precedents.h"
+#include "json/scan.h"
+
+static void obey(struct rules *rules, struct control *control, const struct record *record)
+{
+    struct buf event = {0};
+    struct error error;
+    bool is_sound = control_read(control, record, &error);
+    enum ruling ruling = is_sound ? rules_apply(rules, control) : RULING_APPLIED;
+    if (ruling != RULING_APPLIED) {
+        ruling_explain(ruling, &error);
+        is_sound = false;
+    }
+    control_write_event(&event, control, &record->origin, is_sound ? NULL : &error, 0);
+    require_harmless(is_sound ? "" : error.message);
+    require_json(buf_text(&event));
+    require(precedents_note_event(control, record->payload));
+    buf_free(&event);
+}
+
+/* The index finds just the rules that a check of each would. */
+static void judge_each(const struct rules *rules, struct matcher *matcher,
+                       const struct evidence *evidence)
+{
+    struct activity activity = {0};
+    struct buf out = {0};
+    size_t index = 0;
+    size_t match_count = 0;
+    activity_prepare(&activity, evidence);
+    for (struct route *at = NULL; (at = table_next(&rules->routes, &index)) != NULL; out.size = 0) {
+        match_count += !at->is_dormant && matcher_allows(matcher, at) &&
+                       matcher_check(matcher, rules, evidence->tape, &at->listing);
+        activity_write(&out, &activity, at, 0);
+        require_json(buf_text(&out));
+        matcher_explain(matcher, at, &out);
+    }
+    require(match_count == matcher->matches.count);
+    matcher_forget_message(matcher);
+    buf_free(&out);
+    activity_free(&activity);
+}
+
+static void route(const struct rules *rules, const struct record *record)
+{
+    struct tape tape = {0};
+    struct matcher matcher = {0};
+    struct evidence evidence = {&tape, record, text_of("p"), text_of("in")};
+    struct error error;
+    if (scan_json(&tape, record->payload, &error) && tape.tokens->kind == TOKEN_OBJECT) {
+        require(matcher_run(&matcher, rules, &evidence));
+        judge_each(rules, &matcher, &evidence);
+    }
+    matcher_free(&matcher);
+    tape_free(&tape);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    const struct config *config = shared_config();
+    struct table precedents = {0};
+    struct control control = {
+        .config = config, .router = config->routers, .precedents = &precedents};
+    struct rules rules;
+    rules_init(&rules);
+    struct text headers[] = {text_of("h"), text_of("1"), text_of(""), text_of("")};
+    struct record record = {.key = text_of("k"),
+                            .headers = headers,
+                            .header_text_count = 4,
+                            .origin = {.topic = text_of("in")}};
+    for (struct text rest = {(const char *)data, size}; rest.size > 0; record.origin.offset++) {
+        headers[2] = headers[3] = record.payload = take_until(&rest, "\n");
+        obey(&rules, &control, &record);
+        route(&rules, &record);
+    }
+    rules_free(&rules);
+    control_free(&control);
+    table_free(&precedents);
+    return 0;
+}

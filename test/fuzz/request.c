@@ -1,0 +1,50 @@
+/* The bytes as a port's frame, as a frame of Erlang distribution, and as the terms of a feed. */
+#include "support.h"
+
+#include "feed/options.h"
+#include "feed/receipt.h"
+#include "node/signals.h"
+#include "serve/request.h"
+#include "term/read.h"
+
+static void answer(struct text frame)
+{
+    struct responder responder = {.config = shared_config()};
+    struct buf out = {0};
+    struct text term;
+    respond_to_frame(&responder, (struct frame){frame, frame.size}, &out);
+    struct text reply = text_after(buf_text(&out), 4);
+    require(get_big_endian(out.data, 4) == reply.size);
+    require(etf_read_version(&reply) && etf_read_term(&reply, &term) && reply.size == 0);
+    buf_free(&out);
+    responder_free(&responder);
+}
+
+static void read_as_feed(struct text terms)
+{
+    struct feed_options options;
+    struct receipt receipt;
+    struct error error;
+    if (!feed_options_read(shared_config(), terms, &options, &error)) {
+        require_harmless(error.message);
+    }
+    if (receipt_read(shared_config(), terms, &receipt, &error)) {
+        for (size_t i = 0; i < receipt.count; i++) {
+            (void)receipt_cursor(&receipt, i);
+        }
+    }
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct text bytes = {(const char *)data, size};
+    answer(bytes);
+    read_as_feed(bytes);
+    struct signal signal = signal_read(bytes);
+    if (signal.kind == SIGNAL_CALL) {
+        struct buf out = {0};
+        (void)signal_begin_reply(&out, signal.caller);
+        buf_free(&out);
+    }
+    return 0;
+}

@@ -1,0 +1,64 @@
+/* Splitting a file, which must come out the same however its bytes arrive. */
+#include "support.h"
+
+#include "input/split.h"
+
+#include <inttypes.h>
+
+enum {
+    LIMIT = 200
+};
+
+struct stream {
+    struct text rest;
+    size_t step;
+};
+
+static ssize_t read_stream(void *context, struct buf *onto)
+{
+    struct stream *stream = context;
+    size_t size = stream->step < stream->rest.size ? stream->step : stream->rest.size;
+    buf_append(onto, (struct text){stream->rest.data, size});
+    stream->rest = text_after(stream->rest, size);
+    return (ssize_t)size;
+}
+
+/* As far as its readers would go. */
+static struct buf describe(struct text file, size_t step, enum layout layout)
+{
+    struct stream stream = {file, step};
+    struct splitter splitter = {
+        .name = "f",
+        .layout = layout,
+        .limit = LIMIT,
+        .window = {.source = read_stream, .context = &stream, .position = FIRST_POSITION}};
+    struct buf out = {0};
+    struct piece piece = {0};
+    struct problem problem = {0};
+    while (!piece.unclosed && splitter_next(&splitter, &piece, &problem) == SPLIT_PIECE) {
+        struct position at = piece.start;
+        require(piece.bytes.size <= LIMIT && at.offset + piece.bytes.size <= file.size);
+        require(piece.bytes.data == NULL ||
+                text_equal(piece.bytes, (struct text){file.data + at.offset, piece.bytes.size}));
+        buf_append_format(&out, "%" PRIu64 ":%" PRIu64 "@%" PRIu64 "+%zu ", at.line, at.column,
+                          at.offset, piece.bytes.size);
+        /* A piece of just the limit may be the start of a broken value, which ends the file. */
+        piece.unclosed |= splitter.layout != LAYOUT_LINES && piece.bytes.size == LIMIT;
+    }
+    buf_append_string(&out, problem.message);
+    splitter_free(&splitter);
+    return out;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct text file = {(const char *)data, size};
+    for (enum layout layout = 0; layout <= LAYOUT_DETECT; layout++) {
+        struct buf whole = describe(file, size, layout);
+        struct buf stepwise = describe(file, 1 + size % 40, layout);
+        require(text_equal(buf_text(&whole), buf_text(&stepwise)));
+        buf_free(&whole);
+        buf_free(&stepwise);
+    }
+    return 0;
+}

@@ -1,0 +1,98 @@
+defmodule Loadnorm.LimitsTest do
+  # Input past a limit is refused at once, in 128 MB of address space. Sanitizers need more, so these
+  # are not tagged :program.
+  use ExUnit.Case, async: true
+
+  import Loadnorm.Test.{Samples, Topics}
+
+  alias Loadnorm.Test.Program
+
+  @moduletag :tmp_dir
+
+  @cap "ulimit -v 131072"
+  @endless "tr '\\0' x < /dev/zero 2> /dev/null"
+
+  defp capped(line, folder), do: Program.shell("#{@cap}; #{line}", folder)
+
+  # `input` is a shell line. Returns a port to the program, which reads what that prints.
+  defp start_capped(folder, input, arguments) do
+    {_, 0} = System.cmd("mkfifo", ["pipe"], cd: folder)
+    Program.start("sh", ["-c", ~s(cd "$0"; { #{input}; } > pipe), folder])
+    script = ~s(cd "$1"; #{@cap}; exec "$0" #{arguments} < pipe)
+    Program.start("sh", ["-c", script, Loadnorm.Program.path(), folder])
+  end
+
+  for {layout, start} <- [lines: ~S({"a":"), values: ~S({\n"a":"), array: ~S([{"a":")] do
+    test "a message that never ends, in the layout #{layout}", %{tmp_dir: folder} do
+      input =
+        "printf '#{unquote(start)}'; head -c 200000000 /dev/zero | tr '\\0' x; : > passed; #{@endless}"
+
+      {port, os_pid} = run = start_capped(folder, input, "normalize --threads 2")
+      Program.await_line(port, "Expected a message of at most 16777216 bytes, found more.")
+      Program.await(fn -> File.exists?(Path.join(folder, "passed")) end)
+      assert Program.running?(os_pid)
+      Program.stop(run)
+    end
+  end
+
+  test "a line of a topic that does not end", %{tmp_dir: folder} do
+    configure(folder, "[loadnorm]\nmax_message_bytes = 1KiB\n")
+    append_bytes(folder, "in", String.duplicate("x", 1_000_000))
+    {port, _os_pid} = start(folder, ["run"])
+    Program.await_line(port, "the line at byte 0 is past the size limit")
+    append(folder, "in", ["", deletion(2)])
+    await_lines(folder, "p.normalized", 1)
+    assert [%{"error" => %{"code" => "too_large"}}] = read(folder, "p.errors")
+  end
+
+  test "a frame that claims 4 GB", %{tmp_dir: folder} do
+    assert %{out: out} = capped(~S(printf '\377\377\377\377\203' | loadnorm port), folder)
+    assert [{:error, %{code: :too_large}}] = Program.terms(out)
+  end
+
+  test "a config, a schema and a control record that never end", %{tmp_dir: folder} do
+    configure(folder, "router = r\n")
+    File.ln_s!("/dev/stdin", Path.join(folder, "in.yaml"))
+
+    for command <- ["check -c /dev/stdin", "schema show in.yaml", "route add"] do
+      assert %{status: 2, err: err} = capped("#{@endless} | loadnorm #{command}", folder)
+      assert err =~ ~r/1048576 bytes|1 MiB/
+    end
+  end
+
+  test "nesting, a number, a config's lines and a schema's aliases", %{tmp_dir: folder} do
+    doubling =
+      for n <- 1..40,
+          do: "  d#{n}: &d#{n} {type: object, fields: {a: *d#{n - 1}, b: *d#{n - 1}}}\n"
+
+    schema = [
+      "definitions:\n  d0: &d0 string\n",
+      doubling,
+      "messages: [{types: [t], fields: {x: d40}}]"
+    ]
+
+    for {name, contents, command, complaint} <- [
+          {"a", with_value(String.duplicate("[", 5_000_000)), "normalize", "at most 512 levels"},
+          {"b", with_value(String.duplicate("9", 5_000_000)), "normalize", "at most 1024 bytes"},
+          {"c", String.duplicate("a=1\n", 200_000), "check -c", "may have 20000 lines"},
+          {"d.yaml", schema, "schema show", "d.yaml:"}
+        ] do
+      write!(folder, name, contents)
+      assert %{status: status, err: err} = capped("loadnorm #{command} #{name}", folder)
+      assert status in [1, 2] and err =~ complaint
+    end
+  end
+
+  test "a node's subscriptions", %{tmp_dir: folder} do
+    configure(folder)
+    append(folder, "in", [deletion()])
+    {node, _os_pid} = start_node(folder)
+    subscribe = fn -> GenServer.call({:loadnorm, node}, {:subscribe, "p", []}) end
+    Process.flag(:trap_exit, true)
+    [{:ok, source} | _] = for _ <- 1..512, do: assert({:ok, _} = subscribe.())
+    assert {:error, %{code: :unavailable, message: "Expected at most 512" <> _}} = subscribe.()
+    assert {:ok, _message} = Loadnorm.parse(deletion(), via: {:node, node})
+    send(source, :cancel)
+    Program.await(fn -> match?({:ok, _}, subscribe.()) end)
+  end
+end

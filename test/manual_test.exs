@@ -1,0 +1,63 @@
+defmodule Loadnorm.ManualTest do
+  # Each page's examples run in a VM of their own, in a folder that looks like a fresh clone.
+  use ExUnit.Case, async: true
+
+  alias Loadnorm.Test.{Manual, Program}
+
+  @moduletag :tmp_dir
+  @pages ["README.md", "CHANGELOG.md" | Path.wildcard("docs/*.md")]
+
+  for page <- @pages, Manual.blocks(page) != [] do
+    test "the examples of #{Path.basename(page)}", %{tmp_dir: folder} do
+      File.mkdir_p!(Path.join(folder, "config"))
+      File.cp!("config/config.ini", Path.join(folder, "config/config.ini"))
+      for name <- ~w(priv examples), do: File.ln_s!(Path.expand(name), Path.join(folder, name))
+
+      code = """
+      {:ok, _} = Application.ensure_all_started(:loadnorm)
+      Loadnorm.Test.Manual.run(#{inspect(Path.expand(unquote(page)))})
+      """
+
+      # With an epmd of its own, since the pages use the node's default name.
+      arguments = ["elixir", "-pa", Application.app_dir(:loadnorm, "ebin"), "-e", code]
+
+      {output, status} =
+        System.cmd(Path.expand("scripts/isolated"), arguments, cd: folder, stderr_to_stdout: true)
+
+      assert status == 0, output
+    end
+  end
+
+  test "every link leads to a file, and to a heading in it" do
+    for page <- @pages,
+        [_, target] <- Regex.scan(~r/\]\((?!https:)([^)]+)\)/, File.read!(page)) do
+      [file | anchor] = String.split(target, "#")
+      path = if file == "", do: page, else: Path.expand(file, Path.dirname(page))
+      assert File.exists?(path), "#{page} links to #{target}"
+      assert anchor -- anchors(path) == [], "#{page} links to #{target}"
+    end
+  end
+
+  defp anchors(path) do
+    for [_, heading] <- Regex.scan(~r/^#+ (.*)/m, File.read!(path)),
+        do:
+          heading
+          |> String.downcase()
+          |> String.replace(~r/[^\w -]/, "")
+          |> String.replace(" ", "-")
+  end
+
+  test "every option is in the manual", %{tmp_dir: folder} do
+    manual = Enum.map_join(@pages, &File.read!/1)
+
+    [_, commands | _] =
+      String.split(Program.shell("loadnorm --help", folder).out, ~r/Commands:|Examples:/)
+
+    for [_, command] <- Regex.scan(~r/^  (\w+)/m, commands),
+        help = Program.shell("loadnorm #{command} --help", folder).out,
+        [_ | names] <- Regex.scan(~r/^  (?:(-\w),|   ) (--[\w-]+)/m, help) do
+      assert String.contains?(manual, names -- [""]),
+             "#{command} #{List.last(names)} is not described"
+    end
+  end
+end
