@@ -13,7 +13,7 @@ defmodule Bench.Programs do
     filter =
       if broken?, do: "-R 'fromjson? | #{Peers.jq_filter()}'", else: "'#{Peers.jq_filter()}'"
 
-    in_folder(lines, 20_000_000, &race_commands(&1, &2, filter, "", "< #{@input} "))
+    in_folder(lines, 60_000_000, &race_commands(&1, &2, filter, "", "< #{@input} "))
   end
 
   def forms do

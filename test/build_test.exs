@@ -114,7 +114,8 @@ defmodule Loadnorm.BuildTest do
       assert succeed("bash complete", prefix).out == expected <> "\n"
     end
 
-    assert succeed("#{make} uninstall >&2 && find stage -type f", context.tmp_dir).out == ""
+    assert succeed("#{make} uninstall >&2 && find stage -type f ! -name .stderr", context.tmp_dir).out ==
+             ""
   end
 
   test "the demo prints structs and a rejection", %{copy: copy} do

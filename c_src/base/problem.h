@@ -33,7 +33,4 @@ static inline bool had_memory(bool had, struct problem *problem)
     return had;
 }
 
-static inline bool allocated(const void *allocation, struct problem *problem)
-{
-    return had_memory(allocation != NULL, problem);
-}
+#define allocated(allocation, problem) had_memory((allocation) != NULL, problem)

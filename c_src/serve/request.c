@@ -130,7 +130,7 @@ static void answer_one(struct call *call, struct text term)
     struct message message;
     const struct tape *tape = &call->responder->tape;
     if (call->normalizer == NULL || !judge(call, term, &message)) {
-        etf_error(call->out, &call->error);
+        (call->verb == PARSE_ROWS ? etf_error_row : etf_error)(call->out, &call->error);
     } else if (call->verb == PARSE_ROWS) {
         etf_message_row(call->out, call->normalizer, tape, &message);
     } else {

@@ -157,6 +157,15 @@ void etf_exception(struct buf *out, const struct error *error)
     etf_binary_or_nil(out, error->has_path ? text_of(error->path) : (struct text){0});
 }
 
+void etf_error_row(struct buf *out, const struct error *error)
+{
+    etf_tuple(out, 4);
+    etf_atom(out, error_code_name(error->code));
+    etf_binary_or_nil(out, error->has_path ? text_of(error->path) : (struct text){0});
+    etf_integer_or_nil(out, error->offset != NO_OFFSET, (int64_t)error->offset);
+    etf_binary(out, text_of(error->message));
+}
+
 void etf_error(struct buf *out, const struct error *error)
 {
     etf_tuple(out, 2);

@@ -27,3 +27,6 @@ void etf_exception(struct buf *out, const struct error *error);
 
 /* `{:error, %Loadnorm.Error{}}` */
 void etf_error(struct buf *out, const struct error *error);
+
+/* `{Code, Path, Offset, Message}`, among rows. */
+void etf_error_row(struct buf *out, const struct error *error);

@@ -35,6 +35,11 @@ defmodule Loadnorm.Error do
         }
 
   @doc false
+  @spec from_row({code(), String.t() | nil, non_neg_integer() | nil, String.t()}) :: t()
+  def from_row({code, path, offset, message}),
+    do: %__MODULE__{code: code, path: path, offset: offset, message: message}
+
+  @doc false
   @spec unavailable(String.t()) :: t()
   def unavailable(message), do: %__MODULE__{code: :unavailable, message: message}
 end

@@ -42,6 +42,5 @@ defmodule Loadnorm.Local do
   defp to_result({module, type, timestamp, body}, struct),
     do: {:ok, Message.new(struct || module, type, timestamp, body, nil, nil)}
 
-  defp to_result({:error, {code, path, offset, message}}, _struct),
-    do: {:error, %Error{code: code, path: path, offset: offset, message: message}}
+  defp to_result({:error, row}, _struct), do: {:error, Error.from_row(row)}
 end

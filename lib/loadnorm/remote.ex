@@ -132,8 +132,8 @@ defmodule Loadnorm.Remote do
 
   defp read_rows([], _module, _names, results), do: results
 
-  defp read_rows([{:error, _error} = rejection | rows], module, names, results),
-    do: read_rows(rows, module, names, [rejection | results])
+  defp read_rows([row | rows], module, names, results) when is_atom(elem(row, 0)),
+    do: read_rows(rows, module, names, [{:error, Error.from_row(row)} | results])
 
   defp read_rows([row | rows], module, names, results) do
     result = {:ok, Row.to_message(row, module, names, nil, nil)}
