@@ -186,14 +186,18 @@ soak: all needs-demo
 DOCS := $(DESTDIR)$(PREFIX)/share/doc/loadnorm
 INSTALLED := bin/loadnorm share/man/man1/loadnorm.1 share/bash-completion/completions/loadnorm
 
-install: priv/loadnorm
-	@packaging/manual-page $< > $(BUILD)/loadnorm.1
+# It builds only if the sources have changed. Under sudo the settings may differ, and must not count.
+install: $(shell [ -f priv/loadnorm ] && [ -z "$$(find c_src priv/schemas -type f -newer priv/loadnorm)" ] || echo all)
+	@packaging/manual-page priv/loadnorm > $(BUILD)/loadnorm.1
 	@sed 's|@PREFIX@|$(PREFIX)|' packaging/loadnorm.service > $(BUILD)/loadnorm.service
-	install -D $< '$(DESTDIR)$(PREFIX)/$(word 1,$(INSTALLED))'
+	install -D priv/loadnorm '$(DESTDIR)$(PREFIX)/$(word 1,$(INSTALLED))'
 	install -D -m 644 $(BUILD)/loadnorm.1 '$(DESTDIR)$(PREFIX)/$(word 2,$(INSTALLED))'
 	install -D -m 644 packaging/completion.bash '$(DESTDIR)$(PREFIX)/$(word 3,$(INSTALLED))'
 	install -D -m 644 -t '$(DOCS)' README.md CHANGELOG.md LICENSE $(BUILD)/loadnorm.service
-	install -D -m 644 -t '$(DOCS)/docs' docs/*.md
+	install -D -m 644 -t '$(DOCS)/config' config/config.ini
+	for folder in docs examples examples/flow priv/schemas; do \
+		find $$folder -maxdepth 1 -type f -exec install -D -m 644 -t '$(DOCS)'/$$folder {} + || exit; \
+	done
 
 uninstall:
 	rm -f $(INSTALLED:%='$(DESTDIR)$(PREFIX)/%')

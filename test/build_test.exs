@@ -62,7 +62,8 @@ defmodule Loadnorm.BuildTest do
     refute out <> err =~ "warning"
 
     succeed(
-      "mix release --path full && LOADNORM_KAFKA=no LOADNORM_METRICS=no mix release --path bare",
+      "mix release --path full && export LOADNORM_KAFKA=no LOADNORM_METRICS=no && " <>
+        "mix deps.compile loadnorm --force && mix release --path bare",
       host
     )
 
@@ -100,6 +101,7 @@ defmodule Loadnorm.BuildTest do
           {"rep", "replay"},
           {"normalize --thr", "--threads"},
           {"normalize --co", "--config"},
+          {"position -c config.ini re", "reset"},
           {"schema show lev", "leverege"},
           {"run -c #{altworx_config()} rea", altworx_pipeline()}
         ] do

@@ -35,6 +35,11 @@ defmodule Loadnorm.LimitsTest do
     end
   end
 
+  test "many threads fit too", %{tmp_dir: folder} do
+    write!(folder, "in", for(n <- 1..200_000, do: [deletion(n), ?\n]))
+    assert %{status: 0} = capped("loadnorm normalize --threads 16 in -o /dev/null", folder)
+  end
+
   test "a line of a topic that does not end", %{tmp_dir: folder} do
     configure(folder, "[loadnorm]\nmax_message_bytes = 1KiB\n")
     append_bytes(folder, "in", String.duplicate("x", 1_000_000))

@@ -185,7 +185,7 @@ defmodule Loadnorm.RouterTest do
       append(folder, "in", [~s({"v":1})])
       assert %{status: 0, err: err} = loadnorm(folder, "run --once")
       assert err =~ "the rule t/moved matches nothing" and err =~ "1 matched no rule"
-      assert [%{"topic" => "new"}] = Json.decode_lines(loadnorm(folder, "route list").out)
+      assert %{out: "", err: "loadnorm: the rule t/moved" <> _} = loadnorm(folder, "route list")
       assert %{status: 0} = loadnorm(folder, "route remove t/moved")
     end
 

@@ -158,10 +158,11 @@ void batch_read(struct batch *batch, struct place place)
         .fd = place_is_standard(place) ? place.standard_fd : open(place.path, O_RDONLY | O_CLOEXEC),
         .splitter = {.name = place_name(place),
                      .layout = batch->layout,
+                     .has_layout_option = true,
                      .limit = examiner_limit(&batch->examiner),
                      .window = {.source = hand_over_and_read,
                                 .context = &input,
-                                .position = FIRST_POSITION}},
+                                .location = FIRST_LOCATION}},
     };
     struct problem problem;
     if (input.fd < 0) {

@@ -32,15 +32,15 @@ static void write_result(struct chunk *chunk, const struct examiner *examiner,
     etf_length_end(out, mark);
 }
 
-static void write_rejection(struct chunk *chunk, struct position position,
+static void write_rejection(struct chunk *chunk, struct location location,
                             const struct error *error)
 {
     struct buf *out = &chunk->rejections;
     buf_append_string(out, chunk->treatment.file);
     buf_append_byte(out, ':');
-    buf_append_decimal(out, (int64_t)position.line);
+    buf_append_decimal(out, (int64_t)location.line);
     buf_append_byte(out, ':');
-    buf_append_decimal(out, (int64_t)position.column);
+    buf_append_decimal(out, (int64_t)location.column);
     buf_append_string(out, ": ");
     buf_append_string(out, error->message);
     buf_append_byte(out, '\n');
@@ -51,12 +51,12 @@ static void reject(struct chunk *chunk, const struct examiner *examiner, const s
                    struct record record, const struct error *error)
 {
     /* An offset into an envelope's payload is not one into the file. */
-    struct position position = piece->start;
+    struct location location = piece->start;
     if (error->offset != NO_OFFSET && record.payload.data == piece->bytes.data) {
-        position = position_after(position, (struct text){piece->bytes.data, error->offset});
+        location = location_after(location, (struct text){piece->bytes.data, error->offset});
     }
     tally_error(&chunk->tally, error);
-    write_rejection(chunk, position, error);
+    write_rejection(chunk, location, error);
     if (chunk->treatment.topic.data == NULL) {
         return;
     }

@@ -40,7 +40,7 @@ struct chunk {
     bool suspects_envelopes;
     /* A syntax error at `broken_at` has cost the rest of the file. */
     bool is_broken;
-    struct position broken_at;
+    struct location broken_at;
 };
 
 /* Normalizes a message now. */

@@ -1,4 +1,4 @@
-/* The commands of the program and their options. One table drives parsing, checks and help. */
+/* The commands of the program and their options. */
 #pragma once
 
 #include "config/config.h"

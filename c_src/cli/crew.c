@@ -3,10 +3,11 @@
 #include "base/bounds.h"
 #include "service/thread.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 
 /* More input than this is under way only as a single chunk. */
-#define MAX_BYTES_UNDER_WAY (24 * MIB)
+#define MAX_BYTES_UNDER_WAY (8 * MIB)
 #define KEPT_BYTES (4 * MIB)
 
 enum {
@@ -79,6 +80,9 @@ static void *work(void *argument)
         struct slot *slot = slot_at(crew, crew->taken++);
         mutex_unlock(&crew->lock);
         chunk_work(&slot->chunk, &examiner);
+        if (examiner.tape.token_capacity * sizeof(struct token) > 2 * KEPT_BYTES) {
+            tape_free(&examiner.tape);
+        }
         mutex_lock(&crew->lock);
         slot->is_done = true;
         deliver_what_is_due(crew);
@@ -95,6 +99,10 @@ struct crew *crew_start(size_t size, const struct examiner *model, chunk_deliver
     if (crew == NULL) {
         return NULL;
     }
+#ifdef M_ARENA_MAX
+    /* glibc would reserve 64 MB of address space for each thread, and these hardly allocate. */
+    (void)mallopt(M_ARENA_MAX, 1);
+#endif
     size = size < MAX_WORKERS ? size : MAX_WORKERS;
     *crew = (struct crew){
         .model = {.normalizer = model->normalizer, .reads_envelopes = model->reads_envelopes},

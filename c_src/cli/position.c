@@ -113,7 +113,9 @@ static struct reader *open_positions(struct subject *subject, bool resets, struc
 
 static void print_cursor(const struct reader *reader, const struct cursor *cursor)
 {
-    printf("%s: %s, partition %" PRId32 ": ", reader->reading.keeper.pipeline,
+    const struct keeper *keeper = &reader->reading.keeper;
+    printf("%s%s%s: %s, partition %" PRId32 ": ", keeper->pipeline,
+           keeper->group != NULL ? "@" : "", keeper->group != NULL ? keeper->group : "",
            reader->reading.topic, cursor->partition);
     if (cursor->is_stored) {
         printf("position %" PRId64 "%s", cursor->next.offset, cursor->is_lost ? " (lost)" : "");
@@ -186,6 +188,9 @@ static bool reset_claimed(struct subject *subject, struct reader *reader, enum t
                           struct problem *problem)
 {
     bool is_alone = reader->cursor_count == reader->partition_count;
+    if (subject->keeper.group != NULL && reader->cursor_count > 0 && !reader->cursors->is_stored) {
+        log_line("the group %s had no position, so it is new", subject->keeper.group);
+    }
     move_cursors(subject, reader, target);
     if (is_alone && ((subject->keeper.kind == KEEPER_RUN &&
                       !journal_forget(subject->config, subject->pipeline, problem)) ||

@@ -24,7 +24,9 @@ static struct pointers list_offsets(const struct rules *rules)
     struct pointers offsets = {0};
     size_t index = 0;
     for (struct route *at = NULL; (at = table_next(&rules->routes, &index)) != NULL;) {
-        pointers_add(&offsets, &at->offset);
+        if (!at->is_dormant) {
+            pointers_add(&offsets, &at->offset);
+        }
     }
     index = 0;
     for (struct gate *at = NULL; (at = table_next(&rules->gates, &index)) != NULL;) {

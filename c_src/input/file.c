@@ -58,10 +58,10 @@ bool split_file(const char *path, size_t limit, const atomic_bool *stop, piece_h
         return false;
     }
     struct splitter splitter = {
-        .name = path,
+        .name = strcmp(path, "-") == 0 ? "<stdin>" : path,
         .layout = LAYOUT_DETECT,
         .limit = limit,
-        .window = {.source = read_more, .context = &source, .position = FIRST_POSITION}};
+        .window = {.source = read_more, .context = &source, .location = FIRST_LOCATION}};
     bool is_read = handle_pieces(&splitter, handle, context, problem);
     splitter_free(&splitter);
     (void)close(source.fd);

@@ -12,7 +12,7 @@ enum {
     END_OF_STREAM = -1
 };
 
-/* The byte `ahead` of the position. */
+/* The byte `ahead` of the location. */
 static int peek(struct window *window, size_t ahead)
 {
     return window_holds(window, ahead + 1) ? (unsigned char)window_text(window).data[ahead]
@@ -61,7 +61,7 @@ static size_t skip_blank_lines(struct splitter *splitter)
     }
 }
 
-/* The size of the line at the position, without its line feed, or some size past `most`. */
+/* The size of the line at the location, without its line feed, or some size past `most`. */
 static size_t measure_line(struct window *window, size_t most)
 {
     size_t searched = 0;
@@ -92,7 +92,7 @@ static enum split_result next_line(struct splitter *splitter, struct piece *piec
         return SPLIT_END;
     }
     size_t size = measure_line(window, splitter->limit + strlen("\r"));
-    *piece = (struct piece){.bytes = {window_text(window).data, size}, .start = window->position};
+    *piece = (struct piece){.bytes = {window_text(window).data, size}, .start = window->location};
     piece->bytes.size -= text_ends_with(piece->bytes, "\r");
     if (piece->bytes.size > splitter->limit) {
         return refuse(splitter, piece);
@@ -149,7 +149,7 @@ static enum split_result next_value(struct splitter *splitter, struct piece *pie
         starts_broken((struct text){window_text(window).data, splitter->limit})) {
         size = splitter->limit;
     }
-    *piece = (struct piece){.bytes = {window_text(window).data, size}, .start = window->position};
+    *piece = (struct piece){.bytes = {window_text(window).data, size}, .start = window->location};
     window_skip(window, size);
     if (size > splitter->limit) {
         return refuse(splitter, piece);
@@ -181,7 +181,7 @@ static bool pass_over_refused(struct splitter *splitter, struct problem *problem
 static enum split_result fail_array(const struct splitter *splitter, const char *expected,
                                     struct problem *problem)
 {
-    struct position at = splitter->window.position;
+    struct location at = splitter->window.location;
     bool at_end = window_text(&splitter->window).size == 0;
     problem_set(problem, "%s:%" PRIu64 ":%" PRIu64 ": expected %s; %s", splitter->name, at.line,
                 at.column, expected,
@@ -210,7 +210,9 @@ static enum split_result next_element(struct splitter *splitter, struct piece *p
         return skip_gap(window) == END_OF_STREAM
                    ? SPLIT_END
                    : fail_array(splitter,
-                                "nothing after the array (for JSON Lines, use --layout lines)",
+                                splitter->has_layout_option
+                                    ? "nothing after the array (for JSON Lines, use --layout lines)"
+                                    : "nothing after the array",
                                 problem);
     }
     c = skip_gap(window);

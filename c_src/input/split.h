@@ -21,19 +21,20 @@ struct splitter {
     enum layout layout;
     size_t limit;
     struct window window;
+    bool has_layout_option; /* the user could have named the layout */
     bool started;
     bool in_array;
     /* A message is refused as soon as it passes the limit, since it may never end. The next call
      * passes over the rest of it. */
     bool is_in_refused;
-    struct position refused_at;
+    struct location refused_at;
     struct extent extent; /* of the latest value */
 };
 
 /* One message. Its bytes last until the next call. */
 struct piece {
     struct text bytes; /* data is NULL when it is past the limit */
-    struct position start;
+    struct location start;
     /* A bracket or quote is lost, so the piece may have swallowed the messages after it. */
     bool unclosed;
 };

@@ -4,18 +4,18 @@
 
 #include <errno.h>
 
-struct position position_after(struct position position, struct text text)
+struct location location_after(struct location location, struct text text)
 {
-    position.offset += text.size;
+    location.offset += text.size;
     const char *end = text.data + text.size;
     const char *line = text.data;
     for (const char *at = NULL; (at = memchr(line, '\n', (size_t)(end - line))) != NULL;) {
         line = at + 1;
-        position.line++;
-        position.column = 1;
+        location.line++;
+        location.column = 1;
     }
-    position.column += utf8_length(text_between(line, end));
-    return position;
+    location.column += utf8_length(text_between(line, end));
+    return location;
 }
 
 bool window_extend(struct window *window)
@@ -51,7 +51,7 @@ bool window_holds(struct window *window, size_t size)
 void window_skip(struct window *window, size_t size)
 {
     struct text skipped = {window_text(window).data, size};
-    window->position = position_after(window->position, skipped);
+    window->location = location_after(window->location, skipped);
     window->read += size;
 }
 
@@ -62,7 +62,7 @@ bool window_skip_bom(struct window *window)
                  window_holds(window, size) && text_starts_with(window_text(window), UTF8_BOM);
     if (found) {
         window->read += size;
-        window->position.offset += size;
+        window->location.offset += size;
     }
     return found;
 }

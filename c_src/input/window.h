@@ -6,24 +6,24 @@
 #include <sys/types.h>
 
 /* Lines and columns count from 1, and a column is a character. */
-struct position {
+struct location {
     uint64_t offset;
     uint64_t line;
     uint64_t column;
 };
 
-#define FIRST_POSITION ((struct position){.line = 1, .column = 1})
+#define FIRST_LOCATION ((struct location){.line = 1, .column = 1})
 
-struct position position_after(struct position position, struct text text);
+struct location location_after(struct location location, struct text text);
 
 /* Appends the stream's next bytes. Returns their count, 0 at the end, or -1 with errno. */
 typedef ssize_t window_source(void *context, struct buf *onto);
 
-/* Start with `source`, `context` and `position` set. */
+/* Start with `source`, `context` and `location` set. */
 struct window {
     window_source *source;
     void *context;
-    struct position position;
+    struct location location;
     struct buf bytes;
     size_t read;
     bool ended;
@@ -48,8 +48,8 @@ void window_skip(struct window *window, size_t size);
 static inline void window_skip_line(struct window *window, size_t size)
 {
     window->read += size;
-    window->position =
-        (struct position){window->position.offset + size, window->position.line + 1, 1};
+    window->location =
+        (struct location){window->location.offset + size, window->location.line + 1, 1};
 }
 
 /* Skips a byte order mark, which takes no column. Returns whether there was one. */

@@ -33,8 +33,9 @@ static size_t describe(struct stream stream, enum layout layout, struct buf *out
     struct splitter splitter = {
         .name = "f",
         .layout = layout,
+        .has_layout_option = true,
         .limit = LIMIT,
-        .window = {.source = read_stream, .context = &stream, .position = FIRST_POSITION}};
+        .window = {.source = read_stream, .context = &stream, .location = FIRST_LOCATION}};
     struct piece piece;
     struct problem problem;
     enum split_result result = SPLIT_END;

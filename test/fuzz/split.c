@@ -31,12 +31,12 @@ static struct buf describe(struct text file, size_t step, enum layout layout)
         .name = "f",
         .layout = layout,
         .limit = LIMIT,
-        .window = {.source = read_stream, .context = &stream, .position = FIRST_POSITION}};
+        .window = {.source = read_stream, .context = &stream, .location = FIRST_LOCATION}};
     struct buf out = {0};
     struct piece piece = {0};
     struct problem problem = {0};
     while (!piece.unclosed && splitter_next(&splitter, &piece, &problem) == SPLIT_PIECE) {
-        struct position at = piece.start;
+        struct location at = piece.start;
         require(piece.bytes.size <= LIMIT && at.offset + piece.bytes.size <= file.size);
         require(piece.bytes.data == NULL ||
                 text_equal(piece.bytes, (struct text){file.data + at.offset, piece.bytes.size}));

@@ -1,4 +1,4 @@
-#include "cli/routers.h"
+#include "run/routers.h"
 
 #include "service/stop.h"
 #include "service/thread.h"
