@@ -181,7 +181,7 @@ bench: all $(BUILD)/mock_kafka needs-bench
 	@scripts/isolated elixir -pa _build/prod/lib/loadnorm/ebin bench/run.exs $(BENCH)
 
 soak: all needs-demo
-	@scripts/isolated mix run test/soak/run.exs
+	@scripts/isolated mix run bench/soak.exs
 
 DOCS := $(DESTDIR)$(PREFIX)/share/doc/loadnorm
 INSTALLED := bin/loadnorm share/man/man1/loadnorm.1 share/bash-completion/completions/loadnorm

@@ -26,7 +26,7 @@ defmodule Loadnorm.KafkaSubscribeTest do
     do: Enum.to_list(Loadnorm.subscribe(node, "p", [follow: false] ++ opts))
 
   test "time is ordered within a partition, so one must be chosen", %{node: node} do
-    assert Loadnorm.publish(node, "in", [deletion(5), "{\n#{String.slice(deletion(6), 1..-1)}"]) ==
+    assert Loadnorm.publish(node, "in", [deletion(5), "{\n#{String.slice(deletion(6), 1..-1//1)}"]) ==
              :ok
 
     assert Loadnorm.publish(node, "in", Enum.map([2, 1, 3], &deletion/1), partition: 1) == :ok
