@@ -4,7 +4,7 @@ defmodule Loadnorm.DiscretionTest do
 
   import Loadnorm.Test.{Samples, Topics}
 
-  alias Loadnorm.Test.{Kafka, Program}
+  alias Loadnorm.Test.Program
 
   @moduletag :program
   @moduletag :tmp_dir
@@ -76,17 +76,6 @@ defmodule Loadnorm.DiscretionTest do
       assert out <> err != ""
       refute {line, out <> err =~ "hunter2"} == {line, true}
     end
-  end
-
-  test "a password, in a run that logs all it can", %{tmp_dir: folder} do
-    properties =
-      "debug = all\nsasl.username = u\nsasl.password = hunter2\nssl.key.password = hunter2"
-
-    kafka = Kafka.start(folder, properties: properties)
-    Kafka.produce(kafka, [deletion()])
-    assert %{status: 0, err: err} = loadnorm(folder, "run --once")
-    assert err =~ "sasl.password"
-    refute err =~ "hunter2"
   end
 
   test "a cookie, when it is refused", %{tmp_dir: folder} do

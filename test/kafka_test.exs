@@ -141,6 +141,17 @@ defmodule Loadnorm.KafkaTest do
     assert [%{value: %{"payload" => "{"}}] = Kafka.read(kafka, "p.errors")
   end
 
+  test "a run that logs all it can shows no password", %{tmp_dir: folder} do
+    properties =
+      "debug = all\nsasl.username = u\nsasl.password = hunter2\nssl.key.password = hunter2"
+
+    kafka = Kafka.start(folder, properties: properties)
+    Kafka.produce(kafka, [deletion()])
+    assert %{status: 0, err: err} = loadnorm(folder, "run --once")
+    assert err =~ "sasl.password"
+    refute err =~ "hunter2"
+  end
+
   test "missing topics and unsafe properties are named", %{tmp_dir: folder} do
     kafka = Kafka.start(folder)
     Kafka.spoil(kafka, "p.normalized", :not_authorized)

@@ -84,10 +84,12 @@ defmodule Loadnorm.NodeProgramTest do
 
   test "connections and handshakes are bounded", context do
     node = start_node(context)
+    descriptors = fn -> File.ls!("/proc/#{node.os_pid}/fd") end
+    idle = length(descriptors.())
     [oldest | silent] = for _ <- 1..257, do: RawPeer.open(node.tcp)
     assert :gen_tcp.recv(oldest, 0, 5000) == {:error, :closed}
     Enum.each(silent, &:gen_tcp.close/1)
-    Program.await(fn -> length(File.ls!("/proc/#{node.os_pid}/task")) == 1 end)
+    Program.await(fn -> length(descriptors.()) <= idle end)
 
     [first | _] = for _ <- 1..900, do: elem({:ok, _} = RawPeer.connect(node.tcp, "secret"), 1)
     assert :gen_tcp.recv(RawPeer.open(node.tcp), 0, 5000) == {:error, :closed}

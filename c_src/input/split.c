@@ -145,16 +145,15 @@ static enum split_result next_value(struct splitter *splitter, struct piece *pie
     splitter->extent = (struct extent){0};
     size_t size = measure_value(window, &splitter->extent, 0, splitter->limit);
     /* A lost bracket makes one huge value of many, and the fault to report is the bracket. */
-    if (size > splitter->limit &&
-        starts_broken((struct text){window_text(window).data, splitter->limit})) {
-        size = splitter->limit;
-    }
+    bool is_broken = size > splitter->limit &&
+                     starts_broken((struct text){window_text(window).data, splitter->limit});
+    size = is_broken ? splitter->limit : size;
     *piece = (struct piece){.bytes = {window_text(window).data, size}, .start = window->location};
     window_skip(window, size);
     if (size > splitter->limit) {
         return refuse(splitter, piece);
     }
-    piece->unclosed = !extent_is_closed(&splitter->extent);
+    piece->unclosed = is_broken || !extent_is_closed(&splitter->extent);
     return SPLIT_PIECE;
 }
 
@@ -231,12 +230,17 @@ static bool first_value_spans_lines(struct splitter *splitter, size_t indent)
         size_t next_look = value.size + value.size / 8;
         value.size = measure_value(window, &extent, value.size, next_look);
         value.data = window_text(window).data;
+        bool is_too_large = value.size > splitter->limit;
+        value.size = is_too_large ? splitter->limit : value.size;
         bool spans_lines = memchr(value.data, '\n', value.size) != NULL;
+        if (is_too_large) {
+            return spans_lines && !starts_broken(value);
+        }
         if (extent.complete || window->ended) {
             struct error error;
             return spans_lines && scan_aside(value, &error);
         }
-        if (value.size > splitter->limit || (spans_lines && starts_broken(value))) {
+        if (spans_lines && starts_broken(value)) {
             break;
         }
     }

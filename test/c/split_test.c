@@ -93,6 +93,7 @@ static void values(void **state)
     static const char *const cases[][2] = {
         {"{ \r\n\"a\":\"}\\\"\"}{\n}\n", "1:1@0 { \r\n\"a\":\"}\\\"\"}|2:11@14 {\n}|"},
         {"{\"é\":\n1} 12 \"x\"null", "1:1@0 {\"é\":\n1}|2:4@10 12|2:7@13 \"x\"|2:10@16 null|"},
+        {"{\"a\":\n\"this one is far too long\"} {}", "1:1@0 (too large)|2:29@34 {}|"},
         {"{\n\"a\":\"this one is far too long\"} {}", "1:1@0 (too large)|2:33@34 {}|"},
         {"{\n\"a\":\"lost quote}\n{}", "1:1@0 {\n\"a\":\"lost quote}\n|3:1@19 {}|"},
     };

@@ -42,8 +42,6 @@ static struct buf describe(struct text file, size_t step, enum layout layout)
                 text_equal(piece.bytes, (struct text){file.data + at.offset, piece.bytes.size}));
         buf_append_format(&out, "%" PRIu64 ":%" PRIu64 "@%" PRIu64 "+%zu ", at.line, at.column,
                           at.offset, piece.bytes.size);
-        /* A piece of just the limit may be the start of a broken value, which ends the file. */
-        piece.unclosed |= splitter.layout != LAYOUT_LINES && piece.bytes.size == LIMIT;
     }
     buf_append_string(&out, problem.message);
     splitter_free(&splitter);
