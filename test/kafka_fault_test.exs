@@ -23,8 +23,11 @@ defmodule Loadnorm.KafkaFaultTest do
     end
   end
 
-  defp await_partitions({port, _os_pid}),
-    do: port |> Program.await_line("for this instance: ") |> String.split(": ") |> List.last()
+  # A group may rebalance more than once for one change, so shares of other sizes are passed over.
+  defp await_partitions({port, _os_pid} = run, count \\ 1) do
+    share = port |> Program.await_line("for this instance: ") |> String.split(": ") |> List.last()
+    if length(Regex.scan(~r/\d+/, share)) == count, do: share, else: await_partitions(run, count)
+  end
 
   # Each message is there, in order but for repeats, and a repeat has the same origin.
   defp assert_whole(kafka, partition, timestamps) do
@@ -126,11 +129,11 @@ defmodule Loadnorm.KafkaFaultTest do
       end)
 
     first = start(folder, ["run"])
-    assert await_partitions(first) == "0, 1"
+    assert await_partitions(first, 2) == "0, 1"
     second = start(folder, ["run"])
-    assert Enum.sort([await_partitions(first), await_partitions(second)]) == ["0", "1"]
+    for run <- [first, second], do: assert(await_partitions(run) in ["0", "1"])
     assert Program.stop(second) == 0
-    assert await_partitions(first) == "0, 1"
+    assert await_partitions(first, 2) == "0, 1"
 
     send(producer.pid, {test, :stop})
     last = Task.await(producer) * 20 + 20
