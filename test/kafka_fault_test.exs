@@ -131,7 +131,7 @@ defmodule Loadnorm.KafkaFaultTest do
     first = start(folder, ["run"])
     assert await_partitions(first, 2) == "0, 1"
     second = start(folder, ["run"])
-    for run <- [first, second], do: assert(await_partitions(run) in ["0", "1"])
+    assert Enum.sort([await_partitions(first), await_partitions(second)]) == ["0", "1"]
     assert Program.stop(second) == 0
     assert await_partitions(first, 2) == "0, 1"
 
