@@ -56,6 +56,11 @@ static inline bool is_digit(char c)
     return c >= '0' && c <= '9';
 }
 
+static inline struct text text_without_bom(struct text text)
+{
+    return text_after(text, text_starts_with(text, UTF8_BOM) ? strlen(UTF8_BOM) : 0);
+}
+
 /* White space as JSON defines it. */
 static inline bool is_space(char c)
 {

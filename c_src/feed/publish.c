@@ -48,8 +48,7 @@ static const char *fit_on_line(struct text *raw)
     if (memchr(raw->data, '\n', raw->size) != NULL) {
         return "a line break inside it";
     }
-    struct text visible = text_after(*raw, text_starts_with(*raw, UTF8_BOM) ? strlen(UTF8_BOM) : 0);
-    if (text_trim(visible).size == 0) {
+    if (text_trim(text_without_bom(*raw)).size == 0) {
         return "a blank one";
     }
     /* As a file's first line, it would have the whole file refused. */

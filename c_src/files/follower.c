@@ -220,7 +220,7 @@ static bool take_line(struct follower *follower, struct record *record)
     follower->is_sealed = false;
 
     line.size -= text_ends_with(line, "\r");
-    line = text_after(line, text_starts_with(line, UTF8_BOM) ? strlen(UTF8_BOM) : 0);
+    line = text_without_bom(line);
     if (line.size > follower->reading->limit) {
         record->unread_size = line.size;
     } else {

@@ -105,7 +105,7 @@ rd_kafka_resp_err_t client_ask_layout(struct client *client, const char *topic, 
     return outcome;
 }
 
-bool client_find_layout(struct client *client, const char *topic, struct layout *layout,
+static bool find_layout(struct client *client, const char *topic, struct layout *layout,
                         struct problem *problem)
 {
     struct request request = {.action = "look up", .topic = topic};
@@ -114,6 +114,22 @@ bool client_find_layout(struct client *client, const char *topic, struct layout 
                           problem)) {
     }
     return request.has_succeeded;
+}
+
+bool client_await_topic(struct client *client, const char *topic, int64_t wait_ms, int interval_ms,
+                        struct layout *layout, struct problem *problem)
+{
+    const struct request request = {.action = "have the topic", .topic = topic};
+    for (int64_t waited = 0; find_layout(client, topic, layout, problem); waited += interval_ms) {
+        if (layout->partition_count > 0 || is_denial(layout->fault) || waited >= wait_ms) {
+            return true;
+        }
+        if (!client_waits(client, &request, "it does not exist", problem)) {
+            return false;
+        }
+        pause_ms(interval_ms);
+    }
+    return false;
 }
 
 void problem_from_fault(struct problem *problem, const char *topic, rd_kafka_resp_err_t fault)

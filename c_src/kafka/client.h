@@ -58,8 +58,10 @@ struct layout {
 rd_kafka_resp_err_t client_ask_layout(struct client *client, const char *topic, int timeout_ms,
                                       struct layout *layout);
 
-/* Waits for a broker. A topic that is missing or denied is no problem, but a `fault`. */
-bool client_find_layout(struct client *client, const char *topic, struct layout *layout,
-                        struct problem *problem);
+/* Waits for a broker, and for `wait_ms` for a missing topic: a broker also says that there is none
+ * while it creates one, and just after it starts. A topic that stays missing or is denied is no
+ * problem, but a `fault`. */
+bool client_await_topic(struct client *client, const char *topic, int64_t wait_ms, int interval_ms,
+                        struct layout *layout, struct problem *problem);
 
 void problem_from_fault(struct problem *problem, const char *topic, rd_kafka_resp_err_t fault);

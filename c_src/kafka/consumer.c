@@ -137,23 +137,17 @@ static bool connect_consumer(struct consumer *consumer, struct problem *problem)
 static bool find_topic(struct consumer *consumer, struct problem *problem)
 {
     const struct reading *reading = &consumer->base.reading;
-    const struct request request = {.action = "have the topic", .topic = reading->topic};
     struct layout layout = {0};
-    while (client_find_layout(&consumer->client, reading->topic, &layout, problem)) {
-        if (layout.partition_count > 0) {
-            consumer->base.partition_count = layout.partition_count;
-            return true;
-        }
-        if (reading->reach != REACH_FOLLOW || is_denial(layout.fault)) {
-            problem_from_fault(problem, reading->topic, layout.fault);
-            return false;
-        }
-        if (!client_waits(&consumer->client, &request, "it does not exist", problem)) {
-            return false;
-        }
-        pause_ms(MISSING_TOPIC_PAUSE_MS);
+    if (!client_await_topic(&consumer->client, reading->topic,
+                            reading->reach == REACH_FOLLOW ? INT64_MAX : 0, MISSING_TOPIC_PAUSE_MS,
+                            &layout, problem)) {
+        return false;
     }
-    return false;
+    consumer->base.partition_count = layout.partition_count;
+    if (layout.partition_count == 0) {
+        problem_from_fault(problem, reading->topic, layout.fault);
+    }
+    return layout.partition_count > 0;
 }
 
 static void serve_callbacks(rd_kafka_t *handle)

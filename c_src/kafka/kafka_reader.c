@@ -84,11 +84,7 @@ static bool read_record(struct consumer *consumer, struct record *record, struct
         .received_at = received_at,
         .key = {message->key, message->key_len},
         .payload = {message->payload, message->len}};
-    if (!read_headers(consumer, record)) {
-        problem_out_of_memory(problem);
-        return false;
-    }
-    return true;
+    return had_memory(read_headers(consumer, record), problem);
 }
 
 /* Whether to read on after an error that came in place of a record. */

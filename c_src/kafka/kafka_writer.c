@@ -74,8 +74,7 @@ static bool enqueue(struct kafka_writer *writer, struct span span, struct proble
         if (*outcome == DONE || is_blocked) {
             continue;
         }
-        if (!parcels_unpack(span.parcels, i, &record)) {
-            problem_out_of_memory(problem);
+        if (!had_memory(parcels_unpack(span.parcels, i, &record), problem)) {
             return false;
         }
         rd_kafka_resp_err_t failure = span.destination->layout.fault;

@@ -241,9 +241,7 @@ bool offsets_store(struct client *client, const struct reading *reading, struct 
     for (size_t i = 0; i < count && is_well; i++) {
         is_well = !cursors[i].is_moved || add_position(list, reading->topic, &cursors[i]);
     }
-    if (!is_well) {
-        problem_out_of_memory(problem);
-    } else if (list->cnt > 0) {
+    if (had_memory(is_well, problem) && list->cnt > 0) {
         client->has_work_in_hand = true;
         is_well = commit_patiently(client, reading, list, &is_stored, problem);
         client->has_work_in_hand = false;

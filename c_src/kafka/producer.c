@@ -83,25 +83,6 @@ static bool open_destination(struct producer *producer, struct destination *dest
     return destination->handle != NULL;
 }
 
-/* A broker also says that there is no such topic while it creates one, and just after it starts. */
-static bool look_up(struct producer *producer, struct destination *destination, int wait_ms,
-                    struct problem *problem)
-{
-    const struct request request = {.action = "have the topic", .topic = destination->entry.topic};
-    struct layout *layout = &destination->layout;
-    for (int waited = 0; client_find_layout(&producer->client, request.topic, layout, problem);
-         waited += MISSING_TOPIC_PAUSE_MS) {
-        if (layout->partition_count > 0 || is_denial(layout->fault) || waited >= wait_ms) {
-            return true;
-        }
-        if (!client_waits(&producer->client, &request, "it does not exist", problem)) {
-            return false;
-        }
-        pause_ms(MISSING_TOPIC_PAUSE_MS);
-    }
-    return false;
-}
-
 /* A producer that has lost track of its sequence numbers is replaced. */
 static bool recover_from_fatal(struct producer *producer, struct problem *problem)
 {
@@ -126,7 +107,8 @@ bool producer_prepare(struct producer *producer, struct destination *destination
     return recover_from_fatal(producer, problem) &&
            (destination->layout.partition_count > 0 ||
             (open_destination(producer, destination, problem) &&
-             look_up(producer, destination, wait_ms, problem)));
+             client_await_topic(&producer->client, destination->entry.topic, wait_ms,
+                                MISSING_TOPIC_PAUSE_MS, &destination->layout, problem)));
 }
 
 static rd_kafka_headers_t *make_headers(const struct record *record)

@@ -54,7 +54,7 @@ void task_wait(struct task *task, int timeout_ms)
 
 void task_notify(struct task *task)
 {
-    (void)pthread_cond_signal(&task->changed); /* it has no way to fail */
+    condition_wake_one(&task->changed);
 }
 
 void task_stop(struct task *task)

@@ -73,6 +73,7 @@ static bool add_prefix(struct subject *subject, struct text prefix)
 {
     struct prefix_size *found = find_prefix_size(subject, prefix.size);
     if (found == NULL && subject->prefix_size_count == subject->prefix_size_capacity) {
+        /* array_grow would give each subject room for 64, and most have one. */
         size_t capacity = 2 * subject->prefix_size_capacity + 1;
         struct prefix_size *grown = realloc(subject->prefix_sizes, capacity * sizeof *grown);
         if (grown == NULL) {

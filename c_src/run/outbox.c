@@ -85,8 +85,7 @@ static bool send_parcels(struct outbox *outbox, struct writer *writer, struct pa
             continue;
         }
         struct refusal refusal = {.topic = parcels->topic};
-        if (!parcels_unpack(parcels, i, &refusal.record)) {
-            problem_out_of_memory(problem);
+        if (!had_memory(parcels_unpack(parcels, i, &refusal.record), problem)) {
             return false;
         }
         refusal.record.origin.topic = text_of(outbox->pipeline->input);

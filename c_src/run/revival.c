@@ -213,8 +213,7 @@ static bool send_lane(struct revival *revival, struct lane *lane, struct writer 
         if (lane->records.items[i].refusal == NULL) {
             continue;
         }
-        if (!parcels_unpack(&lane->letters, i, &letter)) {
-            problem_out_of_memory(problem);
+        if (!had_memory(parcels_unpack(&lane->letters, i, &letter), problem)) {
             return false;
         }
         parcels_add(&revival->dead, &letter);
@@ -258,8 +257,7 @@ static void forget(struct revival *revival)
 
 bool revival_send(struct revival *revival, struct writer *writer, struct problem *problem)
 {
-    if (revival->dead.lines.failed) {
-        problem_out_of_memory(problem);
+    if (!had_memory(!revival->dead.lines.failed, problem)) {
         return false;
     }
     bool is_sent = writer == NULL || send_all(revival, writer, problem);

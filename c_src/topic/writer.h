@@ -31,11 +31,8 @@ static inline bool writer_prepare(struct writer *writer, const char *topic, size
 static inline bool writer_send(struct writer *writer, struct parcels *parcels,
                                struct problem *problem)
 {
-    if (parcels->lines.failed) {
-        problem_out_of_memory(problem);
-        return false;
-    }
-    return parcels->count == 0 || writer->methods->send(writer, parcels, problem);
+    return had_memory(!parcels->lines.failed, problem) &&
+           (parcels->count == 0 || writer->methods->send(writer, parcels, problem));
 }
 
 /* Makes all that was sent durable. */

@@ -23,7 +23,7 @@ defmodule Loadnorm.Transport do
   end
 
   def call(%Options{via: {:node, _node}} = options, request),
-    do: options |> call_relayed({:frame, :erlang.term_to_binary(request)}) |> decode(options)
+    do: options |> call_relayed(framed(request)) |> decode(options)
 
   @doc "A request that only a node takes. A failure is the reply `{:error, error}`."
   @spec call_node(Options.t(), term()) :: term()
@@ -41,8 +41,7 @@ defmodule Loadnorm.Transport do
     do: {:port, :gen_server.send_request(server, {:request, :erlang.term_to_binary(request)})}
 
   def request(%Options{via: {:node, node}}, request) do
-    {relay, monitor} =
-      :erlang.spawn_monitor(__MODULE__, :relay, [node, {:frame, :erlang.term_to_binary(request)}])
+    {relay, monitor} = :erlang.spawn_monitor(__MODULE__, :relay, [node, framed(request)])
 
     {:node, relay, monitor}
   end
@@ -62,6 +61,8 @@ defmodule Loadnorm.Transport do
   """
   @spec relay(node(), term()) :: no_return()
   def relay(node, request), do: exit({:relayed, try_call({:loadnorm, node}, request, :infinity)})
+
+  defp framed(request), do: {:frame, :erlang.term_to_binary(request)}
 
   defp try_call(server, request, timeout) do
     GenServer.call(server, request, timeout)
