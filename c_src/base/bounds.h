@@ -14,6 +14,9 @@
 #define MAX_CONTROL_BYTES MIB
 #define MAX_SETTINGS_FILE_BYTES MIB
 
+/* A buffer that an unusually large message grew past this is given back. */
+#define KEPT_BUFFER_BYTES (4 * MIB)
+
 /* The VM's limit is 255 characters, so any name of this many bytes can be an atom. */
 #define MAX_ATOM_BYTES 255
 

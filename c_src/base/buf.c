@@ -38,6 +38,13 @@ void buf_free(struct buf *buf)
     *buf = (struct buf){0};
 }
 
+void buf_trim(struct buf *buf, size_t kept)
+{
+    if (buf->size == 0 && buf->capacity > kept && !buf->failed) {
+        buf_free(buf);
+    }
+}
+
 void buf_append_format(struct buf *buf, const char *format, ...)
 {
     char *string = NULL;

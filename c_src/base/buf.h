@@ -56,6 +56,9 @@ static inline struct text buf_text(const struct buf *buf)
     return (struct text){buf->data != NULL ? buf->data : "", buf->size};
 }
 
+/* Gives back the memory of an empty buf that has grown past `kept` bytes. */
+void buf_trim(struct buf *buf, size_t kept);
+
 /* Removes the first `count` bytes. */
 void buf_drop(struct buf *buf, size_t count);
 

@@ -1,6 +1,7 @@
 #include "route/activity.h"
 
 #include "base/base64.h"
+#include "base/bounds.h"
 #include "pipeline/lines.h"
 #include "json/scan.h"
 #include "json/write.h"
@@ -74,19 +75,26 @@ void activity_prepare(struct activity *activity, const struct evidence *evidence
     buf_append_string(out, "},\"additionalData\":");
 }
 
-void activity_write(struct buf *out, const struct activity *activity, const struct route *route,
-                    int64_t now)
+void activity_write(struct buf *out, const struct activity *activity,
+                    const struct receiver *receiver, int64_t now)
 {
     buf_append_string(out, "{\"receiverTag\":");
-    write_json_string(out, route_tag(route));
+    write_json_string(out, receiver->tag);
     buf_append_string(out, ",\"uniqueId\":");
-    write_json_string(out, route_id(route));
+    write_json_string(out, receiver->id);
     buf_append(out, buf_text(&activity->json));
-    buf_append(out, route->additional_data);
+    buf_append(out, receiver->additional_data);
     buf_append_string(out, ",\"time\":");
     buf_append_decimal(out, now);
     buf_append_string(out, "}\n");
     out->failed |= activity->json.failed;
+}
+
+void activity_trim(struct activity *activity)
+{
+    activity->json.size = 0;
+    buf_trim(&activity->json, KEPT_BUFFER_BYTES);
+    tape_trim(&activity->tape);
 }
 
 void activity_free(struct activity *activity)

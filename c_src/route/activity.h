@@ -2,7 +2,7 @@
 #pragma once
 
 #include "route/facts.h"
-#include "route/rules.h"
+#include "route/receivers.h"
 
 /* The part that all the groups that match one message share. Start from `{0}`, and reuse it. */
 struct activity {
@@ -13,7 +13,10 @@ struct activity {
 void activity_prepare(struct activity *activity, const struct evidence *evidence);
 
 /* Appends a line. */
-void activity_write(struct buf *out, const struct activity *activity, const struct route *route,
-                    int64_t now);
+void activity_write(struct buf *out, const struct activity *activity,
+                    const struct receiver *receiver, int64_t now);
+
+/* Gives back what an unusually large message took. */
+void activity_trim(struct activity *activity);
 
 void activity_free(struct activity *activity);

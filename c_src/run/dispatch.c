@@ -4,13 +4,13 @@
 #include "base/clock.h"
 #include "pipeline/lines.h"
 
-static void add_activity(struct dispatcher *d, struct parcels *parcels, const struct route *route,
-                         struct record source)
+static void add_activity(struct dispatcher *d, struct parcels *parcels,
+                         const struct receiver *receiver, struct record source)
 {
-    const struct text header[] = {text_of("receiverTag"), route_tag(route)};
+    const struct text header[] = {text_of("receiverTag"), receiver->tag};
     source.headers = header;
     source.header_text_count = COUNT_OF(header);
-    activity_write(&parcels->lines, &d->activity, route, clock_epoch_ms());
+    activity_write(&parcels->lines, &d->activity, receiver, clock_epoch_ms());
     parcels_close(parcels, &source);
 }
 
@@ -25,35 +25,25 @@ static void add_forward(const struct config *config, struct parcels *parcels, st
     }
 }
 
-/* Subscriptions come sorted by their destination, which gets the event once. */
-static bool is_repeat(const struct route *previous, const struct route *route)
-{
-    return previous != NULL && !route_is_group(previous) &&
-           strcmp(previous->destination, route->destination) == 0;
-}
-
 static bool send_matches(struct dispatcher *d, const struct evidence *evidence, struct tally *tally,
                          struct problem *problem)
 {
-    const struct pointers *matches = &d->matcher.matches;
-    tally->unmatched += matches->count == 0;
-    for (size_t i = 0; i < matches->count; i++) {
-        const struct route *route = matches->items[i];
-        if (is_repeat(i > 0 ? matches->items[i - 1] : NULL, route)) {
-            continue;
-        }
-        struct parcels *parcels = outbox_parcels_for(d->outbox, route->destination, problem);
+    struct text rest = buf_text(&d->receivers);
+    struct receiver receiver;
+    tally->unmatched += rest.size == 0;
+    for (bool is_first = true; receivers_next(&rest, &receiver); is_first = false) {
+        struct parcels *parcels = outbox_parcels_for(d->outbox, receiver.destination, problem);
         if (parcels == NULL) {
             return false;
         }
         size_t size = parcels_size(parcels);
-        if (!route_is_group(route)) {
+        if (receiver.tag.size == 0) {
             add_forward(d->book->control.config, parcels, *evidence->record);
         } else {
-            if (i == 0) {
+            if (is_first) {
                 activity_prepare(&d->activity, evidence);
             }
-            add_activity(d, parcels, route, *evidence->record);
+            add_activity(d, parcels, &receiver, *evidence->record);
         }
         d->outbox->routed_size += parcels_size(parcels) - size + 1;
         if (!d->make_room(d->context, problem)) {
@@ -80,15 +70,18 @@ bool dispatch(struct dispatcher *d, struct step *step, const struct record *reco
                                 .service = text_of(step->pipeline->service),
                                 .topic = record->origin.topic};
     rulebook_hold(d->book);
-    bool is_done = dispatcher_check(d, problem) &&
-                   had_memory(matcher_run(&d->matcher, &d->book->rules, &evidence), problem) &&
-                   send_matches(d, &evidence, &step->tally, problem);
+    bool is_matched = dispatcher_check(d, problem) &&
+                      had_memory(matcher_run(&d->matcher, &d->book->rules, &evidence) &&
+                                     receivers_copy(&d->receivers, &d->matcher.matches),
+                                 problem);
+    /* Sending may wait, which must not keep the rules from changing. */
     rulebook_release(d->book);
-    return is_done;
+    return is_matched && send_matches(d, &evidence, &step->tally, problem);
 }
 
 void dispatcher_free(struct dispatcher *dispatcher)
 {
     matcher_free(&dispatcher->matcher);
+    buf_free(&dispatcher->receivers);
     activity_free(&dispatcher->activity);
 }

@@ -6,7 +6,7 @@
 #include "run/outbox.h"
 #include "run/rulebook.h"
 
-/* Start with all but the last two fields set. It belongs to the pipeline's thread. */
+/* Start with all but the last three fields set. It belongs to the pipeline's thread. */
 struct dispatcher {
     struct rulebook *book;
     struct outbox *outbox;
@@ -14,6 +14,7 @@ struct dispatcher {
     bool (*make_room)(void *context, struct problem *problem);
     void *context;
     struct matcher matcher;
+    struct buf receivers;
     struct activity activity;
 };
 
