@@ -1,6 +1,8 @@
 #include "service/log.h"
 
 #include "base/clock.h"
+#include "base/table.h"
+#include "service/thread.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -8,13 +10,14 @@
 #include <stdio.h>
 
 enum {
-    RATION_MS = 10000
+    RATION_MS = 10000,
+    LINE_BYTES = 2560,
 };
 
 __attribute__((format(printf, 2, 0))) static void write_line(uint64_t withheld, const char *format,
                                                              va_list arguments)
 {
-    char line[2560];
+    char line[LINE_BYTES];
     char repeats[64] = "";
     (void)vsnprintf(line, sizeof line, format, arguments);
     /* A library's or a broker's text may have line breaks. */
@@ -49,4 +52,34 @@ void log_rationed(struct ration *ration, const char *format, ...)
     va_start(arguments, format);
     write_line(atomic_exchange(&ration->withheld, 0), format, arguments);
     va_end(arguments);
+}
+
+/* A line that could not be remembered counts as new. */
+static bool is_new_cause(const char *line)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static struct table recent;
+    static int64_t forgets_at_ms;
+    mutex_lock(&lock);
+    if (clock_monotonic_ms() >= forgets_at_ms) {
+        table_free(&recent);
+        forgets_at_ms = clock_monotonic_ms() + RATION_MS;
+    }
+    struct table_key key = {.text = text_of(line)};
+    bool is_new = table_find(&recent, key) == NULL;
+    (void)table_obtain(&recent, key, sizeof key);
+    mutex_unlock(&lock);
+    return is_new;
+}
+
+void log_cause(const char *format, ...)
+{
+    char line[LINE_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(line, sizeof line, format, arguments);
+    va_end(arguments);
+    if (is_new_cause(line)) {
+        log_line("%s", line);
+    }
 }

@@ -17,3 +17,7 @@ struct ration {
  * many were not. */
 void log_rationed(struct ration *ration, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
+
+/* For a state that lasts, such as a wait. Only the very same line is held back for a few seconds,
+ * so one cause never hides another. */
+void log_cause(const char *format, ...) __attribute__((format(printf, 1, 2)));
