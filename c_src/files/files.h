@@ -4,6 +4,11 @@
 #include "topic/reader.h"
 #include "topic/writer.h"
 
+/* What a reader or a writer of one topic has open: the file, and an intent or a position. */
+enum {
+    FILE_DESCRIPTORS = 2
+};
+
 struct reader *file_reader_open(const struct reading *reading, struct problem *problem);
 
 struct writer *file_writer_open(const struct config *config, struct patience *patience,

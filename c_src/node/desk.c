@@ -34,10 +34,18 @@ struct desk {
     bool is_closed;
 };
 
+/* Staying saves the next request a connection. No more desks do than there may be subscriptions,
+ * which leaves as many for those to acknowledge all at once. */
+static bool may_stay_idle(const struct host *host)
+{
+    return host->task_counts[TASK_DESK] <= host->task_limits[TASK_SUBSCRIPTION];
+}
+
 /* NULL when the desk closes, for a stop or for want of work. */
 static struct job *take_job(struct desk *desk)
 {
-    int64_t idle_until = clock_monotonic_ms() + IDLE_TIMEOUT_MS;
+    int64_t idle_until =
+        clock_monotonic_ms() + (may_stay_idle(desk->task.tasks->host) ? IDLE_TIMEOUT_MS : 0);
     mutex_lock(&desk->task.lock);
     while (desk->first == NULL && !desk->task.stop && clock_monotonic_ms() < idle_until) {
         task_wait(&desk->task, IDLE_TIMEOUT_MS);
@@ -125,7 +133,7 @@ static bool hand_over(struct tasks *tasks, const struct subject *subject, struct
                                     .patience = {.stop = &desk->task.stop}},
                           .first = job,
                           .last = job};
-    if (!task_start(tasks, &desk->task, work, error)) {
+    if (!task_start(tasks, &desk->task, TASK_DESK, work, error)) {
         free(desk);
         return false;
     }

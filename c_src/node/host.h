@@ -4,12 +4,24 @@
 #include "node/identity.h"
 #include "service/meter.h"
 
+enum task_kind {
+    TASK_SUBSCRIPTION,
+    TASK_DESK,
+    TASK_KIND_COUNT
+};
+
+enum {
+    MAX_SUBSCRIPTIONS = 512
+};
+
 struct host {
     const struct config *config;
     const struct identity *identity;
     const struct meters *meters;
     int stop_fd;
-    atomic_uint task_count;
+    /* Each kind has a limit of its own, so that subscriptions cannot crowd out their acks. */
+    size_t task_limits[TASK_KIND_COUNT];
+    atomic_size_t task_counts[TASK_KIND_COUNT];
     atomic_uint last_pid;
     atomic_size_t queued_bytes;
 };

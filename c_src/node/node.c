@@ -2,8 +2,10 @@
 
 #include "node/epmd.h"
 #include "node/peers.h"
+#include "run/topics.h"
 #include "service/listen.h"
 #include "service/log.h"
+#include "service/resources.h"
 #include "service/stop.h"
 
 #include <ei.h>
@@ -74,9 +76,31 @@ static bool run_until_stop(struct node *node, struct problem *problem)
     }
 }
 
+/* A subscription has a reader, and room for two desks: see may_stay_idle. An eighth of the
+ * descriptors is left for connections. */
+static bool set_task_limits(struct host *host, struct problem *problem)
+{
+    const struct config *config = host->config;
+    size_t client = topics_descriptors(config);
+    size_t topic_count = config->pipeline_count + config->router_count;
+    size_t clients = resources_descriptors() / 8 * 7 / client;
+    size_t subscriptions = clients / 3 < MAX_SUBSCRIPTIONS ? clients / 3 : MAX_SUBSCRIPTIONS;
+    size_t desks = clients - subscriptions;
+    size_t wanted_desks = 2 * subscriptions + topic_count;
+    host->task_limits[TASK_SUBSCRIPTION] = subscriptions;
+    host->task_limits[TASK_DESK] = desks < wanted_desks ? desks : wanted_desks;
+    if (subscriptions < MAX_SUBSCRIPTIONS && topic_count > 0) {
+        log_line("the limit on open files allows %zu subscriptions", subscriptions);
+    }
+    return resources_check_descriptors(4 * client, "a node and its first subscription", problem);
+}
+
 static bool start(struct node *node, const char *name, struct problem *problem)
 {
     const struct node_settings *settings = &node->host.config->node;
+    if (!resources_prepare(problem) || !set_task_limits(&node->host, problem)) {
+        return false;
+    }
     errno = ei_init();
     if (errno != 0) {
         problem_from_errno(problem, "start", "erl_interface");

@@ -147,7 +147,7 @@ bool subscription_start(struct tasks *tasks, struct caller caller, struct text a
                                                    .bundle = {.node = host->identity->name}}};
     (void)caller_copy(&subscription->caller, caller, subscription->storage);
     if (!feed_options_read(host->config, arguments, &subscription->feed.options, error) ||
-        !task_start(tasks, &subscription->task, work, error)) {
+        !task_start(tasks, &subscription->task, TASK_SUBSCRIPTION, work, error)) {
         free(subscription);
         return false;
     }

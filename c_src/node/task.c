@@ -7,32 +7,36 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 
-enum {
-    MAX_TASKS = 512
-};
-
 static void *run_task(void *argument)
 {
     struct task *task = argument;
     task->work(task);
-    task->tasks->host->task_count--;
+    task->tasks->host->task_counts[task->kind]--;
     task->is_done = true;
     return NULL;
 }
 
-bool task_start(struct tasks *tasks, struct task *task, void (*work)(struct task *),
-                struct error *error)
+static void refuse(const struct host *host, enum task_kind kind, struct error *error)
+{
+    bool lacks_descriptors = host->task_limits[TASK_SUBSCRIPTION] < MAX_SUBSCRIPTIONS;
+    error_set(error, ERROR_UNAVAILABLE, NO_OFFSET, "Expected at most %zu %s%s, found more.",
+              host->task_limits[kind],
+              kind == TASK_SUBSCRIPTION ? "subscriptions" : "groups and topics written at once",
+              lacks_descriptors ? ", which is what the node's limit on open files allows" : "");
+}
+
+bool task_start(struct tasks *tasks, struct task *task, enum task_kind kind,
+                void (*work)(struct task *), struct error *error)
 {
     tasks_tidy(tasks);
     *task = (struct task){.older = tasks->newest,
                           .tasks = tasks,
+                          .kind = kind,
                           .work = work,
                           .lock = PTHREAD_MUTEX_INITIALIZER,
                           .changed = PTHREAD_COND_INITIALIZER};
-    if (++tasks->host->task_count > MAX_TASKS) {
-        error_set(error, ERROR_UNAVAILABLE, NO_OFFSET,
-                  "Expected at most %d subscriptions, groups and topics in use, found more.",
-                  MAX_TASKS);
+    if (++tasks->host->task_counts[kind] > tasks->host->task_limits[kind]) {
+        refuse(tasks->host, kind, error);
     } else if (thread_start(&task->thread, run_task, task)) {
         tasks->newest = task;
         return true;
@@ -40,7 +44,7 @@ bool task_start(struct tasks *tasks, struct task *task, void (*work)(struct task
         error_set(error, ERROR_UNAVAILABLE, NO_OFFSET, "Cannot start a thread: %s.",
                   strerror(errno));
     }
-    tasks->host->task_count--;
+    tasks->host->task_counts[kind]--;
     return false;
 }
 

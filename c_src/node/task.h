@@ -16,6 +16,7 @@ struct tasks {
 struct task {
     struct task *older;
     struct tasks *tasks;
+    enum task_kind kind;
     void (*work)(struct task *task);
     pthread_t thread;
     /* For what the connection's thread hands over. */
@@ -26,8 +27,8 @@ struct task {
 };
 
 /* On failure the task is still the caller's. */
-bool task_start(struct tasks *tasks, struct task *task, void (*work)(struct task *),
-                struct error *error);
+bool task_start(struct tasks *tasks, struct task *task, enum task_kind kind,
+                void (*work)(struct task *), struct error *error);
 
 /* With the lock held: waits for a change, a stop or the timeout. */
 void task_wait(struct task *task, int timeout_ms);

@@ -2,7 +2,9 @@
 
 #include "files/state.h"
 #include "run/run.h"
+#include "run/topics.h"
 #include "service/log.h"
+#include "service/resources.h"
 #include "service/stop.h"
 #include "service/thread.h"
 
@@ -36,8 +38,22 @@ void team_choose(struct team *team, const struct pipeline *pipeline)
         (struct run_order){team->config, pipeline, meter, team->once, stop_flag(), NULL};
 }
 
+static bool check_descriptors(const struct team *team, struct problem *problem)
+{
+    /* A reader and a writer, and on files also the errors and the jitter, or the claim. */
+    size_t client = topics_descriptors(team->config);
+    size_t needed = team->config->router_count * (3 * client + 2);
+    for (size_t i = 0; i < team->size; i++) {
+        needed += team->runners[i].order.pipeline != NULL ? 2 * client + 2 : 0;
+    }
+    return resources_check_descriptors(needed, "these pipelines", problem);
+}
+
 bool team_claim(struct team *team, struct problem *problem)
 {
+    if (!resources_prepare(problem) || !check_descriptors(team, problem)) {
+        return false;
+    }
     for (struct runner *runner = team->runners; runner < team->runners + team->size; runner++) {
         const struct pipeline *pipeline = runner->order.pipeline;
         if (pipeline != NULL &&

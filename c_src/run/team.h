@@ -25,7 +25,7 @@ bool team_make(struct team *team, const struct config *config, bool once, struct
 /* Only the chosen pipelines run. */
 void team_choose(struct team *team, const struct pipeline *pipeline);
 
-/* Fails if another process runs one of them. */
+/* Fails if another process runs one of them, or if they would run out of descriptors. */
 bool team_claim(struct team *team, struct problem *problem);
 
 /* Returns at the stop signal, or when all have ended. Logs their counts. */

@@ -11,3 +11,6 @@ struct writer *writer_open(const struct config *config, struct patience *patienc
 
 /* Whether the back end is built in and its settings are sound. Touches no topic. */
 bool topics_check(const struct config *config, struct problem *problem);
+
+/* About how many descriptors a reader or a writer of one topic takes. */
+size_t topics_descriptors(const struct config *config);
