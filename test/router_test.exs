@@ -196,9 +196,12 @@ defmodule Loadnorm.RouterTest do
 
       append_bytes(folder, "out", ~s({"half":))
       append(folder, "in", [~s({"v":1})])
-      assert %{status: 1} = loadnorm(folder, "run --once")
-      assert [%{"payload" => ~s({"half":)}] = read(folder, "q.errors")
-      assert [%{"body" => %{"uniqueId" => "g"}}] = read(folder, "q.normalized")
+      assert %{status: 0} = loadnorm(folder, "run --once")
+      append(folder, "out", ["1}"])
+      assert %{status: 0} = loadnorm(folder, "run --once")
+
+      assert [%{"body" => %{"uniqueId" => "g"}}, %{"body" => %{"half" => 1}}] =
+               read(folder, "q.normalized")
     end
 
     test "that refuses gives dead letters, which replay sends again", %{folder: folder} do

@@ -66,6 +66,11 @@ bool file_write_all(int fd, struct text bytes)
     return true;
 }
 
+bool file_write_at(int fd, int64_t offset, struct text bytes)
+{
+    return lseek(fd, offset, SEEK_SET) >= 0 && file_write_all(fd, bytes);
+}
+
 static bool sync_folder(const char *path)
 {
     int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -98,6 +103,12 @@ int file_open_or_create(const char *path, int flags)
 {
     int fd = open(path, flags | O_CLOEXEC);
     return fd < 0 && errno == ENOENT && create(path, false) ? open(path, flags | O_CLOEXEC) : fd;
+}
+
+int file_create_temporary(const char *path)
+{
+    int fd = open(path, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    return fd < 0 && errno == ENOENT ? file_open_or_create(path, O_RDWR) : fd;
 }
 
 static bool read_bounded(const char *path, struct buf *contents, struct problem *problem)

@@ -13,10 +13,14 @@ ssize_t file_read_some(int fd, struct buf *buf, size_t most);
 bool file_read_at(int fd, int64_t offset, size_t size, struct buf *buf);
 
 bool file_write_all(int fd, struct text bytes);
+bool file_write_at(int fd, int64_t offset, struct text bytes);
 
 /* Opens a file. If it is missing, creates it and its folders so that they survive a power cut.
  * Returns the descriptor, or -1. */
 int file_open_or_create(const char *path, int flags);
+
+/* An empty file to read and write, which need not survive one. Returns the descriptor, or -1. */
+int file_create_temporary(const char *path);
 
 /* Reads a whole file that a person wrote, such as a config or a schema, without its byte order
  * mark. Refuses one that is too large or not text. */

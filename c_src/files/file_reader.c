@@ -1,4 +1,5 @@
 /* A follower with a stored position. */
+#include "files/append.h"
 #include "files/files.h"
 #include "files/follower.h"
 #include "files/state.h"
@@ -111,15 +112,17 @@ static bool survey(struct file_reader *reader, struct problem *problem)
     }
     if (file->fd < 0 && reach == REACH_FOLLOW && reader->base.reading.start == NULL &&
         config_reads_topic(reader->base.reading.config, reader->base.reading.topic)) {
-        static struct ration ration;
-        log_rationed(&ration, "waiting for the file %s", file->path);
+        log_cause("waiting for the file %s", file->path);
+    }
+    if (!append_exclude(file, 0, 0, reader->base.reading.patience, problem)) {
+        return false;
     }
     bool surveyed = topic_file_size(file, &size, problem) &&
                     topic_file_last_line(file, size, &end, problem) &&
                     topic_file_mark(file, 0, &reader->follower.cursor.first, problem) &&
                     topic_file_mark(file, end, &reader->follower.cursor.end, problem);
     reader->follower.stop_at = reach == REACH_FOLLOW ? INT64_MAX : size;
-    return surveyed;
+    return append_admit(file, problem) && surveyed;
 }
 
 static bool load_position(struct file_reader *reader, struct problem *problem)
@@ -170,8 +173,8 @@ struct reader *file_reader_open(const struct reading *reading, struct problem *p
                              .follower = {.reading = &reader->base.reading, .is_sealed = true}};
     if (!topic_file_name(&reader->follower.file, reading->config, reading->topic, problem) ||
         !reader_check_partition(&reader->base, problem) ||
-        !topic_file_open(&reader->follower.file, false, problem) || !survey(reader, problem) ||
-        !find_position(reader, problem)) {
+        !topic_file_open(&reader->follower.file, OPEN_TO_READ, problem) ||
+        !survey(reader, problem) || !find_position(reader, problem)) {
         close_reader(&reader->base);
         return NULL;
     }

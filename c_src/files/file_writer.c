@@ -2,21 +2,23 @@
  * With the lock held, a last line that has no newline is not one that they are busy with. */
 #include "base/clock.h"
 #include "base/file.h"
+#include "files/append.h"
 #include "files/files.h"
-#include "files/topic_file.h"
-#include "service/log.h"
+#include "files/lock.h"
+#include "files/tail.h"
+#include "service/resources.h"
 #include "topic/roster.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 enum {
-    /* How long another program's producer, which takes no lock, gets to finish its line. */
-    UNFINISHED_LINE_WAIT_MS = 1000,
+    /* How long another program's producer, which takes no lock, gets to finish its line: before we
+     * refuse to write, and before we write ahead of that line, which `tail -f` would show wrong. */
+    WAIT_TO_REFUSE_MS = 1000,
+    WAIT_TO_OVERTAKE_MS = 20,
     RETRY_PAUSE_MS = 2,
     MAX_OUTLETS = 1024,
 };
@@ -26,8 +28,8 @@ struct outlet {
     bool is_named;
     struct topic_file file;
     bool is_synced;
-    /* A line that stays unfinished may be a torn one of ours, and must not block the file. */
-    bool ends_any_line;
+    /* Nobody is there to try again after a refusal. */
+    bool overtakes;
 };
 
 struct file_writer {
@@ -35,16 +37,10 @@ struct file_writer {
     struct roster outlets;
 };
 
-static bool fail_writing(const struct topic_file *file, struct problem *problem)
-{
-    problem_from_errno(problem, "write to", file->path);
-    return false;
-}
-
 static bool sync_outlet(struct outlet *outlet, struct problem *problem)
 {
     outlet->is_synced = outlet->is_synced || outlet->file.fd < 0 || fdatasync(outlet->file.fd) == 0;
-    return outlet->is_synced || fail_writing(&outlet->file, problem);
+    return outlet->is_synced || topic_file_fail_writing(&outlet->file, problem);
 }
 
 /* Lines written to a file that was moved away or removed would reach nobody. */
@@ -59,8 +55,8 @@ static bool reopen_if_stale(struct outlet *outlet, struct problem *problem)
     }
     /* A process that was killed may have left lines that we will count as written. */
     outlet->is_synced = false;
-    return (topic_file_close(file) || fail_writing(file, problem)) &&
-           topic_file_open(file, true, problem);
+    return (topic_file_close(file) || topic_file_fail_writing(file, problem)) &&
+           topic_file_open(file, OPEN_TO_APPEND, problem);
 }
 
 static struct outlet *find_outlet(struct file_writer *writer, const char *topic,
@@ -73,89 +69,83 @@ static struct outlet *find_outlet(struct file_writer *writer, const char *topic,
     return outlet != NULL && outlet->is_named ? outlet : NULL;
 }
 
-static bool lock(const struct topic_file *file, struct patience *patience, struct problem *problem)
+/* `is_done` is false if the file ends in a line that another producer may yet finish, and
+ * `overtakes` is too. */
+static bool try_to_append(struct topic_file *file, struct text lines, bool overtakes, bool *is_done,
+                          struct problem *problem)
 {
-    while (flock(file->fd, LOCK_EX | LOCK_NB) != 0) {
-        if (errno != EWOULDBLOCK || !patience_lasts_to_drain(patience)) {
-            problem_from_errno(problem, "lock", file->path);
-            return false;
-        }
-        pause_ms(RETRY_PAUSE_MS);
+    struct tail tail;
+    if (!tail_find(file, &tail, problem)) {
+        return false;
     }
-    return true;
+    *is_done = tail.state != TAIL_UNFINISHED || overtakes;
+    if (tail.state == TAIL_FINAL) {
+        return append_lines(file, tail.end, text_of("\n"), problem) &&
+               append_lines(file, tail.end, lines, problem);
+    }
+    return !*is_done || append_lines(file, tail.start, lines, problem);
 }
 
-/* The last line, which is empty when the file ends in a newline. */
-struct tail {
-    int64_t start;
-    int64_t end;
-};
-
-static bool find_tail(struct topic_file *file, struct tail *tail, struct problem *problem)
-{
-    return topic_file_size(file, &tail->end, problem) &&
-           topic_file_last_line(file, tail->end, &tail->start, problem);
-}
-
-static bool trim(const struct topic_file *file, struct tail tail, struct problem *problem)
-{
-    log_line("trimmed %" PRId64 " bytes of a line that was never finished from %s",
-             tail.end - tail.start, file->path);
-    return ftruncate(file->fd, tail.start) == 0 || fail_writing(file, problem);
-}
-
-/* Leaves the file ending in a newline, without harming a line that anyone else wrote. */
-static bool mend(struct outlet *outlet, struct problem *problem)
+static bool append_to_shared(struct outlet *outlet, struct text lines, struct patience *patience,
+                             struct problem *problem)
 {
     struct topic_file *file = &outlet->file;
-    int64_t deadline = clock_monotonic_ms() + UNFINISHED_LINE_WAIT_MS;
-    for (;;) {
-        struct tail tail;
-        bool is_whole = false;
-        if (!find_tail(file, &tail, problem)) {
-            return false;
-        }
-        if (tail.start == tail.end) {
-            return true;
-        }
-        if (!topic_file_is_whole(file, tail.start, &is_whole, problem)) {
-            return false;
-        }
-        if (!is_whole && file->is_ours) {
-            return trim(file, tail, problem);
-        }
+    int64_t deadline =
+        clock_monotonic_ms() + (outlet->overtakes ? WAIT_TO_OVERTAKE_MS : WAIT_TO_REFUSE_MS);
+    for (bool is_done = false;; pause_ms(RETRY_PAUSE_MS)) {
         bool is_overdue = clock_monotonic_ms() >= deadline;
-        if (is_whole || (is_overdue && outlet->ends_any_line)) {
-            return file_write_all(file->fd, text_of("\n")) || fail_writing(file, problem);
+        int64_t size = 0;
+        int64_t start = 0;
+        if (!topic_file_size(file, &size, problem) ||
+            !topic_file_last_line(file, size, &start, problem) ||
+            !lock_range(file, F_WRLCK, start, 0, patience, problem)) {
+            return false;
+        }
+        bool is_well =
+            try_to_append(file, lines, is_overdue && outlet->overtakes, &is_done, problem);
+        if (!unlock_range(file, problem) || !is_well) {
+            return false;
+        }
+        if (is_done) {
+            return true;
         }
         if (is_overdue) {
             problem_set(problem,
                         "%s ends in an unfinished line, at byte %" PRId64 ", which appending would "
                         "break; if its producer is gone, add a newline",
-                        file->path, tail.start);
+                        file->path, start);
             return false;
         }
-        pause_ms(RETRY_PAUSE_MS);
     }
 }
 
-static bool append(struct topic_file *file, struct text lines, struct problem *problem)
+static bool append_to_own(struct topic_file *file, struct text lines, struct problem *problem)
 {
-    if (file_write_all(file->fd, lines)) {
-#ifdef SYNC_FILE_RANGE_WRITE
+    if (!tail_repair(file, problem)) {
+        return false;
+    }
+    if (!file_write_all(file->fd, lines)) {
+        (void)topic_file_fail_writing(file, problem);
+        /* As on a full disk. If this fails too, the next writer does it. */
+        (void)tail_repair(file, &(struct problem){0});
+        return false;
+    }
+    if (lines.size > 0) {
         /* Only a hint: the disk works while we do, and leaves little for the sync to wait for. */
         (void)sync_file_range(file->fd, 0, 0, SYNC_FILE_RANGE_WRITE);
-#endif
-        return true;
     }
-    (void)fail_writing(file, problem);
-    /* As on a full disk. If this fails too, the next writer mends the file. */
-    struct problem unused;
-    struct tail tail;
-    if (find_tail(file, &tail, &unused) && tail.start < tail.end) {
-        (void)trim(file, tail, &unused);
+    return true;
+}
+
+static bool append_locked(struct outlet *outlet, struct text lines, struct patience *patience,
+                          struct problem *problem)
+{
+    outlet->is_synced &= lines.size == 0;
+    if (outlet->file.is_ours) {
+        return append_to_own(&outlet->file, lines, problem);
     }
-    return false;
+    return append_repair(&outlet->file, patience, problem) &&
+           (lines.size == 0 || append_to_shared(outlet, lines, patience, problem));
 }
 
 /* Appends `lines`, which may be none, and finds the new end if `end` is given. */
@@ -164,16 +154,15 @@ static bool visit(struct writer *base, const char *topic, struct text lines, str
 {
     struct outlet *outlet = find_outlet((struct file_writer *)base, topic, problem);
     if (outlet == NULL || !reopen_if_stale(outlet, problem) ||
-        !lock(&outlet->file, base->patience, problem)) {
+        !lock_file(&outlet->file, base->patience, problem)) {
         return false;
     }
     struct topic_file *file = &outlet->file;
     int64_t size = 0;
-    outlet->is_synced &= lines.size == 0;
-    bool visited = mend(outlet, problem) && (lines.size == 0 || append(file, lines, problem)) &&
+    bool visited = append_locked(outlet, lines, base->patience, problem) &&
                    (end == NULL || (topic_file_size(file, &size, problem) &&
                                     topic_file_mark(file, size, end, problem)));
-    return (flock(file->fd, LOCK_UN) == 0 || fail_writing(file, problem)) && visited;
+    return unlock_file(file, problem) && visited;
 }
 
 bool file_writer_find_end(struct writer *writer, const char *topic, struct mark *end,
@@ -206,12 +195,13 @@ static void close_outlets(struct file_writer *writer)
     roster_free(&writer->outlets);
 }
 
-/* Rules may name any number of topics. The pipelines share half of the descriptors for them. */
+/* Rules may name any number of topics. The pipelines share what descriptors are left for them. */
 static bool has_many_outlets(const struct file_writer *writer)
 {
     size_t count = writer->outlets.table.count;
-    return count >= MAX_OUTLETS ||
-           (long)(2 * count * writer->base.config->pipeline_count) >= sysconf(_SC_OPEN_MAX);
+    size_t share = resources_descriptors() /
+                   (writer->base.config->pipeline_count + writer->base.config->router_count);
+    return count >= MAX_OUTLETS || count + (size_t)2 * FILE_DESCRIPTORS > share;
 }
 
 static bool send_routed(struct file_writer *writer, struct parcels *parcels,
@@ -227,9 +217,7 @@ static bool send_routed(struct file_writer *writer, struct parcels *parcels,
     if (outlet == NULL) {
         return false;
     }
-    /* A pipeline's input may have other producers too. */
-    outlet->file.is_ours = !config_reads_topic(writer->base.config, parcels->topic);
-    outlet->ends_any_line = true;
+    outlet->overtakes = true;
     if (visit(&writer->base, parcels->topic, buf_text(&parcels->lines), NULL, problem)) {
         return true;
     }

@@ -2,11 +2,13 @@
 
 #include "base/bounds.h"
 #include "base/clock.h"
+#include "files/append.h"
 #include "service/log.h"
 
 #include <inttypes.h>
 
 #define READ_BYTES (256 * KIB)
+#define FRAMING_BYTES strlen(UTF8_BOM "\r\n")
 #define SAVING_MS 2000
 
 void follower_seal(struct follower *follower)
@@ -41,6 +43,8 @@ static bool load(struct follower *follower, size_t size, struct problem *problem
     size_t before = next->offset < DIGEST_BYTES ? (size_t)next->offset : DIGEST_BYTES;
     follower_seal(follower);
     follower->unread.size = 0;
+    follower->bytes.size = 0;
+    buf_trim(&follower->bytes, 4 * READ_BYTES);
     if (!topic_file_read(&follower->file, next->offset - (int64_t)before, before + size,
                          &follower->bytes, problem)) {
         return false;
@@ -61,9 +65,8 @@ static bool load(struct follower *follower, size_t size, struct problem *problem
 /* Cuts `unread` after its last newline, and returns whether it had one. */
 static bool keep_whole_lines(struct follower *follower)
 {
-    const char *newline = memrchr(follower->unread.data, '\n', follower->unread.size);
-    follower->unread.size = newline != NULL ? (size_t)(newline + 1 - follower->unread.data) : 0;
-    return newline != NULL;
+    follower->unread = whole_lines(follower->unread);
+    return follower->unread.size > 0;
 }
 
 static bool search_newline(struct follower *follower, int64_t *end, bool *has_newline,
@@ -110,71 +113,119 @@ static void start_record(const struct follower *follower, struct record *record)
 }
 
 /* Moves past a line that is too long to hold. */
-static enum read_result pass_over(struct follower *follower, int64_t end, bool has_newline,
-                                  struct record *record, struct problem *problem)
+static enum read_result pass_over(struct follower *follower, int64_t end, struct record *record,
+                                  struct problem *problem)
 {
     start_record(follower, record);
-    record->unread_size = (uint64_t)(end - follower->cursor.next.offset) - has_newline;
+    record->unread_size = (uint64_t)(end - follower->cursor.next.offset) - strlen("\n");
     follower->cursor.is_moved = true;
     return topic_file_mark(&follower->file, end, &follower->cursor.next, problem) ? READ_RECORD
                                                                                   : READ_FAILED;
+}
+
+/* Its producer may be in the middle of it, unless it is a whole value. */
+static bool take_last_line(struct follower *follower, size_t size, struct problem *problem)
+{
+    const struct reading *reading = follower->reading;
+    int64_t start = follower->cursor.next.offset;
+    if (size > reading->limit + FRAMING_BYTES) {
+        log_cause("%s: the line at byte %" PRId64
+                  " is past the size limit, and is refused when it ends",
+                  follower->file.path, start);
+        return true;
+    }
+    if (reading->reach != REACH_END && !reading->takes_whole_line) {
+        return true;
+    }
+    if (!load(follower, size, problem)) {
+        return false;
+    }
+    if (starts_with_whole_line(follower->unread)) {
+        return true;
+    }
+    if (reading->reach == REACH_END && text_trim(follower->unread).size > 0) {
+        log_cause("%s: the last line, at byte %" PRId64 ", is unfinished, and is read once it ends",
+                  follower->file.path, start);
+    }
+    follower->unread.size = 0;
+    return true;
 }
 
 /* Deals with a line that one read did not bring whole. Any result but READ_IDLE is final. */
 static enum read_result fill_with_one_line(struct follower *follower, struct record *record,
                                            struct problem *problem)
 {
-    int64_t start = follower->cursor.next.offset;
     int64_t end = 0;
     bool has_newline = false;
-    bool takes_last_line =
-        follower->reading->reach == REACH_END || follower->reading->takes_whole_line;
-    bool must_be_whole = follower->file.is_ours || !follower->reading->takes_unfinished_line;
-    if (!find_line_end(follower, &end, &has_newline, problem) ||
-        (!has_newline && takes_last_line && must_be_whole &&
-         !topic_file_is_whole(&follower->file, start, &takes_last_line, problem))) {
+    if (!find_line_end(follower, &end, &has_newline, problem)) {
         return READ_FAILED;
     }
-    bool is_too_long = (uint64_t)(end - start) > follower->reading->limit + strlen(UTF8_BOM "\r\n");
-    if (!has_newline && !takes_last_line) {
-        static struct ration ration;
-        if (is_too_long) {
-            log_rationed(&ration,
-                         "%s: the line at byte %" PRId64
-                         " is past the size limit, and is refused when it ends",
-                         follower->file.path, start);
-        }
-        return READ_IDLE;
+    size_t size = (size_t)(end - follower->cursor.next.offset);
+    if (!has_newline) {
+        return take_last_line(follower, size, problem) ? READ_IDLE : READ_FAILED;
     }
-    if (is_too_long) {
-        return pass_over(follower, end, has_newline, record, problem);
+    if (size > follower->reading->limit + FRAMING_BYTES) {
+        return pass_over(follower, end, record, problem);
     }
-    if (!load(follower, (size_t)(end - start), problem)) {
+    if (!load(follower, size, problem)) {
         return READ_FAILED;
     }
-    if (has_newline) {
-        (void)keep_whole_lines(follower);
-    }
+    (void)keep_whole_lines(follower);
     return READ_IDLE;
+}
+
+static void advance(struct follower *follower, size_t size)
+{
+    follower->unread = text_after(follower->unread, size);
+    follower->cursor.next.offset += (int64_t)size;
+    follower->cursor.is_moved = true;
+    follower->is_sealed = false;
+}
+
+/* A run of zeros may be as long as the file once was, so it counts towards no line's size. */
+static bool load_past_zeros(struct follower *follower, struct problem *problem)
+{
+    struct topic_file *file = &follower->file;
+    for (;;) {
+        if (!append_exclude(file, follower->cursor.next.offset, READ_BYTES,
+                            follower->reading->patience, problem)) {
+            return false;
+        }
+        bool is_loaded = load(follower, READ_BYTES, problem);
+        if (!append_admit(file, problem) || !is_loaded) {
+            return false;
+        }
+        size_t zeros = follower->unread.size - without_leading_zeros(follower->unread).size;
+        if (zeros == 0) {
+            return true;
+        }
+        advance(follower, zeros);
+    }
 }
 
 /* READ_IDLE may leave lines in `unread`. */
 static enum read_result fill(struct follower *follower, struct record *record,
                              struct problem *problem)
 {
-    if (!load(follower, READ_BYTES, problem)) {
+    if (!load_past_zeros(follower, problem)) {
         return READ_FAILED;
     }
-    bool has_bytes = follower->unread.size > 0;
-    return !has_bytes || keep_whole_lines(follower) ? READ_IDLE
-                                                    : fill_with_one_line(follower, record, problem);
+    if (follower->unread.size == 0 || keep_whole_lines(follower)) {
+        return READ_IDLE;
+    }
+    if (!append_exclude(&follower->file, follower->cursor.next.offset, 0,
+                        follower->reading->patience, problem)) {
+        return READ_FAILED;
+    }
+    enum read_result result = fill_with_one_line(follower, record, problem);
+    return append_admit(&follower->file, problem) ? result : READ_FAILED;
 }
 
 static bool reopen(struct follower *follower, struct problem *problem)
 {
     (void)topic_file_close(&follower->file);
     follower->searched_to = 0;
-    return topic_file_open(&follower->file, false, problem);
+    return topic_file_open(&follower->file, OPEN_TO_READ, problem);
 }
 
 /* When the open file has no more, a new one under its name may. */
@@ -209,15 +260,12 @@ static enum read_result fill_patiently(struct follower *follower, struct record 
 /* False for a blank line. */
 static bool take_line(struct follower *follower, struct record *record)
 {
-    struct text line = follower->unread;
+    struct text line = without_leading_zeros(follower->unread);
+    advance(follower, follower->unread.size - line.size);
     const char *newline = memchr(line.data, '\n', line.size);
     line.size = newline != NULL ? (size_t)(newline - line.data) : line.size;
-    size_t taken = line.size + (newline != NULL);
     start_record(follower, record);
-    follower->unread = text_after(follower->unread, taken);
-    follower->cursor.next.offset += (int64_t)taken;
-    follower->cursor.is_moved = true;
-    follower->is_sealed = false;
+    advance(follower, line.size + (newline != NULL));
 
     line.size -= text_ends_with(line, "\r");
     line = text_without_bom(line);

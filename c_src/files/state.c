@@ -7,10 +7,6 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-enum {
-    SECTOR_BYTES = 512
-};
-
 static const char *const keeper_names[] = {[KEEPER_RUN] = "run",
                                            [KEEPER_REPLAY] = "replay",
                                            [KEEPER_GROUP] = "@",
@@ -43,7 +39,7 @@ bool state_load(const char *path, const struct keeper *keeper, const struct fiel
     return is_read;
 }
 
-static bool overwrite(int fd, const struct field_slot *slots, size_t count)
+bool state_overwrite(int fd, const struct field_slot *slots, size_t count)
 {
     if (count == 0) {
         return ftruncate(fd, 0) == 0;
@@ -52,7 +48,7 @@ static bool overwrite(int fd, const struct field_slot *slots, size_t count)
     fields_write(&sector, slots, count);
     buf_append_format(&sector, "%*s", SECTOR_BYTES - (int)sector.size, "\n");
     errno = ENOMEM;
-    bool is_written = !sector.failed && file_write_all(fd, buf_text(&sector));
+    bool is_written = !sector.failed && file_write_at(fd, 0, buf_text(&sector));
     buf_free(&sector);
     return is_written;
 }
@@ -61,7 +57,7 @@ bool state_store(const char *path, const struct field_slot *slots, size_t count,
                  struct problem *problem)
 {
     int fd = file_open_or_create(path, O_WRONLY);
-    bool is_stored = fd >= 0 && overwrite(fd, slots, count) && (!syncs || fdatasync(fd) == 0);
+    bool is_stored = fd >= 0 && state_overwrite(fd, slots, count) && (!syncs || fdatasync(fd) == 0);
     is_stored = (fd < 0 || close(fd) == 0) && is_stored;
     if (!is_stored) {
         problem_from_errno(problem, "write to", path);

@@ -6,6 +6,10 @@
 #include "files/topic_file.h"
 #include "topic/fields.h"
 
+enum {
+    SECTOR_BYTES = 512
+};
+
 /* "run", "replay", "control" or "@GROUP". */
 bool state_path_of(char path[PATH_MAX], const struct config *config, const struct keeper *keeper,
                    struct problem *problem);
@@ -13,6 +17,9 @@ bool state_path_of(char path[PATH_MAX], const struct config *config, const struc
 /* A file that cannot be understood is `position_lost` for the keeper. */
 bool state_load(const char *path, const struct keeper *keeper, const struct field_slot *slots,
                 size_t count, bool *is_found, struct problem *problem);
+
+/* Replaces the first sector of an open file. False with errno. */
+bool state_overwrite(int fd, const struct field_slot *slots, size_t count);
 
 /* Without `syncs` the write outlives the process, but perhaps not the machine. With no slots it
  * empties the file. */

@@ -3,6 +3,7 @@
 #include "base/bounds.h"
 #include "base/file.h"
 #include "input/extent.h"
+#include "pipeline/envelope.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -32,16 +33,30 @@ bool data_path(char path[PATH_MAX], const struct config *config, struct problem 
 bool topic_file_name(struct topic_file *file, const struct config *config, const char *topic,
                      struct problem *problem)
 {
-    *file = (struct topic_file){.fd = -1, .is_ours = config_writes_topic(config, topic)};
-    return data_path(file->path, config, problem, "%s.jsonl", topic);
+    bool is_ours = config_writes_topic(config, topic);
+    for (size_t i = 0; i < config->router_count; i++) {
+        is_ours |= strcmp(config->routers[i].passed, topic) == 0;
+    }
+    *file = (struct topic_file){.fd = -1,
+                                .is_ours = is_ours,
+                                .longest_line = (int64_t)envelope_limit(config->max_message_bytes)};
+    return data_path(file->path, config, problem, "%s.jsonl", topic) &&
+           data_path(file->intent_path, config, problem, "appending/%s.jsonl", topic);
 }
 
-bool topic_file_open(struct topic_file *file, bool to_append, struct problem *problem)
+bool topic_file_fail_writing(const struct topic_file *file, struct problem *problem)
+{
+    problem_from_errno(problem, "write to", file->path);
+    return false;
+}
+
+bool topic_file_open(struct topic_file *file, enum open_mode mode, struct problem *problem)
 {
     /* Without O_NONBLOCK, a named pipe would hang us before we could refuse it. */
-    file->fd = to_append ? file_open_or_create(file->path, O_RDWR | O_APPEND | O_NONBLOCK)
-                         : open(file->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    if (file->fd < 0 && errno == ENOENT && !to_append) {
+    int flags = (mode == OPEN_TO_READ ? O_RDONLY : O_RDWR | O_APPEND) | O_NONBLOCK | O_CLOEXEC;
+    file->fd =
+        mode == OPEN_TO_APPEND ? file_open_or_create(file->path, flags) : open(file->path, flags);
+    if (file->fd < 0 && errno == ENOENT && mode != OPEN_TO_APPEND) {
         return true;
     }
     struct stat status;
@@ -57,6 +72,7 @@ bool topic_file_open(struct topic_file *file, bool to_append, struct problem *pr
         problem->code = ERROR_REFUSED;
         (void)topic_file_close(file);
     }
+    file->inode = (int64_t)status.st_ino;
     return S_ISREG(status.st_mode);
 }
 
@@ -65,7 +81,7 @@ void topic_file_touch(const struct config *config, const char *topic)
     struct topic_file file;
     struct problem unused;
     if (topic_file_name(&file, config, topic, &unused)) {
-        (void)topic_file_open(&file, true, &unused);
+        (void)topic_file_open(&file, OPEN_TO_APPEND, &unused);
         (void)topic_file_close(&file);
     }
 }
@@ -97,7 +113,11 @@ bool topic_file_read(const struct topic_file *file, int64_t offset, size_t size,
         problem_from_errno(problem, "read", file->path);
         return false;
     }
-    return true;
+    char *padding = buf_reserve(buf, TAPE_PADDING);
+    if (padding != NULL) {
+        memset(padding, 0, TAPE_PADDING);
+    }
+    return allocated(padding, problem);
 }
 
 /* FNV-1a without its lowest bit. Positions store it, so it must never change. */
@@ -144,24 +164,28 @@ bool topic_file_last_line(struct topic_file *file, int64_t size, int64_t *start,
     return true;
 }
 
-bool topic_file_is_whole(struct topic_file *file, int64_t start, bool *is_whole,
-                         struct problem *problem)
+struct text whole_lines(struct text bytes)
+{
+    const char *newline = memrchr(bytes.data, '\n', bytes.size);
+    return text_between(bytes.data, newline != NULL ? newline + 1 : bytes.data);
+}
+
+struct text without_leading_zeros(struct text line)
+{
+    while (line.size > 0 && line.data[0] == '\0') {
+        line = text_after(line, 1);
+    }
+    return line;
+}
+
+bool starts_with_whole_line(struct text bytes)
 {
     struct extent extent = {0};
-    struct buf *bytes = &file->scratch;
-    do {
-        if (!topic_file_read(file, start, SEARCH_BYTES, bytes, problem)) {
-            return false;
-        }
-        char *padding = buf_reserve(bytes, TAPE_PADDING);
-        if (!allocated(padding, problem)) {
-            return false;
-        }
-        memset(padding, 0, TAPE_PADDING);
-        start += (int64_t)extent_measure(&extent, buf_text(bytes));
-    } while (!extent.complete && bytes->size == SEARCH_BYTES);
-    *is_whole = extent.complete;
-    return true;
+    const char *end = memchr(bytes.data, '\n', bytes.size);
+    struct text line = text_between(bytes.data, end != NULL ? end : bytes.data + bytes.size);
+    line = text_trim(text_without_bom(without_leading_zeros(line)));
+    struct text rest = text_between(line.data, bytes.data + bytes.size);
+    return extent_measure(&extent, rest) == line.size && extent.complete;
 }
 
 bool topic_file_close(struct topic_file *file)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buf.h"
+#include "service/patience.h"
 #include "topic/position.h"
 
 #include <limits.h>
@@ -13,9 +14,13 @@ enum {
 
 struct topic_file {
     char path[PATH_MAX];
-    int fd; /* or -1 */
-    /* Only we write it, so a last line that is cut short is a torn write of ours. */
+    char intent_path[PATH_MAX]; /* see append.h */
+    int fd;                     /* or -1 */
+    int64_t inode;
+    /* The config has it for our own records, so no other program is expected to append. */
     bool is_ours;
+    /* No reader would take a longer line. */
+    int64_t longest_line;
     struct buf scratch;
 };
 
@@ -27,9 +32,18 @@ bool data_path(char path[PATH_MAX], const struct config *config, struct problem 
 bool topic_file_name(struct topic_file *file, const struct config *config, const char *topic,
                      struct problem *problem);
 
-/* Opening to append creates the file. Opening to read leaves a missing one closed. The problem is
- * `refused` when the fault lies with this one file. */
-bool topic_file_open(struct topic_file *file, bool to_append, struct problem *problem);
+enum open_mode {
+    OPEN_TO_READ,
+    OPEN_TO_REPAIR,
+    OPEN_TO_APPEND,
+};
+
+/* Only opening to append creates the file, and the others leave a missing one closed. The problem
+ * is `refused` when the fault lies with this one file. */
+bool topic_file_open(struct topic_file *file, enum open_mode mode, struct problem *problem);
+
+/* Sets the problem from errno, and returns false. */
+bool topic_file_fail_writing(const struct topic_file *file, struct problem *problem);
 
 /* Creates the file if it can. Whoever needs it reports a failure. */
 void topic_file_touch(const struct config *config, const char *topic);
@@ -37,7 +51,7 @@ void topic_file_touch(const struct config *config, const char *topic);
 /* Whether the path has ceased to name the open file. */
 bool topic_file_is_stale(const struct topic_file *file);
 
-/* These take a file that is closed as empty. */
+/* These take a file that is closed as empty. Zeros follow what is read, as in a window. */
 bool topic_file_size(const struct topic_file *file, int64_t *size, struct problem *problem);
 bool topic_file_read(const struct topic_file *file, int64_t offset, size_t size, struct buf *buf,
                      struct problem *problem);
@@ -50,9 +64,15 @@ bool topic_file_mark(struct topic_file *file, int64_t offset, struct mark *mark,
 bool topic_file_last_line(struct topic_file *file, int64_t size, int64_t *start,
                           struct problem *problem);
 
-/* Whether what follows `start` begins with a JSON value that has all its brackets. */
-bool topic_file_is_whole(struct topic_file *file, int64_t start, bool *is_whole,
-                         struct problem *problem);
+/* As far as the last newline. */
+struct text whole_lines(struct text bytes);
+
+/* Without the zero bytes before it, which a producer leaves when its file was emptied under it. */
+struct text without_leading_zeros(struct text line);
+
+/* Whether the first line is one JSON value that has all its brackets, so that no more of it is to
+ * come. `bytes` reach to the end of what topic_file_read gave. */
+bool starts_with_whole_line(struct text bytes);
 
 /* Whether all that was written to it is known to have reached the file system. */
 bool topic_file_close(struct topic_file *file);

@@ -1,5 +1,6 @@
 #include "pipeline/examine.h"
 
+#include "base/bounds.h"
 #include "base/clock.h"
 
 size_t examiner_limit(const struct examiner *examiner)
@@ -36,4 +37,12 @@ void examiner_free(struct examiner *examiner)
 {
     tape_free(&examiner->tape);
     envelope_reader_free(&examiner->envelopes);
+}
+
+void examiner_trim(struct examiner *examiner)
+{
+    tape_trim(&examiner->tape);
+    if (examiner->envelopes.tape.byte_capacity > KEPT_BUFFER_BYTES) {
+        envelope_reader_free(&examiner->envelopes);
+    }
 }

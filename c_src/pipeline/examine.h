@@ -27,3 +27,6 @@ enum finding examine(struct examiner *examiner, struct record *record, struct me
                      struct error *error);
 
 void examiner_free(struct examiner *examiner);
+
+/* Gives back what an unusually large record took. */
+void examiner_trim(struct examiner *examiner);

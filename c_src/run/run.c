@@ -66,6 +66,8 @@ static bool checkpoint(void *context, struct problem *problem)
 
 static bool end_batch(struct run *run, struct problem *problem)
 {
+    examiner_trim(&run->step.examiner);
+    activity_trim(&run->dispatcher.activity);
     bool is_due = run->unstored_records >= CHECKPOINT_RECORDS ||
                   (clock_monotonic_ms() >= run->checkpoint_due_ms && reader_has_moved(run->reader));
     return (is_due ? checkpoint(run, problem) : send_batch(run, problem)) &&
@@ -222,7 +224,6 @@ static bool open_input(struct run *run, struct problem *problem)
                           .reach = order->once ? REACH_END : REACH_FOLLOW,
                           .partition = ALL_PARTITIONS,
                           .limit = examiner_limit(&run->step.examiner),
-                          .takes_unfinished_line = true,
                           .joins_group = true,
                           .settle = checkpoint,
                           .context = run,

@@ -112,7 +112,7 @@ static void write_dropped_fields(struct buf *out, const struct snapshots *all)
 
 static void write_healths(struct buf *out, const struct snapshots *all)
 {
-    static const struct metric metric = {"healthy", "1 unless stopped or waiting for Kafka", true};
+    static const struct metric metric = {"healthy", "1 unless stopped or waiting", true};
     write_head(out, &metric);
     for (const struct snapshot *one = all->items; one < all->items + all->count; one++) {
         write_sample(out, &metric, one, NULL, text_of(""), one->health == HEALTH_OK);

@@ -9,7 +9,7 @@
 struct patience {
     const atomic_bool *stop; /* or NULL */
     int64_t deadline_ms;     /* on the monotonic clock, or 0 */
-    /* The broker is out of reach. Other threads read this. */
+    /* The broker is out of reach, or a lock is long in coming. Other threads read this. */
     atomic_bool is_waiting;
     /* A stop has ended a wait for the broker. */
     bool was_cut_short;

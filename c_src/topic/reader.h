@@ -28,9 +28,7 @@ struct reading {
     /* For a file: where to start in place of a stored position, and the longest line to hold. */
     const struct mark *start;
     size_t limit;
-    /* With REACH_END, take a last line with no newline even if it is not a whole JSON value. */
-    bool takes_unfinished_line;
-    /* With REACH_FOLLOW too, take one that is. */
+    /* As with REACH_END, take a last line with no newline if it is a whole JSON value. */
     bool takes_whole_line;
     /* For Kafka: take only the partitions that the keeper's consumer group hands out. Before any is
      * taken away, `settle` is called if set, to finish and store what was read. */
