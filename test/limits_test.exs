@@ -5,7 +5,7 @@ defmodule Loadnorm.LimitsTest do
 
   import Loadnorm.Test.{Samples, Topics}
 
-  alias Loadnorm.Test.Program
+  alias Loadnorm.Test.{Json, Program, Rules}
 
   @moduletag :tmp_dir
 
@@ -88,16 +88,94 @@ defmodule Loadnorm.LimitsTest do
     end
   end
 
-  test "a node's subscriptions", %{tmp_dir: folder} do
+  test "a node's subscriptions, which can all acknowledge at once", %{tmp_dir: folder} do
     configure(folder)
     append(folder, "in", [deletion()])
     {node, _os_pid} = start_node(folder)
-    subscribe = fn -> GenServer.call({:loadnorm, node}, {:subscribe, "p", []}) end
     Process.flag(:trap_exit, true)
-    [{:ok, source} | _] = for _ <- 1..512, do: assert({:ok, _} = subscribe.())
-    assert {:error, %{code: :unavailable, message: "Expected at most 512" <> _}} = subscribe.()
+    subscribe = &GenServer.call({:loadnorm, node}, {:subscribe, "p", [group: "g#{&1}"]})
+    sources = for n <- 1..512, do: elem(assert({:ok, _} = subscribe.(n)), 1)
+    assert {:error, %{code: :unavailable, message: "Expected at most 512" <> _}} = subscribe.(0)
     assert {:ok, _message} = Loadnorm.parse(deletion(), via: {:node, node})
-    send(source, :cancel)
-    Program.await(fn -> match?({:ok, _}, subscribe.()) end)
+
+    batches =
+      for source <- sources do
+        send(source, {:demand, 1})
+        assert_receive {:loadnorm, ^source, {:batch, batch}}
+        batch
+      end
+
+    acks = Task.async_stream(batches, &Loadnorm.ack/1, max_concurrency: 512, timeout: 30_000)
+    assert Enum.uniq(acks) == [ok: :ok]
+    assert Loadnorm.publish(node, "in", [deletion()]) == :ok
+
+    send(hd(sources), :cancel)
+    Program.await(fn -> match?({:ok, _}, subscribe.(0)) end)
+  end
+
+  describe "the limit on open files" do
+    test "is raised for run, or named at the start", %{tmp_dir: folder} do
+      more = for n <- 1..40, do: "[pipelines.p#{n}]\ninput = in\ndefinition = load_topic\n"
+      configure(folder, Enum.join(more))
+      append(folder, "in", [deletion()])
+      assert %{status: 2, err: err} = Program.shell("ulimit -n 100; loadnorm run --once", folder)
+      assert err =~ "the limit on open files is 100, and these pipelines need about 270"
+      assert timestamps(folder) == []
+      assert %{status: 0} = Program.shell("ulimit -n 270; loadnorm run --once", folder)
+      append(folder, "in", [deletion(2)])
+      assert %{status: 0} = Program.shell("ulimit -Sn 100; loadnorm run --once", folder)
+      assert timestamps(folder) == [1, 2]
+    end
+
+    test "bounds a node's subscriptions, and leaves room for any number of groups", %{
+      tmp_dir: folder
+    } do
+      configure(folder)
+      append(folder, "in", [deletion()])
+      node = Program.unique_node()
+      start_supervised!({Loadnorm.Node, name: Program.unique_node()})
+      script = ~s(cd "$0"; ulimit -n 64; exec "$1" node --name $2)
+      arguments = ["-c", script, folder, Loadnorm.Program.path(), "#{node}"]
+      {port, _os_pid} = Program.start("sh", arguments, LOADNORM_COOKIE: Node.get_cookie())
+      Program.await_line(port, "the limit on open files allows 5 subscriptions")
+      Program.await_line(port, "is ready")
+
+      for n <- 1..50,
+          batch <- Loadnorm.subscribe(node, "p", group: "g#{n}", follow: false),
+          do: assert(Loadnorm.ack(batch) == :ok)
+
+      Process.flag(:trap_exit, true)
+      answers = for _ <- 1..6, do: GenServer.call({:loadnorm, node}, {:subscribe, "p", []})
+      assert {:error, %{message: message}} = List.last(answers)
+      assert message =~ "at most 5 subscriptions, which is what the node's limit on open files"
+    end
+  end
+
+  test "what a huge message took is given back", %{tmp_dir: folder} do
+    configure(folder, "router = r\n")
+    rule = Rules.group("g", [Rules.property("timestamp", 1)])
+    append(folder, "r.control", [Json.encode(rule)])
+    append(folder, "in", [with_value("[ #{String.duplicate("1,", 5_000_000)}1]")])
+    {node, node_pid} = start_node(folder)
+    {_port, run_pid} = start(folder, ["run"])
+    Process.flag(:trap_exit, true)
+    {:ok, source} = GenServer.call({:loadnorm, node}, {:subscribe, "p", []})
+    send(source, {:demand, 2})
+    assert_receive {:loadnorm, ^source, {:batch, %{messages: [_]}}}
+    await_lines(folder, "r.passed", 1)
+
+    for os_pid <- [node_pid, run_pid],
+        do: Program.await(fn -> Program.resident_kib(os_pid) < 18_000 end)
+  end
+
+  test "each missing input is logged", %{tmp_dir: folder} do
+    configure(
+      folder,
+      Enum.map_join(~w(a b), &"[pipelines.#{&1}]\ninput = #{&1}\ndefinition = json\n")
+    )
+
+    {port, _os_pid} = start(folder, ["run"])
+    lines = for _ <- 1..3, do: Path.basename(Program.await_line(port, "waiting for the file"))
+    assert Enum.sort(lines) == ~w(a.jsonl b.jsonl in.jsonl)
   end
 end

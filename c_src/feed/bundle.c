@@ -1,5 +1,6 @@
 #include "feed/bundle.h"
 
+#include "base/bounds.h"
 #include "feed/receipt.h"
 #include "term/result.h"
 #include "term/write.h"
@@ -78,6 +79,7 @@ static void move_list(struct buf *out, const char *key, struct term_list *list)
     etf_list_end(out);
     out->failed |= list->terms.failed;
     list->terms.size = 0;
+    buf_trim(&list->terms, KEPT_BUFFER_BYTES);
     list->count = 0;
 }
 

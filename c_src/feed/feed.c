@@ -101,6 +101,7 @@ enum read_result feed_gather(struct feed *feed, struct problem *problem)
 void feed_report(struct feed *feed)
 {
     meter_take(feed->meter, &feed->step.tally);
+    examiner_trim(&feed->step.examiner);
     feed->gauge.lag = reader_lag(feed->reader);
 }
 

@@ -68,7 +68,7 @@ bool tape_add_room(struct tape *tape, size_t tokens, size_t bytes, struct spare_
 
 void tape_trim(struct tape *tape)
 {
-    if (tape->byte_capacity > 4 * MIB) {
+    if (tape->byte_capacity + tape->token_capacity * sizeof *tape->tokens > KEPT_BUFFER_BYTES) {
         tape_free(tape);
     }
 }

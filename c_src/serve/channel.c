@@ -15,8 +15,6 @@
 #define READ_SIZE (256 * KIB)
 /* Small replies share a write. A batch leaves at once, so the VM decodes it while we go on. */
 #define FLUSH_SIZE (4 * KIB)
-/* A buffer that a huge request grew past this is given back. */
-#define KEPT_CAPACITY (4 * MIB)
 
 static bool take_frame(struct channel *channel, struct frame *frame)
 {
@@ -39,13 +37,6 @@ static bool take_frame(struct channel *channel, struct frame *frame)
     return true;
 }
 
-static void release_if_idle(struct buf *buf)
-{
-    if (buf->size == 0 && buf->capacity > KEPT_CAPACITY) {
-        buf_free(buf);
-    }
-}
-
 bool channel_write(struct channel *channel, struct buf *frames)
 {
     if (frames->failed) {
@@ -59,7 +50,7 @@ bool channel_write(struct channel *channel, struct buf *frames)
     bool is_written = file_write_all(channel->output_fd, buf_text(frames));
     mutex_unlock(&channel->output_lock);
     frames->size = 0;
-    release_if_idle(frames);
+    buf_trim(frames, KEPT_BUFFER_BYTES);
     return is_written;
 }
 
@@ -88,7 +79,7 @@ bool channel_answer(struct channel *channel, frame_handler *handler, void *conte
     }
     buf_drop(&channel->input, channel->taken);
     channel->taken = 0;
-    release_if_idle(&channel->input);
+    buf_trim(&channel->input, KEPT_BUFFER_BYTES);
     if (!channel_write(channel, &channel->output)) {
         return false;
     }

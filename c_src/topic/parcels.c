@@ -1,5 +1,7 @@
 #include "topic/parcels.h"
 
+#include "base/bounds.h"
+
 #include <stdlib.h>
 
 #define NULL_LABEL SIZE_MAX
@@ -112,6 +114,8 @@ void parcels_clear(struct parcels *parcels)
 {
     parcels->lines.size = 0;
     parcels->labels.size = 0;
+    buf_trim(&parcels->lines, KEPT_BUFFER_BYTES);
+    buf_trim(&parcels->labels, KEPT_BUFFER_BYTES);
     parcels->count = 0;
     parcels->refused_count = 0;
 }
