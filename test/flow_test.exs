@@ -291,6 +291,21 @@ defmodule Loadnorm.FlowTest do
   end
 
   describe "calls" do
+    test "work after distribution has started" do
+      {vm, _os_pid} =
+        Program.start_vm("""
+        alias Loadnorm.{Flow, Test.Flows}
+        {:ok, _} = Flow.start_link(name: :f, phases: [:a], callbacks: Flows.App)
+        {:ok, _} = Flow.Module.start_link(Flows.Stamp, label: "l", name: :x, application: :f)
+        Loadnorm.Test.Program.await(fn -> Flow.call_module(:f, :x, :node) == {:ok, node()} end)
+        {:ok, _} = Loadnorm.Node.start_link(name: #{inspect(Program.unique_node())})
+        replies = [Flow.call(:f, :node), Flow.call_module(:f, :x, :node)]
+        IO.inspect(replies -- [ok: node(), ok: node()], label: "wrong replies")
+        """)
+
+      assert Program.await_line(vm, "wrong replies") == "wrong replies: []"
+    end
+
     test "go round in a circle from within a step", %{flow: flow} do
       start_flow(flow)
       back = {:apply, Flow, :call_module, [flow, :x, :node]}

@@ -4,10 +4,11 @@ defmodule Loadnorm.Flow.Call do
   # call any API, and calls may go round in a circle, without waiting for one another.
 
   alias Loadnorm.{Error, Flow}
-  alias Loadnorm.Flow.{Groups, Lifecycle, Server}
+  alias Loadnorm.Flow.{Groups, Lifecycle, Request, Server}
 
   @type target :: :application | {:module, Flow.name()}
-  @type endpoint :: {node(), :ets.tid()}
+  @typedoc "The table's owner stands for its node, whose name changes when distribution starts."
+  @type endpoint :: {pid(), :ets.tid()}
 
   @doc "Makes the calling process's API reachable, for as long as it lives."
   @spec open(module() | nil, term()) :: endpoint() | nil
@@ -15,7 +16,7 @@ defmodule Loadnorm.Flow.Call do
     if Lifecycle.has?(callbacks, :handle_api, 2) do
       table = :ets.new(__MODULE__, read_concurrency: true)
       true = :ets.insert(table, {:api, callbacks, data})
-      {node(), table}
+      {self(), table}
     end
   end
 
@@ -31,7 +32,9 @@ defmodule Loadnorm.Flow.Call do
   def forward(server, {target, request, timeout}) do
     {microseconds, found} = :timer.tc(Server, :endpoint, [server, target, timeout])
     left = max(timeout - div(microseconds, 1000), 1)
-    with {:ok, {node, table}} <- found, do: hop(node, :answer, table, {target, request, left})
+
+    with {:ok, {owner, table}} <- found,
+         do: hop(node(owner), :answer, table, {target, request, left})
   end
 
   @spec answer(:ets.tid(), {target(), term(), pos_integer()}) :: Flow.call_result()
