@@ -64,7 +64,7 @@ defmodule Loadnorm.FlowClusterTest do
     await_instances(home, [{team, @up}])
   end
 
-  test "the module first, on a node that connects late, leaves and returns" do
+  test "the module first, on a node that connects late, is lost and is connected again" do
     [home, second, team] = for _ <- 1..3, do: start_peer()
     module = start_module(team, heartbeat: 600_000)
     assert on(team, Flow.Module, :state, [module]) == :waiting
@@ -72,10 +72,14 @@ defmodule Loadnorm.FlowClusterTest do
     connect([home, team])
     await_instances(home, [{team, @up}])
 
+    # The wrong cookie keeps them apart.
+    on(home, Node, :set_cookie, [team.node, :wrong])
     assert on(home, Node, :disconnect, [team.node])
     await_instances(home, [{team, {:down, :noconnection}}])
     assert {:error, %Error{code: :unavailable}} = process(home, [message(1)])
 
+    on(home, Node, :set_cookie, [team.node, on(home, Node, :get_cookie, [])])
+    await_instances(home, [{team, @up}])
     start_flow(second)
     connect([home, second, team])
 
@@ -83,6 +87,64 @@ defmodule Loadnorm.FlowClusterTest do
       await_instances(peer, [{team, @up}])
       assert process(peer, [message(1)]) == [{1, team.node}]
     end
+  end
+
+  test "a module whose node is lost stays required, also of nodes that never saw it" do
+    [home, team] = cluster(2)
+    start_flow(home, requires: [])
+    start_module(team)
+    await_instances(home, [{team, @up}])
+    assert {:error, %Error{code: :unavailable}} = process(home, [message(1, {:kill, team.node})])
+
+    [heir, other] = for _ <- 1..2, do: start_peer()
+    start_flow(heir, requires: [])
+    connect([home, heir, other])
+    remembering = fn -> length(on(heir, Flow.Groups, :members, [:f, {:required, :m}])) end
+    Program.await(fn -> remembering.() == 3 end)
+    :peer.stop(home.pid)
+    Program.await(fn -> remembering.() == 2 end)
+    assert {:error, %Error{code: :unavailable}} = process(heir, [message(1)])
+
+    assert on(heir, Flow, :forget, [:f, :m]) == :ok
+    assert on(heir, Flow, :process, [:f, [message(1)]]) == {:ok, [{:ok, message(1)}]}
+  end
+
+  # More than a connection holds, so that the VM suspends whoever sends on it next.
+  defp flood(type) do
+    message = put_in(message(1, type).body[:filler], :binary.copy("x", 100_000))
+    [message | List.duplicate(%{message | type: :t}, 255)]
+  end
+
+  defp os_pid(peer) do
+    os_pid = on(peer, System, :pid, [])
+    on_exit(fn -> Program.signal(os_pid, "CONT") end)
+    os_pid
+  end
+
+  # These would wait for the minute of `net_ticktime`, which is longer than `on/4` does.
+  test "a module's node that freezes in mid-call fails it, and work resumes after" do
+    [home, team] = cluster(2)
+    start_flow(home, timeout: 1000)
+    start_module(home, name: :before_m, config: %{step: &Loadnorm.Test.Flows.freeze/2})
+    start_module(team, heartbeat: 500)
+    await_instances(home, :before_m, [{home, @up}])
+    await_instances(home, [{team, @up}])
+
+    os_pid = os_pid(team)
+    assert {:error, %Error{code: :unavailable}} = process(home, flood({:freeze, os_pid}))
+    Program.signal(os_pid, "CONT")
+    Program.await(fn -> process(home, [message(1)]) == [{1, team.node}] end)
+  end
+
+  test "an application's node that freezes fails input and calls" do
+    [caller, home] = cluster(2)
+    start_flow(home, timeout: 1000)
+    start_module(caller)
+    await_instances(caller, [{caller, @up}])
+
+    Program.signal(os_pid(home), "STOP")
+    assert {:error, %Error{code: :unavailable}} = process(caller, flood(:t))
+    assert {:error, %Error{code: :unavailable}} = on(caller, Flow, :call, [:f, :node, 100])
   end
 
   test "a hung module misses its heartbeats, and another takes its batch" do

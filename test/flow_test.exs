@@ -167,14 +167,14 @@ defmodule Loadnorm.FlowTest do
   end
 
   describe "a module with no instance" do
-    test "fails the whole call if it is required, and is else passed by", %{flow: flow} do
+    test "fails the whole call if it is required, and is passed by if optional", %{flow: flow} do
       assert {:error, %Error{code: :unavailable}} = Flow.process(flow, [])
       start_flow(flow, requires: [:needed])
       assert {:error, %Error{code: :unavailable, message: message}} = Flow.process(flow, %Batch{})
       assert message =~ ":needed"
 
       crash = fn m, _ -> if m.timestamp == 300, do: Process.exit(self(), :kill), else: m end
-      start_module(flow, :extra, step: crash)
+      start_module(flow, :extra, [step: crash], optional: true)
       desk = start({Desk, application: flow, name: :needed})
       await_instance(flow, desk, :up)
       assert {:error, %Error{code: :unavailable}} = Flow.process(flow, [])
@@ -192,6 +192,89 @@ defmodule Loadnorm.FlowTest do
                Flow.process(flow, Enum.map(1..300, &message/1))
 
       assert %{state: :unavailable, counts: %{passed: 1, unavailable: 300}} = status(flow)
+    end
+  end
+
+  describe "a module that is not optional" do
+    defp filter, do: [step: fn _message, _phase -> :ignored end]
+
+    defp assert_unavailable(flow) do
+      assert {:error, %Error{code: :unavailable, message: text}} =
+               Flow.process(flow, [message(1)])
+
+      assert text =~ ":x"
+      assert %{state: :unavailable, modules: %{x: %{required: true}}} = status(flow)
+    end
+
+    test "fails the call in which it dies, and all until it is back", %{flow: flow} do
+      start_flow(flow)
+      start_module(flow, :x, step: fn _message, _phase -> Process.exit(self(), :kill) end)
+      assert_unavailable(flow)
+      assert_unavailable(flow)
+      start_module(flow, :x, filter())
+      assert Flow.process(flow, [message(1)]) == {:ok, [:ignored]}
+    end
+
+    test "is required from its start, before it is admitted or ready", %{flow: flow} do
+      start_flow(flow, config: %{failures: :atomics.new(1, [])})
+      never = %{init: fn _data -> Process.sleep(:infinity) end}
+      module = start({Stamp, application: flow, name: :x, label: "Trying", config: never})
+      assert_unavailable(flow)
+      Flow.Module.register(module)
+      await_instance(flow, module, :starting)
+      assert_unavailable(flow)
+    end
+
+    test "stays required when it stops or unregisters, until it is forgotten", %{flow: flow} do
+      start_flow(flow)
+
+      for leave <- [&GenServer.stop/1, &Flow.Module.unregister/1] do
+        module = start_module(flow, :x, filter())
+        assert {:error, %Error{code: :refused}} = Flow.forget(flow, :x)
+        leave.(module)
+        Program.await(fn -> status(flow).modules.x.state == :down end)
+        assert_unavailable(flow)
+        assert Flow.forget(flow, :x) == :ok
+        assert stamps(flow, [message(1)]) == [[]]
+      end
+    end
+
+    test "stays required when the application restarts without it", %{flow: flow} do
+      application = start_flow(flow)
+      GenServer.stop(start_module(flow, :x, filter()))
+      GenServer.stop(application)
+      start_flow(flow)
+      assert_unavailable(flow)
+    end
+
+    test "can return as optional", %{flow: flow} do
+      start_flow(flow)
+      GenServer.stop(start_module(flow, :x, filter()))
+      GenServer.stop(start_module(flow, :x, filter(), optional: true))
+      assert stamps(flow, [message(1)]) == [[]]
+    end
+
+    test "is not required if it is refused, or takes no input", %{flow: flow} do
+      start_flow(flow)
+      GenServer.stop(start_module(flow, :calls, [], mode: :api))
+
+      await_instance(
+        flow,
+        start({Stamp, application: flow, name: :x, label: "Unwanted"}),
+        :disabled
+      )
+
+      assert stamps(flow, [message(1)]) == [[]]
+    end
+
+    test "may take longer than the timeout for a batch, and for those before it", %{flow: flow} do
+      start_flow(flow, timeout: 1000)
+      start_module(flow, :x, step: fn _message, _phase -> Process.sleep(10) && :ignored end)
+      messages = Enum.map(1..130, &message/1)
+      callers = for _ <- 1..2, do: Task.async(Flow, :process, [flow, messages])
+
+      for outcome <- Task.await_many(callers, 30_000),
+          do: assert(outcome == {:ok, List.duplicate(:ignored, 130)})
     end
   end
 
@@ -244,8 +327,11 @@ defmodule Loadnorm.FlowTest do
     test "stops at a stage's error, and with what a stage linked to", %{flow: flow} do
       failing = %{boot: fn _data -> {:error, :no_database} end}
 
-      assert {:error, {{:boot, :no_database}, _child}} =
-               start_supervised({Flow, name: flow, phases: [], callbacks: App, config: failing})
+      child = {Flow, name: flow, phases: [], callbacks: App, config: failing}
+
+      assert ExUnit.CaptureLog.capture_log(fn ->
+               assert {:error, {{:boot, :no_database}, _child}} = start_supervised(child)
+             end) =~ "cannot start: {:boot, :no_database}"
 
       start_flow(flow)
       await_instance(flow, start({Stamp, application: flow, name: :x, config: failing}), :down)

@@ -3,7 +3,9 @@ defmodule Loadnorm.Application do
 
   use Application
 
+  alias Loadnorm.Flow.{Groups, Reconnect, Required}
+
   @impl true
   def start(_type, _arguments),
-    do: Supervisor.start_link([Loadnorm.Flow.Groups], strategy: :one_for_one)
+    do: Supervisor.start_link([Groups, Required, Reconnect], strategy: :rest_for_one)
 end

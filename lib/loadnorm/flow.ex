@@ -15,7 +15,7 @@ defmodule Loadnorm.Flow do
   """
 
   alias Loadnorm.{Batch, Error}
-  alias Loadnorm.Flow.{Call, Lifecycle, Run, Server, Watch}
+  alias Loadnorm.Flow.{Call, Groups, Lifecycle, Required, Run, Server, Watch}
 
   @type name :: atom() | String.t()
   @type phase :: atom() | String.t()
@@ -88,9 +88,11 @@ defmodule Loadnorm.Flow do
     * `:name` - required. Instances with one name are one flow.
     * `:phases` - a list, or a function that gives one for each message. Required, except in the
       mode `:api`.
-    * `:requires` - the names of the modules without which no message may pass.
+    * `:requires` - the names of modules without which no message may pass, even before they have
+      first registered. Once it has, any module is required, unless it is optional.
     * `:mode` - whether it takes `:input`, `:api` calls or `:all`, the default.
-    * `:timeout` - how many milliseconds a module's instance gets for a batch. Defaults to 30,000.
+    * `:timeout` - how many milliseconds a module's instance may take for one message, or another
+      node may stay silent. Defaults to 30,000.
     * `:callbacks` - a module with this behaviour.
     * `:config` - what its `c:init/1` gets.
   """
@@ -108,8 +110,8 @@ defmodule Loadnorm.Flow do
   A list gives a result for each message, in order. A subscription's batch gives the batch with the
   messages that passed, and with those that failed among its `:errors`.
 
-  The call fails as a whole, with `:unavailable`, when a required module has no instance. The same
-  messages can then be processed again.
+  The call fails as a whole, with `:unavailable`, when a module that is not optional has no instance
+  that is up. The same messages can then be processed again.
   """
   @spec process(name(), [Loadnorm.message()]) :: {:ok, [result()]} | {:error, Error.t()}
   @spec process(name(), Batch.t()) :: {:ok, Batch.t()} | {:error, Error.t()}
@@ -134,6 +136,35 @@ defmodule Loadnorm.Flow do
   defp add_failures(errors, failures) do
     added = for e <- failures, do: %{origin: Map.get(e.original, :origin), payload: nil, error: e}
     Enum.sort_by(errors ++ added, &{&1.origin[:partition], &1.origin[:offset]})
+  end
+
+  @doc """
+  Removes a module for good, so that the flow no longer requires it, on every connected node.
+
+  Stop or unregister its instances first, or the error is `:refused`. A module in `:requires` stays
+  required, and one that registers again is required again.
+  """
+  @spec forget(name(), name()) :: :ok | {:error, Error.t()}
+  def forget(flow, module) do
+    # `:pg` may not have heard yet of an instance that the caller has just stopped.
+    instances =
+      for pid <- Groups.members(flow, {:requiring, module}),
+          node(pid) != node() or Process.alive?(pid),
+          do: pid
+
+    with {:instances, []} <- {:instances, instances},
+         {:silent, []} <- {:silent, Required.forget(flow, module)} do
+      :ok
+    else
+      {:instances, pids} ->
+        message =
+          "Expected #{inspect(module)} to have left the flow, found #{inspect(pids)} in it."
+
+        {:error, %Error{code: :refused, message: message}}
+
+      {:silent, nodes} ->
+        {:error, Error.unavailable("Expected a reply from #{inspect(nodes)}, but none came.")}
+    end
   end
 
   @doc "Calls the application's `c:handle_api/2`, at most once."

@@ -74,6 +74,12 @@ defmodule Loadnorm.Test.Flows do
 
   def tempt_fate(message), do: message
 
+  @doc "A step that freezes the VM which a message of the type `{:freeze, os_pid}` names."
+  def freeze(message, _phase) do
+    with {:freeze, os_pid} <- message.type, do: Program.signal(os_pid, "STOP")
+    message
+  end
+
   def phases(message), do: tempt_fate(message) && [:a]
 
   @doc "Starts a VM on loopback for the rest of the test. It is driven through its standard input."

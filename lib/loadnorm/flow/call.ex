@@ -58,11 +58,14 @@ defmodule Loadnorm.Flow.Call do
   defp module_name(:application), do: nil
 
   defp hop(node, function, subject, {target, _request, timeout} = call) do
-    :erpc.call(node, __MODULE__, function, [subject, call], timeout)
-  catch
-    _kind, reason ->
-      who = if name = module_name(target), do: "the module #{inspect(name)}", else: "the flow"
-      message = "Expected a reply from #{who} in #{timeout} ms, got #{inspect(reason)}."
-      {:error, Error.unavailable(message)}
+    case Request.apply_on(node, {__MODULE__, function, [subject, call]}, timeout) do
+      {:ok, result} ->
+        result
+
+      {:error, reason} ->
+        who = if name = module_name(target), do: "the module #{inspect(name)}", else: "the flow"
+        message = "Expected a reply from #{who} in #{timeout} ms, got #{inspect(reason)}."
+        {:error, Error.unavailable(message)}
+    end
   end
 end

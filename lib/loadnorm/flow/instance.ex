@@ -1,35 +1,24 @@
 defmodule Loadnorm.Flow.Instance do
   @moduledoc false
-  # The process of a module. It sends its heartbeats itself, also between the messages of a batch,
-  # so they stop when a step hangs and not when there is much to do.
+  # The process of a module. It sends its heartbeats and answers pings itself, between the messages
+  # of a batch too, so they stop when a step hangs and not when there is much to do.
 
   use GenServer
 
   require Logger
 
   alias Loadnorm.Flow
-  alias Loadnorm.Flow.{Call, Groups, Lifecycle, Server}
+  alias Loadnorm.Flow.{Call, Groups, Lifecycle, Request, Required, Server}
 
-  @doc "What the module joins, for each metadata. Exits as `GenServer.call/3` does."
-  @spec phases(pid(), [Flow.Module.metadata()], timeout()) :: [list() | Flow.Error.t()]
-  def phases(instance, metadata, timeout), do: request(instance, :phases, metadata, timeout)
+  @doc "What the module joins, for each metadata: a list, or a `Loadnorm.Flow.Error`."
+  @spec phases(pid(), [Flow.Module.metadata()], pos_integer()) :: Request.outcome()
+  def phases(instance, metadata, timeout),
+    do: Request.call(instance, {:phases, metadata}, timeout)
 
-  @spec step(pid(), Flow.phase(), [map()], timeout()) :: [Flow.result() | :unchanged]
+  @doc "A `t:Loadnorm.Flow.result/0` or `:unchanged`, for each message."
+  @spec step(pid(), Flow.phase(), [map()], pos_integer()) :: Request.outcome()
   def step(instance, phase, messages, timeout),
-    do: request(instance, {:step, phase}, messages, timeout)
-
-  # Work that nobody waits for any more would keep an overloaded instance from catching up.
-  defp request(instance, job, items, timeout) do
-    id = make_ref()
-
-    try do
-      GenServer.call(instance, {job, id, items}, timeout)
-    catch
-      :exit, reason ->
-        _sent = Process.send(instance, {__MODULE__, :cancel, id}, [:noconnect, :nosuspend])
-        exit(reason)
-    end
-  end
+    do: Request.call(instance, {:step, phase, messages}, timeout)
 
   @impl true
   def init(settings) do
@@ -39,39 +28,45 @@ defmodule Loadnorm.Flow.Instance do
     own = %{
       state: :waiting,
       scope: Groups.monitor_scope(),
+      takes_input?: settings.mode != :api and function_exported?(settings.callbacks, :step, 3),
       started?: false,
       data: nil,
       endpoint: nil,
       links: []
     }
 
-    {:ok, Map.merge(settings, own)}
+    {:ok, enter(Map.merge(settings, own))}
   end
 
   @impl true
-  def handle_call({:phases, id, metadata}, _from, s),
-    do: {:reply, each(metadata, id, s, &ask(&1, s)), s}
-
-  def handle_call({{:step, phase}, id, messages}, _from, s),
-    do: {:reply, each(messages, id, s, &take_step(&1, phase, s)), s}
-
   def handle_call(:state, _from, s), do: {:reply, s.state, s}
   def handle_call(:unregister, _from, s), do: {:reply, :ok, withdraw(s, :unregistered)}
-  def handle_call(:register, _from, %{state: :ready} = s), do: {:reply, :ok, s}
-  def handle_call(:register, _from, s), do: {:reply, :ok, announce(%{s | state: :waiting})}
+
+  def handle_call(:register, _from, s) when s.state in [:waiting, :ready],
+    do: {:reply, :ok, announce(s)}
+
+  def handle_call(:register, _from, s), do: {:reply, :ok, announce(enter(s))}
 
   @impl true
+  def handle_info({Request, id, {:phases, metadata}}, s) do
+    Request.reply(id, each(metadata, id, s, &ask(&1, s)))
+    {:noreply, s}
+  end
+
+  def handle_info({Request, id, {:step, phase, messages}}, s) do
+    Request.reply(id, each(messages, id, s, &take_step(&1, phase, s)))
+    {:noreply, s}
+  end
+
   def handle_info({__MODULE__, :beat}, s), do: {:noreply, beat(s)}
-  def handle_info({Groups, :joined}, s), do: {:noreply, announce(s)}
+  def handle_info({Groups, :joined, _group, _pids}, s), do: {:noreply, announce(s)}
 
   def handle_info({Server, :registered}, %{state: :waiting} = s) do
-    case start_once(s) do
-      {:ok, s} ->
-        Groups.join(s.application, :module)
-        {:noreply, announce(%{s | state: :ready})}
+    record_requirement(s)
 
-      {:error, reason} ->
-        {:stop, reason, s}
+    case start_once(s) do
+      {:ok, s} -> {:noreply, announce(%{s | state: :ready})}
+      {:error, reason} -> {:stop, reason, s}
     end
   end
 
@@ -104,8 +99,25 @@ defmodule Loadnorm.Flow.Instance do
     end
   end
 
+  # From here on no message passes the module by, although no application has heard of it yet.
+  defp enter(s) do
+    Enum.each(roles(s), &Groups.join(s.application, &1))
+    %{s | state: :waiting}
+  end
+
+  defp roles(%{takes_input?: true, optional: false} = s), do: [{:requiring, s.name}, :module]
+  defp roles(_s), do: [:module]
+
+  defp record_requirement(%{takes_input?: false}), do: :ok
+  defp record_requirement(%{optional: false} = s), do: Required.remember(s.application, s.name)
+
+  defp record_requirement(s) do
+    _silent_nodes = Required.forget(s.application, s.name)
+    :ok
+  end
+
   defp withdraw(s, state) do
-    Groups.leave(s.application, :module)
+    Enum.each(roles(s), &Groups.leave(s.application, &1))
     announce(%{s | state: state})
   end
 
@@ -115,25 +127,36 @@ defmodule Loadnorm.Flow.Instance do
   defp announce(s) do
     report =
       s
-      |> Map.take([:name, :label, :mode, :callbacks, :heartbeat, :endpoint, :state])
-      |> Map.merge(%{
-        pid: self(),
-        takes_input?: s.mode != :api and function_exported?(s.callbacks, :step, 3)
-      })
+      |> Map.take([:name, :label, :mode, :callbacks, :heartbeat, :endpoint, :state, :takes_input?])
+      |> Map.put(:pid, self())
 
     Enum.each(Groups.members(s.application, :application), &Server.report(&1, report))
     s
   end
 
-  defp each([], _id, _s, _work), do: []
-
-  defp each([item | rest] = items, id, s, work) do
+  # Heartbeats that are due go out before the reply too, so that a slow last step leaves it up.
+  defp each(items, id, s, work) do
     receive do
-      {__MODULE__, :cancel, ^id} -> []
-      {__MODULE__, :beat} -> each(items, id, beat(s), work)
-      {Groups, :joined} -> each(items, id, announce(s), work)
+      # Work that nobody waits for any more would keep an overloaded instance from catching up.
+      {Request, ^id, :cancel} ->
+        []
+
+      # Those whose batches wait behind this one ask too.
+      {Request, waiting, :ping} ->
+        Request.pong(waiting)
+        each(items, id, s, work)
+
+      {__MODULE__, :beat} ->
+        each(items, id, beat(s), work)
+
+      {Groups, :joined, _group, _pids} ->
+        each(items, id, announce(s), work)
     after
-      0 -> [work.(item) | each(rest, id, s, work)]
+      0 ->
+        case items do
+          [item | rest] -> [work.(item) | each(rest, id, s, work)]
+          [] -> []
+        end
     end
   end
 

@@ -20,6 +20,7 @@ defmodule Loadnorm.Flow.Lifecycle do
 
   defp judge(:label, label), do: {is_binary(label) and label != "", "a string"}
   defp judge(:mode, mode), do: {mode in [:all, :input, :api], ":all, :input or :api"}
+  defp judge(:optional, it), do: {is_boolean(it), "true or false"}
   defp judge(:requires, names), do: {names?(names), "a list of module names"}
   defp judge(:phases, it), do: {is_function(it, 1) or names?(it), "a list of names or a function"}
 

@@ -32,6 +32,7 @@ defmodule Loadnorm.Flow.Module do
           | {:name, Flow.name()}
           | {:application, Flow.name()}
           | {:mode, Flow.mode()}
+          | {:optional, boolean()}
           | {:heartbeat, pos_integer()}
           | {:config, term()}
           | {:as, GenServer.name() | nil}
@@ -78,6 +79,8 @@ defmodule Loadnorm.Flow.Module do
     * `:name` - required. Instances with one name share the work.
     * `:application` - required. The flow's name.
     * `:mode` - whether it takes `:input`, `:api` calls or `:all`, the default.
+    * `:optional` - with `true`, messages pass the module by while none of its instances is up.
+      By default `Loadnorm.Flow.process/2` fails then.
     * `:heartbeat` - the milliseconds between heartbeats. It is down once it has missed three.
       Defaults to 5,000.
     * `:config` - what `c:init/1` gets.
@@ -85,7 +88,17 @@ defmodule Loadnorm.Flow.Module do
   """
   @spec start_link(module(), [option()]) :: GenServer.on_start()
   def start_link(module, opts) do
-    keys = [:label, :name, :application, :config, :as, mode: :all, heartbeat: 5_000]
+    keys = [
+      :label,
+      :name,
+      :application,
+      :config,
+      :as,
+      mode: :all,
+      optional: false,
+      heartbeat: 5_000
+    ]
+
     settings = opts |> Lifecycle.check!(keys) |> Map.put(:callbacks, module)
     check_callbacks!(settings)
     naming = if settings.as, do: [name: settings.as], else: []
@@ -114,7 +127,11 @@ defmodule Loadnorm.Flow.Module do
   @spec state(GenServer.server()) :: :waiting | :ready | :unregistered | {:disabled, term()}
   def state(instance), do: GenServer.call(instance, :state, :infinity)
 
-  @doc "Leaves the flow, after the batches that it has been given. The process stays."
+  @doc """
+  Takes the instance out of the flow, after the batches that it has been given. The process stays.
+
+  The flow still requires the module, until `Loadnorm.Flow.forget/2`.
+  """
   @spec unregister(GenServer.server()) :: :ok
   def unregister(instance), do: GenServer.call(instance, :unregister, :infinity)
 

@@ -36,6 +36,9 @@ defmodule Loadnorm.Flow.Roster do
   defp member?(instance),
     do: instance.state in [:waiting, :ready] and not match?({:ended, _}, instance.fault)
 
+  @spec refused?(t(), pid()) :: boolean()
+  def refused?(roster, pid), do: match?(%{^pid => %{state: {:disabled, _reason}}}, roster)
+
   @doc "Other code that runs under the same name, if there is any."
   @spec rival(t(), map()) :: module() | nil
   def rival(roster, %{name: name, callbacks: callbacks}) do

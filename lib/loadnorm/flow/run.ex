@@ -6,9 +6,9 @@ defmodule Loadnorm.Flow.Run do
   # batch then makes every stop that any of its messages has, and takes those messages along.
 
   alias Loadnorm.{Error, Flow}
-  alias Loadnorm.Flow.{Groups, Instance, Lifecycle, Server}
+  alias Loadnorm.Flow.{Groups, Instance, Lifecycle, Request, Server}
 
-  # Bounds what one timeout has to cover.
+  # Bounds what is copied at once, and how long an instance's other callers wait for their turn.
   @batch_size 256
 
   @spec process(Flow.name(), [map()]) :: {:ok, [Flow.result()]} | {:error, Error.t()}
@@ -16,16 +16,25 @@ defmodule Loadnorm.Flow.Run do
     Enum.find_value(
       Groups.nearest(flow, :input),
       Groups.none(flow, :input),
-      &try_on(&1, messages)
+      &try_on(&1, flow, messages)
     )
   end
 
-  # With no timeout, a local `:erpc` call is made in this process, and copies nothing.
-  defp try_on(server, messages) do
-    :erpc.call(node(server), __MODULE__, :run, [server, messages])
+  defp try_on(server, _flow, messages) when node(server) == node() do
+    run(server, messages)
   catch
     :exit, _server_ended -> nil
-    :error, {:erpc, :noconnection} -> nil
+  end
+
+  defp try_on(server, flow, messages) do
+    with {timeout, _servers} <-
+           Enum.find(Groups.tagged(flow, :timeout), &(server in elem(&1, 1))),
+         {:ok, outcome} <-
+           Request.apply_beside(server, {__MODULE__, :run, [server, messages]}, timeout) do
+      outcome
+    else
+      _lost -> nil
+    end
   end
 
   @spec run(pid(), [map()]) :: {:ok, [Flow.result()]} | {:error, Error.t()}
@@ -172,11 +181,10 @@ defmodule Loadnorm.Flow.Run do
   end
 
   defp attempt(plan, pid, work) do
-    {:ok, work.(pid)}
-  catch
-    :exit, reason ->
-      if match?({:timeout, _call}, reason), do: Server.timed_out(plan.server, pid)
+    with {:error, reason} <- work.(pid) do
+      if reason == :timeout, do: Server.timed_out(plan.server, pid)
       :failed
+    end
   end
 
   defp tally(results) do

@@ -8,9 +8,9 @@ defmodule Loadnorm.Flow.Server do
   require Logger
 
   alias Loadnorm.{Error, Flow}
-  alias Loadnorm.Flow.{Call, Groups, Lifecycle, Roster}
+  alias Loadnorm.Flow.{Call, Groups, Lifecycle, Request, Required, Roster}
 
-  @roll_call_ms 5_000
+  @sync_ms 5_000
   @admit_ms 1_000
   @no_counts %{passed: 0, ignored: 0, failed: 0, unavailable: 0}
 
@@ -40,12 +40,10 @@ defmodule Loadnorm.Flow.Server do
   end
 
   defp ask_status(server) do
-    {:ok, GenServer.call(server, :status, 2 * @roll_call_ms)}
-  catch
-    :exit, _reason -> nil
+    with {:error, _reason} <- Request.call(server, :status, 2 * @sync_ms), do: nil
   end
 
-  @doc "A module's registration, heartbeat or leaving. A stuck connection must not hold it up."
+  @doc "A module's registration, heartbeat or leaving. A full connection drops only a heartbeat."
   @spec report(pid(), map()) :: :ok | :noconnect | :nosuspend
   def report(server, report) do
     options = if report.state == :ready, do: [:noconnect, :nosuspend], else: [:noconnect]
@@ -62,8 +60,11 @@ defmodule Loadnorm.Flow.Server do
   def no_instance(flow, modules) do
     names = Enum.map_join(modules, " and ", &inspect/1)
 
-    {:error,
-     Error.unavailable("Expected an instance of #{names} in #{inspect(flow)}, found none.")}
+    message =
+      "Expected an instance of #{names} in #{inspect(flow)}, found none that is up. A module " <>
+        "is required unless it has optional: true, or Loadnorm.Flow.forget/2 has removed it."
+
+    {:error, Error.unavailable(message)}
   end
 
   @impl true
@@ -71,7 +72,8 @@ defmodule Loadnorm.Flow.Server do
     case Lifecycle.run(settings.callbacks, settings.config) do
       {:ok, data} ->
         roles = if settings.mode == :all, do: [:input, :api], else: [settings.mode]
-        Enum.each(roles ++ [:application], &Groups.join(settings.name, &1))
+        roles = [{:timeout, settings.timeout}] ++ roles ++ [:application]
+        Enum.each(roles, &Groups.join(settings.name, &1))
         endpoint = Call.open(settings.callbacks, data)
 
         own = %{
@@ -84,33 +86,36 @@ defmodule Loadnorm.Flow.Server do
           turn: 0
         }
 
-        {:ok, Map.merge(settings, own), {:continue, :roll_call}}
+        {:ok, Map.merge(settings, own), {:continue, :sync}}
 
       {:error, reason} ->
+        # A supervisor's report of a failed restart is not logged by default.
+        Logger.error("The flow #{inspect(settings.name)} cannot start: #{inspect(reason)}")
         {:stop, reason}
     end
   end
 
-  # The modules that are already at work report as they see us join. Until they have, messages would
-  # pass them by.
+  # The modules that are already at work report as they see us join. Until they have, calls would
+  # fail, or pass the optional ones by.
   @impl true
-  def handle_continue(:roll_call, s) do
-    deadline = System.monotonic_time(:millisecond) + @roll_call_ms
+  def handle_continue(:sync, s) do
+    deadline = System.monotonic_time(:millisecond) + @sync_ms
     {:noreply, Enum.reduce(Groups.members(s.name, :module), s, &await_report(&1, &2, deadline))}
   end
 
   @impl true
   def handle_call(:plan, _from, s) do
     present = Roster.for_input(s.roster)
+    requires = required(s)
 
-    case missing(s, present) do
+    case missing(requires, present) do
       [] ->
         modules = Map.new(present, fn {name, pids} -> {name, rotate(pids, s.turn)} end)
 
         plan =
           s
-          |> Map.take([:name, :phases, :requires, :timeout])
-          |> Map.merge(%{server: self(), modules: modules})
+          |> Map.take([:name, :phases, :timeout])
+          |> Map.merge(%{server: self(), requires: requires, modules: modules})
 
         {:reply, {:ok, plan}, %{s | turn: s.turn + 1}}
 
@@ -124,22 +129,6 @@ defmodule Loadnorm.Flow.Server do
 
   def handle_call({:endpoint, target}, _from, s), do: {:reply, find_endpoint(s, target), s}
 
-  def handle_call(:status, _from, s) do
-    names = s.requires ++ for({_pid, instance} <- s.roster, do: instance.name)
-
-    status = %{
-      name: s.name,
-      node: node(),
-      mode: s.mode,
-      state: if(missing(s, Roster.for_input(s.roster)) == [], do: :ready, else: :unavailable),
-      phases: if(is_list(s.phases), do: s.phases, else: :per_message),
-      counts: Map.get(s.counts, :flow, @no_counts),
-      modules: Map.new(Enum.uniq(names), &{&1, describe(s, &1)})
-    }
-
-    {:reply, status, s}
-  end
-
   @impl true
   def handle_cast({:timed_out, pid}, s),
     do: {:noreply, %{s | roster: Roster.put_fault(s.roster, pid, :timeout)}}
@@ -152,6 +141,16 @@ defmodule Loadnorm.Flow.Server do
   @impl true
   def handle_info({:report, report}, s), do: {:noreply, take_report(s, report)}
 
+  def handle_info({Request, id, :status}, s) do
+    Request.reply(id, describe(s))
+    {:noreply, s}
+  end
+
+  def handle_info({Request, id, :ping}, s) do
+    Request.pong(id)
+    {:noreply, s}
+  end
+
   def handle_info({:DOWN, scope, :process, _pid, reason}, %{scope: scope} = s),
     do: {:stop, reason, s}
 
@@ -162,10 +161,20 @@ defmodule Loadnorm.Flow.Server do
 
   def handle_info(_other, s), do: {:noreply, s}
 
-  defp missing(s, present), do: Enum.reject(s.requires, &is_map_key(present, &1))
+  # An instance counts from its start, since admitting it takes time.
+  defp required(s) do
+    running =
+      for {name, pids} <- Groups.tagged(s.name, :requiring),
+          not Enum.all?(pids, &Roster.refused?(s.roster, &1)),
+          do: name
+
+    Enum.uniq(s.requires ++ running ++ Required.names(s.name))
+  end
+
+  defp missing(requires, present), do: Enum.reject(requires, &is_map_key(present, &1))
 
   defp await_report(pid, s, deadline) do
-    monitor = Process.monitor(pid)
+    monitor = Request.monitor(pid)
 
     s =
       receive do
@@ -193,12 +202,12 @@ defmodule Loadnorm.Flow.Server do
   end
 
   defp answer(report, :ok) do
-    if report.state == :waiting, do: send(report.pid, {__MODULE__, :registered})
+    if report.state == :waiting, do: Request.post(report.pid, {__MODULE__, :registered})
     report
   end
 
   defp answer(report, {:error, reason}) do
-    send(report.pid, {__MODULE__, {:refused, reason}})
+    Request.post(report.pid, {__MODULE__, {:refused, reason}})
     %{report | state: {:disabled, reason}}
   end
 
@@ -251,9 +260,25 @@ defmodule Loadnorm.Flow.Server do
     end
   end
 
-  defp describe(s, name) do
+  defp describe(s) do
+    requires = required(s)
+    names = Enum.uniq(requires ++ for({_pid, instance} <- s.roster, do: instance.name))
+    ready? = missing(requires, Roster.for_input(s.roster)) == []
+
+    %{
+      name: s.name,
+      node: node(),
+      mode: s.mode,
+      state: if(ready?, do: :ready, else: :unavailable),
+      phases: if(is_list(s.phases), do: s.phases, else: :per_message),
+      counts: Map.get(s.counts, :flow, @no_counts),
+      modules: Map.new(names, &{&1, describe_module(s, &1, &1 in requires)})
+    }
+  end
+
+  defp describe_module(s, name, required?) do
     phases = for {{^name, phase}, counts} <- s.counts, into: %{}, do: {phase, counts}
-    Map.merge(Roster.describe(s.roster, name), %{required: name in s.requires, phases: phases})
+    Map.merge(Roster.describe(s.roster, name), %{required: required?, phases: phases})
   end
 
   defp rotate(list, turn) do
