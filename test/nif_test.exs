@@ -66,4 +66,25 @@ defmodule Loadnorm.NifTest do
       assert Loadnorm.parse_many([deletion(), with_attributes("[]")], options) == before
     end
   end
+
+  test "after a purge, parse_msg loads its config again, and a kept one says what to do" do
+    options = [config: altworx_config(), pipeline: altworx_pipeline()]
+    Application.put_env(:loadnorm, :parse_msg, options)
+    on_exit(fn -> Application.delete_env(:loadnorm, :parse_msg) end)
+    assert %{type: :delete_asset} = Loadnorm.parse_msg(%{body: deletion()})
+
+    kept = [
+      config: Loadnorm.Config.load!(altworx_config()),
+      schema: Loadnorm.Schema.load!("priv/schemas/json.yaml")
+    ]
+
+    :code.purge(Loadnorm.Nif)
+    assert :code.delete(Loadnorm.Nif)
+    :code.purge(Loadnorm.Nif)
+    assert %{type: :delete_asset} = Loadnorm.parse_msg(%{body: deletion()})
+
+    for option <- kept do
+      assert_raise ArgumentError, ~r/load it again/, fn -> Loadnorm.parse("{}", [option]) end
+    end
+  end
 end

@@ -259,6 +259,16 @@ static ERL_NIF_TERM load_schema(ErlNifEnv *env, int argc, const ERL_NIF_TERM *ar
     return load_file(env, argv[0], true);
 }
 
+static ERL_NIF_TERM is_current(ErlNifEnv *env, int argc, const ERL_NIF_TERM *argv)
+{
+    (void)argc;
+    const struct library *library = enif_priv_data(env);
+    void *loaded = NULL;
+    return enif_get_resource(env, argv[0], library->config_type, &loaded)
+               ? library->atoms.true_value
+               : library->atoms.false_value;
+}
+
 static int load(ErlNifEnv *env, void **library, ERL_NIF_TERM info)
 {
     (void)info;
@@ -282,6 +292,7 @@ static ErlNifFunc functions[] = {
     {"parse", 3, parse, 0},
     {"parse_some", 4, parse_some, 0},
     {"encode", 5, encode, 0},
+    {"current?", 1, is_current, 0},
     {"load_schema", 1, load_schema, ERL_NIF_DIRTY_JOB_IO_BOUND},
     {"load_config", 1, load_config, ERL_NIF_DIRTY_JOB_IO_BOUND},
 };

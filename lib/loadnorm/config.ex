@@ -56,10 +56,10 @@ defmodule Loadnorm.Config do
   @doc false
   @spec load_once!(String.t()) :: t()
   def load_once!(path) do
-    with nil <- :persistent_term.get({__MODULE__, path}, nil) do
-      config = load!(path)
-      :persistent_term.put({__MODULE__, path}, config)
-      config
-    end
+    config = :persistent_term.get({__MODULE__, path}, nil)
+
+    if config && Loadnorm.Nif.current?(config.resource),
+      do: config,
+      else: tap(load!(path), &:persistent_term.put({__MODULE__, path}, &1))
   end
 end

@@ -26,6 +26,10 @@ defmodule Loadnorm.Nif do
           binary() | error()
   def encode(_config, _selector, _type, _timestamp, _body), do: :erlang.nif_error(:not_loaded)
 
+  @doc "False for a config or a schema from another VM, or from before a purge or a new version."
+  @spec current?(reference()) :: boolean()
+  def current?(_resource), do: :erlang.nif_error(:not_loaded)
+
   @spec load_schema(binary()) :: {:ok, reference(), [atom()]} | {:error, String.t()}
   def load_schema(_path), do: :erlang.nif_error(:not_loaded)
 

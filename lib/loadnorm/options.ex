@@ -64,8 +64,8 @@ defmodule Loadnorm.Options do
 
   defp put(options, {:via, {:node, node} = via}) when is_atom(node), do: %{options | via: via}
 
-  defp put(options, {:config, %Loadnorm.Config{resource: config}}),
-    do: %{options | config: config}
+  defp put(options, {:config, %Loadnorm.Config{} = config}),
+    do: %{options | config: resource!(config)}
 
   defp put(options, {:struct, module}) when is_atom(module), do: %{options | struct: module}
 
@@ -75,9 +75,9 @@ defmodule Loadnorm.Options do
   defp put(options, {:schema, name}) when is_binary(name) and not is_binary(options.selector),
     do: %{options | selector: {:schema, name}}
 
-  defp put(options, {:schema, %Loadnorm.Schema{resource: loaded}})
+  defp put(options, {:schema, %Loadnorm.Schema{} = schema})
        when not is_binary(options.selector),
-       do: %{options | selector: {:schema, loaded}}
+       do: %{options | selector: {:schema, resource!(schema)}}
 
   defp put(options, {:type, type}) when is_binary(type), do: %{options | type: type}
   defp put(options, {:type, type}) when is_atom(type), do: %{options | type: Atom.to_string(type)}
@@ -100,5 +100,15 @@ defmodule Loadnorm.Options do
 
     raise ArgumentError,
           "unknown option #{inspect(option)}, expected one of #{inspect(Keyword.keys(@expected))}"
+  end
+
+  defp resource!(%module{resource: resource, path: path}) do
+    unless Loadnorm.Nif.current?(resource) do
+      raise ArgumentError,
+            "#{path} was loaded by another VM, or before the NIF was purged or upgraded; " <>
+              "load it again with #{inspect(module)}.load!/1"
+    end
+
+    resource
   end
 end
