@@ -2,6 +2,7 @@
 
 #include "feed/status.h"
 #include "node/desk.h"
+#include "node/monitor.h"
 #include "node/subscription.h"
 #include "term/result.h"
 #include "term/write.h"
@@ -88,6 +89,8 @@ void calls_answer(struct responder *responder, struct tasks *tasks, struct frame
         buf_append(out, TICK);
     } else if (signal.kind == SIGNAL_CALL) {
         answer_call(responder, tasks, &signal, frame, out);
+    } else if (signal.kind == SIGNAL_MONITOR || signal.kind == SIGNAL_DEMONITOR) {
+        monitor_signal(tasks, &signal, out);
     } else if (signal.kind != SIGNAL_OTHER) {
         subscription_signal(tasks, &signal);
     }

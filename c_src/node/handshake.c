@@ -9,6 +9,24 @@
 #include <errno.h>
 #include <unistd.h>
 
+/* The challenge is a two-byte length, this tag, and eight bytes of flags, which no digest covers.
+ */
+enum {
+    CHALLENGE_TAG = 'N',
+    TAG_OFFSET = 2,
+    LOW_FLAGS_OFFSET = 10,
+    DFLAG_DIST_MONITOR_NAME = 0x20,
+};
+
+/* A VM sends monitors, on pids too, only to a node that has this flag, and ei cannot set it. */
+static bool write_challenge(int fd, struct text challenge)
+{
+    char flags = (char)(challenge.data[LOW_FLAGS_OFFSET] | DFLAG_DIST_MONITOR_NAME);
+    return file_write_all(fd, (struct text){challenge.data, LOW_FLAGS_OFFSET}) &&
+           file_write_all(fd, (struct text){&flags, 1}) &&
+           file_write_all(fd, text_after(challenge, LOW_FLAGS_OFFSET + 1));
+}
+
 /* The callbacks' signatures are ei's. */
 /* NOLINTBEGIN(readability-non-const-parameter) */
 
@@ -46,7 +64,9 @@ static int pretend_accept(void **context, void *address, int *size, unsigned tim
 static int write_bytes(void *context, const char *bytes, ssize_t *size, unsigned timeout)
 {
     (void)timeout;
-    return file_write_all(*(int *)context, (struct text){bytes, (size_t)*size}) ? 0 : errno;
+    struct text packet = {bytes, (size_t)*size};
+    bool is_challenge = packet.size > LOW_FLAGS_OFFSET && bytes[TAG_OFFSET] == CHALLENGE_TAG;
+    return (is_challenge ? write_challenge : file_write_all)(*(int *)context, packet) ? 0 : errno;
 }
 
 static int read_bytes(void *context, char *bytes, ssize_t *size, unsigned timeout)

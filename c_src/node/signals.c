@@ -35,15 +35,26 @@ static bool read_element(struct text control, size_t skipped, enum term_kind kin
     return true;
 }
 
-static bool read_own_pid(struct text control, size_t skipped, uint32_t *number)
+/* A pid's bytes are its id, its serial, and a creation of one byte or of four. */
+static bool read_own_pid(struct text control, size_t skipped, struct signal *signal)
 {
     struct text pid;
     if (!read_element(control, skipped, TERM_PID, &pid)) {
         return false;
     }
-    *number =
+    signal->pid_number =
         (uint32_t)(get_big_endian(pid.data + 4, 4) << PID_ID_BITS | get_big_endian(pid.data, 4));
+    signal->pid_creation = (uint32_t)get_big_endian(pid.data + 8, pid.size - 8);
     return true;
+}
+
+/* False for a monitor on a name. Every name is answered, so that one lasts as the connection does.
+ */
+static bool read_monitor(struct text control, struct signal *signal)
+{
+    return read_own_pid(control, 1, signal) && etf_read_term(&control, &signal->monitor.watcher) &&
+           etf_read_term(&control, &signal->monitor.watched) &&
+           etf_read_term(&control, &signal->monitor.reference);
 }
 
 /* A reply addressed to anything but a pid would make the VM drop the connection. */
@@ -67,18 +78,20 @@ static enum signal_kind read_rest(int64_t operation, struct text control, struct
                    : SIGNAL_OTHER;
     case ERL_SEND:
     case ERL_SEND_TT:
-        return read_own_pid(control, 1, &signal->pid_number) && etf_read_version(&signal->term)
-                   ? SIGNAL_MESSAGE
-                   : SIGNAL_OTHER;
+        return read_own_pid(control, 1, signal) && etf_read_version(&signal->term) ? SIGNAL_MESSAGE
+                                                                                   : SIGNAL_OTHER;
     case ERL_EXIT:
     case ERL_EXIT_TT:
     case ERL_EXIT2:
     case ERL_EXIT2_TT:
     case ERL_UNLINK:
     case UNLINK_ID:
-        return read_own_pid(control, operation == UNLINK_ID ? 2 : 1, &signal->pid_number)
-                   ? SIGNAL_BREAK
-                   : SIGNAL_OTHER;
+        return read_own_pid(control, operation == UNLINK_ID ? 2 : 1, signal) ? SIGNAL_BREAK
+                                                                             : SIGNAL_OTHER;
+    case ERL_MONITOR_P:
+        return read_monitor(control, signal) ? SIGNAL_MONITOR : SIGNAL_OTHER;
+    case ERL_DEMONITOR_P:
+        return read_monitor(control, signal) ? SIGNAL_DEMONITOR : SIGNAL_OTHER;
     default:
         return SIGNAL_OTHER;
     }
@@ -96,6 +109,11 @@ struct signal signal_read(struct text frame)
         }
     }
     return signal;
+}
+
+bool signal_is_for(const struct signal *signal, const struct identity *identity, uint32_t number)
+{
+    return signal->pid_number == number && signal->pid_creation == identity->creation;
 }
 
 void write_own_pid(struct buf *out, const struct identity *identity, uint32_t number)
@@ -150,5 +168,15 @@ void signal_write_exit(struct buf *out, struct text own_pid, struct text pid)
     buf_append(out, own_pid);
     buf_append(out, pid);
     etf_atom(out, "normal");
+    etf_length_end(out, mark);
+}
+
+void signal_write_monitor_exit(struct buf *out, const struct signal *signal, const char *reason)
+{
+    size_t mark = begin_control(out, 5, ERL_MONITOR_P_EXIT);
+    buf_append(out, signal->monitor.watched);
+    buf_append(out, signal->monitor.watcher);
+    buf_append(out, signal->monitor.reference);
+    etf_atom(out, reason);
     etf_length_end(out, mark);
 }

@@ -18,6 +18,8 @@ enum signal_kind {
     SIGNAL_CALL,    /* {'$gen_call', {Pid, Tag}, Request} to a registered name */
     SIGNAL_MESSAGE, /* to a pid of ours */
     SIGNAL_BREAK,   /* an exit or an unlink to one */
+    SIGNAL_MONITOR,
+    SIGNAL_DEMONITOR,
 };
 
 struct signal {
@@ -25,10 +27,19 @@ struct signal {
     struct text name;
     struct caller caller;
     uint32_t pid_number;
+    uint32_t pid_creation;
     struct text term; /* the request or the message */
+    struct {
+        struct text watcher;
+        struct text watched;
+        struct text reference;
+    } monitor;
 };
 
 struct signal signal_read(struct text frame);
+
+/* Numbers start again with each run of the node, so a pid of an earlier run is not ours. */
+bool signal_is_for(const struct signal *signal, const struct identity *identity, uint32_t number);
 
 /* Our pids are numbers of this many bits, which every OTP can hold. */
 enum {
@@ -44,3 +55,6 @@ size_t signal_begin_reply(struct buf *out, struct caller caller);
 /* Between a pid of ours and one of the peer's. The exit's reason is `normal`. */
 void signal_write_link(struct buf *out, struct text own_pid, struct text pid);
 void signal_write_exit(struct buf *out, struct text own_pid, struct text pid);
+
+/* Fires the monitor that a SIGNAL_MONITOR or a SIGNAL_DEMONITOR names. `reason` is an atom. */
+void signal_write_monitor_exit(struct buf *out, const struct signal *signal, const char *reason);

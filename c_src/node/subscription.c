@@ -1,6 +1,7 @@
 #include "node/subscription.h"
 
 #include "feed/feed.h"
+#include "node/monitor.h"
 #include "service/thread.h"
 #include "term/result.h"
 #include "term/write.h"
@@ -13,7 +14,7 @@ enum {
 
 struct subscription {
     struct task task;
-    uint32_t number;
+    struct process process;
     int64_t demand; /* under the task's lock */
     atomic_bool is_cancelled;
     struct feed feed;
@@ -118,7 +119,8 @@ static void work(struct task *task)
 {
     struct subscription *subscription = (struct subscription *)task;
     struct buf *out = &subscription->frames;
-    write_own_pid(&subscription->pid, task->tasks->host->identity, subscription->number);
+    write_own_pid(&subscription->pid, task->tasks->host->identity, subscription->process.number);
+    process_begin(&subscription->process);
     out->failed = subscription->pid.failed;
     signal_write_link(out, buf_text(&subscription->pid), subscription->caller.pid);
     task_send(task, out);
@@ -128,6 +130,7 @@ static void work(struct task *task)
     signal_write_exit(out, buf_text(&subscription->pid), subscription->caller.pid);
     task_send(task, out);
     feed_close(&subscription->feed);
+    process_end(&subscription->process);
     buf_free(&subscription->pid);
     buf_free(out);
 }
@@ -142,9 +145,10 @@ bool subscription_start(struct tasks *tasks, struct caller caller, struct text a
         error_out_of_memory(error);
         return false;
     }
-    *subscription = (struct subscription){.number = ++host->last_pid & ((1U << PID_BITS) - 1),
-                                          .feed = {.patience = {.stop = &subscription->task.stop},
-                                                   .bundle = {.node = host->identity->name}}};
+    *subscription =
+        (struct subscription){.process = {.number = ++host->last_pid & ((1U << PID_BITS) - 1)},
+                              .feed = {.patience = {.stop = &subscription->task.stop},
+                                       .bundle = {.node = host->identity->name}}};
     (void)caller_copy(&subscription->caller, caller, subscription->storage);
     if (!feed_options_read(host->config, arguments, &subscription->feed.options, error) ||
         !task_start(tasks, &subscription->task, TASK_SUBSCRIPTION, work, error)) {
@@ -172,7 +176,8 @@ void subscription_signal(struct tasks *tasks, const struct signal *signal)
 {
     struct task *task = tasks->newest;
     while (task != NULL &&
-           (task->work != work || ((struct subscription *)task)->number != signal->pid_number)) {
+           (task->work != work || !signal_is_for(signal, tasks->host->identity,
+                                                 ((struct subscription *)task)->process.number))) {
         task = task->older;
     }
     struct subscription *subscription = (struct subscription *)task;
