@@ -55,14 +55,21 @@ defmodule Loadnorm.PortTest do
       assert {:ok, _message} = Task.await(caller)
     end
 
-    test "an OS process that hangs is replaced" do
+    test "an OS process that hangs is killed and replaced" do
       server = start_supervised!({Loadnorm.Port, stall_timeout: 500})
       os_pid = Loadnorm.Port.os_pid(server)
       Program.signal(os_pid, "STOP")
       assert {:error, error} = Loadnorm.parse(of_size(1_000_000), via: {:port, server})
       assert {error.code, error.message =~ ":stalled"} == {:unavailable, true}
       assert {:ok, _message} = Loadnorm.parse(deletion(), via: {:port, server})
-      Program.signal(os_pid, "KILL")
+      Program.await(fn -> not Program.running?(os_pid) end)
+    end
+
+    test "an OS process that hangs ends with its server too", context do
+      Program.signal(context.os_pid, "STOP")
+      assert {:error, _timeout} = Loadnorm.parse(deletion(), [timeout: 20] ++ context.via)
+      stop_supervised!(__MODULE__)
+      Program.await(fn -> not Program.running?(context.os_pid) end)
     end
 
     test "the OS process ends with its server", context do
@@ -75,7 +82,12 @@ defmodule Loadnorm.PortTest do
     test "a bad config is the reason that it does not start", %{tmp_dir: folder} do
       Process.flag(:trap_exit, true)
       path = write!(folder, "bad.ini", "[loadnorm]\ndatadir = x\n")
-      assert {:error, %Error{message: message}} = Loadnorm.Port.start_link(config: path)
+
+      {outcome, log} =
+        ExUnit.CaptureLog.with_log(fn -> Loadnorm.Port.start_link(config: path) end)
+
+      assert {:error, %Error{message: message}} = outcome
+      assert log =~ message
       assert message =~ ~s{bad.ini:2: unknown key "datadir" in [loadnorm] (nearest: "data_dir")}
     end
   end

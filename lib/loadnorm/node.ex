@@ -17,7 +17,7 @@ defmodule Loadnorm.Node do
 
   require Logger
 
-  alias Loadnorm.{Error, Program}
+  alias Loadnorm.{Distribution, Error, Program}
 
   @start_timeout 30_000
   # The C node gives its peers ten seconds to take their last replies.
@@ -46,7 +46,7 @@ defmodule Loadnorm.Node do
       with a long name needs a host with a dot here, such as `:"loadnorm@127.0.0.1"`.
     * `:metrics` - `"HOST:PORT"` to serve metrics on, or `false` for none. Defaults to the config's.
 
-  When it cannot start, the reason is a `Loadnorm.Error` that says why.
+  When it cannot start, the reason is a `Loadnorm.Error` that says why, and is logged.
   """
   @spec start_link([option()]) :: GenServer.on_start()
   def start_link(opts \\ []) do
@@ -86,7 +86,7 @@ defmodule Loadnorm.Node do
          :ok <- connect(name) do
       {:ok, %{name: name, port: port, os_pid: os_pid}}
     else
-      {:error, error} -> {:stop, error}
+      {:error, error} -> Program.fail_start(__MODULE__, error)
     end
   end
 
@@ -116,7 +116,7 @@ defmodule Loadnorm.Node do
       {^port, {:exit_status, _status}} -> :ok
       {:EXIT, ^port, _reason} -> :ok
     after
-      @stop_timeout -> :ok
+      @stop_timeout -> Program.kill(port)
     end
   end
 
@@ -135,7 +135,7 @@ defmodule Loadnorm.Node do
 
   defp ensure_distributed(name) do
     {host, domain} =
-      if long?(name), do: {"127.0.0.1", :longnames}, else: {"localhost", :shortnames}
+      if Distribution.long?(name), do: {"127.0.0.1", :longnames}, else: {"localhost", :shortnames}
 
     own_name = :"loadnorm_client_#{System.pid()}_#{System.os_time()}@#{host}"
 
@@ -144,23 +144,20 @@ defmodule Loadnorm.Node do
         :ok
 
       {:error, reason} ->
-        {:error, Error.unavailable("Cannot start distribution: #{inspect(reason)}.")}
+        cause = Distribution.obstacle(name) || inspect(reason)
+        {:error, Error.unavailable("Cannot start distribution: #{cause}.")}
 
       _started ->
         :ok
     end
   end
 
-  defp long?(name), do: Atom.to_string(name) =~ ~r/@.*\./
-
   defp open(name, config_arguments) do
-    epmd_port =
-      case :init.get_argument(:epmd_port) do
-        {:ok, [[number | _] | _]} -> [{~c"ERL_EPMD_PORT", number}]
-        _none -> []
-      end
+    env = [
+      {~c"LOADNORM_COOKIE", Atom.to_charlist(:erlang.get_cookie(name))},
+      {~c"ERL_EPMD_PORT", Distribution.epmd_port()}
+    ]
 
-    env = [{~c"LOADNORM_COOKIE", Atom.to_charlist(:erlang.get_cookie(name))} | epmd_port]
     arguments = ["node", "--supervised", "--name", Atom.to_string(name) | config_arguments]
     Program.open(arguments, [:stderr_to_stdout, line: 4096, env: env])
   end
@@ -168,33 +165,32 @@ defmodule Loadnorm.Node do
   defp await_ready(port, earlier_lines) do
     receive do
       {^port, {:data, {_ending, "loadnorm: node " <> _ready}}} ->
-        earlier_lines |> Enum.reverse() |> Enum.each(&Logger.info/1)
+        log(earlier_lines, :info)
 
       {^port, {:data, {_ending, line}}} ->
         await_ready(port, [line | earlier_lines])
 
       {^port, {:exit_status, status}} ->
-        {:error,
-         Error.unavailable(List.first(earlier_lines, "The C node exited with #{status}."))}
+        {cause, others} = List.pop_at(earlier_lines, 0, "The C node exited with #{status}.")
+        log(others, :warning)
+        {:error, Error.unavailable(cause)}
     after
       @start_timeout ->
+        Program.kill(port)
+        log(earlier_lines, :warning)
         {:error, Error.unavailable("The C node was not ready in #{@start_timeout} ms.")}
     end
   end
 
+  defp log(newest_first, level),
+    do: newest_first |> Enum.reverse() |> Enum.each(&Logger.log(level, &1))
+
   defp connect(name) do
-    cond do
-      Node.connect(name) == true ->
-        :ok
-
-      long?(name) != long?(node()) ->
-        {:error,
-         Error.unavailable(
-           "#{node()} cannot connect to #{name}: both hosts must have a dot, or neither."
-         )}
-
-      true ->
-        {:error, Error.unavailable("#{node()} cannot connect to #{name} at its host's address.")}
+    if Node.connect(name) == true do
+      :ok
+    else
+      cause = Distribution.obstacle(name) || "it is not at its host's IPv4 address"
+      {:error, Error.unavailable("#{node()} cannot connect to #{name}: #{cause}.")}
     end
   end
 end

@@ -35,7 +35,7 @@ defmodule Loadnorm.Port do
     * `:config` - the path of a `config.ini`. Without one, only built-in schemas can be used.
     * `:name` - a name to register the server under.
     * `:stall_timeout` - an OS process that owes a reply and gives none for this many milliseconds,
-      or at most twice as many, is treated as dead. Defaults to 60,000.
+      or at most twice as many, is killed. Defaults to 60,000.
 
   When it cannot start, the reason is a `Loadnorm.Error` that says why.
   """
@@ -64,7 +64,7 @@ defmodule Loadnorm.Port do
          :ok <- await_ready(state) do
       {:ok, state}
     else
-      {:error, error} -> {:stop, error}
+      {:error, error} -> Program.fail_start(__MODULE__, error)
     end
   end
 
@@ -109,7 +109,7 @@ defmodule Loadnorm.Port do
     Process.send_after(self(), {:watch, oldest}, state.stall_timeout)
 
     if oldest != :empty and oldest == oldest_before do
-      Process.exit(state.port, :kill)
+      Program.kill(state.port)
       {:noreply, fail_waiting(state, :stalled)}
     else
       {:noreply, state}
@@ -118,6 +118,11 @@ defmodule Loadnorm.Port do
 
   # The last words of a port that was already given up.
   def handle_info(_message, state), do: {:noreply, state}
+
+  # An idle OS process ends by itself, when its input closes.
+  @impl true
+  def terminate(_reason, state),
+    do: if(:queue.is_empty(state.waiting), do: :ok, else: Program.kill(state.port))
 
   # `first` is the caller and the frame of a request, while it is the only one waiting.
   defp without_port(state), do: Map.merge(state, %{port: nil, waiting: :queue.new(), first: nil})
@@ -157,6 +162,7 @@ defmodule Loadnorm.Port do
       {:EXIT, ^port, _reason} -> {:error, explain_failure(state)}
     after
       @start_timeout ->
+        Program.kill(port)
         {:error, Error.unavailable("The port was not ready in #{@start_timeout} ms.")}
     end
   end

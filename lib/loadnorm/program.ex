@@ -2,6 +2,8 @@ defmodule Loadnorm.Program do
   @moduledoc false
   # Starts the `loadnorm` program on behalf of a server.
 
+  require Logger
+
   @spec path() :: Path.t()
   def path do
     Application.get_env(:loadnorm, :program) || Application.app_dir(:loadnorm, "priv/loadnorm")
@@ -28,5 +30,28 @@ defmodule Loadnorm.Program do
   rescue
     error in [ErlangError, SystemLimitError] ->
       {:error, Loadnorm.Error.unavailable("Cannot run #{path()}: #{Exception.message(error)}.")}
+  end
+
+  @doc "Kills a program that does not respond, and so would not notice that its port has closed."
+  @spec kill(port()) :: :ok
+  def kill(port) do
+    # The VM gives each program a process group, which includes what a wrapper script has started.
+    _output =
+      with {:os_pid, os_pid} <- Port.info(port, :os_pid),
+           do: :os.cmd(~c"kill -s KILL -- -#{os_pid}")
+
+    Process.exit(port, :kill)
+    :ok
+  end
+
+  @doc """
+  Ends a server's `init/1`. A supervisor's report of a failed restart is not logged by default, and
+  the VM may halt right after it.
+  """
+  @spec fail_start(module(), Loadnorm.Error.t()) :: {:stop, Loadnorm.Error.t()}
+  def fail_start(server, error) do
+    Logger.error("#{inspect(server)} cannot start: #{error.message}")
+    Logger.flush()
+    {:stop, error}
   end
 end

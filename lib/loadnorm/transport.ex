@@ -5,7 +5,7 @@ defmodule Loadnorm.Transport do
   # Requests and replies travel as binaries, which processes pass on without copying. Once a
   # request is awaited or abandoned, nothing of it can reach the caller's mailbox.
 
-  alias Loadnorm.{Error, Options}
+  alias Loadnorm.{Distribution, Error, Options}
 
   @opaque pending :: {:port, :gen_server.request_id()} | {:node, pid(), reference()}
 
@@ -114,10 +114,18 @@ defmodule Loadnorm.Transport do
   defp cause(:noproc, _timeout), do: "it is not started"
   defp cause({:program_ended, reason}, _timeout), do: "its program ended (#{inspect(reason)})"
 
-  defp cause({:nodedown, _node}, _timeout) do
-    if Node.alive?(),
-      do: "there is no connection to it; check that it runs, its name and the cookie",
-      else: "this VM is not distributed; start it with --sname, or use Loadnorm.Node"
+  defp cause({:nodedown, node}, _timeout) do
+    cond do
+      obstacle = Distribution.obstacle(node) ->
+        "there is no connection to it: #{obstacle}"
+
+      Node.alive?() ->
+        "there is no connection to it; check that it runs, its name, the cookie, and that it " <>
+          "uses the epmd port #{Distribution.epmd_port()}, as this VM does"
+
+      true ->
+        "this VM is not distributed; start it with --sname, or use Loadnorm.Node"
+    end
   end
 
   defp cause(reason, _timeout), do: "it stopped (#{inspect(reason)})"
