@@ -28,6 +28,37 @@ defmodule Loadnorm.ManualTest do
     end
   end
 
+  test "a shell example fails on any status but those that it expects", %{tmp_dir: folder} do
+    examples = [
+      {:passes, "", "true"},
+      {:passes, "<!-- status: 1 2 -->\n", "false\nif true; then\n(exit 2)\nfi\ntrue"},
+      {:fails, "", "false\ntrue"},
+      {:fails, "", "false | cat"},
+      {:fails, "", "false && true\ntrue"},
+      {:fails, "<!-- status: 1 -->\n", "true"},
+      {:fails, "<!-- status: 1 -->\n", "(exit 2)"}
+    ]
+
+    for {{_outcome, note, code}, n} <- Enum.with_index(examples),
+        do: File.write!(Path.join(folder, "#{n}.md"), "#{note}```sh\n#{code}\n```\n")
+
+    {vm, _os_pid} =
+      Program.start_vm("""
+      File.cd!(#{inspect(folder)})
+
+      for page <- Path.wildcard("*.md") do
+        try do
+          Loadnorm.Test.Manual.run(page) && IO.puts("outcome: passes")
+        rescue
+          ExUnit.AssertionError -> IO.puts("outcome: fails")
+        end
+      end
+      """)
+
+    for {outcome, _note, code} <- examples,
+        do: assert({code, Program.await_line(vm, "outcome")} == {code, "outcome: #{outcome}"})
+  end
+
   test "every link leads to a file, and to a heading in it" do
     for page <- @pages,
         [_, target] <- Regex.scan(~r/\]\((?!https:)([^)]+)\)/, File.read!(page)) do

@@ -9,12 +9,17 @@ defmodule Loadnorm.Test.Manual do
   #     <!-- given: ELIXIR -->   sets the scene
   #     <!-- until: ELIXIR -->   the block never ends, and is left once this holds
   #     <!-- file: NAME -->      saves the block
+  #     <!-- status: 1 1 -->     the exit statuses of its shell commands that fail, in order
 
   import ExUnit.Assertions
 
   alias Loadnorm.Test.{Json, Program}
 
   @block ~r/((?:^<!-- [^\n]* -->\n)*)^```(\w*)\n(.*?)^```$/ms
+  @record_statuses ~S"""
+  statuses=$PWD/.statuses
+  record() { echo $? >> "$statuses"; }
+  """
 
   def blocks(page), do: Regex.scan(@block, File.read!(page), capture: :all_but_first)
 
@@ -29,7 +34,7 @@ defmodule Loadnorm.Test.Manual do
       case Map.new(notes) do
         %{"skip" => _why} -> binding
         %{"until" => condition} -> run_until(code, condition, binding)
-        _others -> run(language, code, binding)
+        others -> run(language, code, String.split(others["status"] || ""), binding)
       end
     end)
   end
@@ -43,14 +48,27 @@ defmodule Loadnorm.Test.Manual do
     binding
   end
 
-  defp run("elixir", code, binding), do: evaluate(code, binding)
+  defp run("elixir", code, [], binding), do: evaluate(code, binding)
 
-  defp run(language, code, binding) do
+  defp run("sh", code, statuses, binding) do
+    shell(code, statuses)
+    binding
+  end
+
+  defp run("", "$ " <> _ = transcript, statuses, binding) do
+    {commands, shown} =
+      transcript |> String.split("\n", trim: true) |> Enum.split_with(&(&1 =~ ~r/^\$ /))
+
+    printed = shell(Enum.map_join(commands, "\n", &String.trim_leading(&1, "$ ")), statuses)
+    for line <- shown, do: assert(printed =~ line)
+    binding
+  end
+
+  defp run(language, code, [], binding) do
     check(language, code)
     binding
   end
 
-  defp check("sh", code), do: shell(code)
   defp check("ini", code), do: shell("KAFKA_PASSWORD=x loadnorm check -c #{save("ini", code)}")
   defp check("yaml", code), do: shell("loadnorm schema show #{save("yaml", code)}")
 
@@ -72,28 +90,37 @@ defmodule Loadnorm.Test.Manual do
     {:value, _value, _bindings} = :erl_eval.exprs(expressions, [])
   end
 
-  defp check("", "$ " <> _ = transcript) do
-    {commands, shown} =
-      transcript |> String.split("\n", trim: true) |> Enum.split_with(&(&1 =~ ~r/^\$ /))
-
-    printed = shell(Enum.map_join(commands, "\n", &String.trim_leading(&1, "$ ")))
-    for line <- shown, do: assert(printed =~ line)
-  end
-
   # A diagram, a grammar or a change.
   defp check(language, _code), do: assert(language in ["", "diff"])
 
   defp save(extension, code), do: tap("example.#{extension}", &File.write!(&1, code))
 
-  # Status 1 only says that some message was rejected.
-  defp shell(code) do
-    result =
-      Program.shell(
-        ~s|bash -s <<'END'\ntrap '[ $? = 1 ] \|\| exit 2' ERR\n#{code}\nEND|,
-        File.cwd!()
-      )
+  defp shell(code, statuses \\ []) do
+    File.write!(".statuses", "")
+    File.write!(".example", [@record_statuses, Enum.map(commands(code), &"{ #{&1}\n}; record\n")])
+    result = Program.shell("bash -o pipefail .example", File.cwd!())
+    failures = Enum.reject(String.split(File.read!(".statuses")), &(&1 == "0"))
 
-    assert result.status in [0, 1], "#{code}\n#{result.err}"
+    assert {result.status, failures} == {0, statuses},
+           "Expected the failures #{inspect(statuses)}, found #{inspect(failures)}:\n#{code}\n#{result.err}"
+
     result.out <> result.err
+  end
+
+  # A command ends with the first line after which the shell finds nothing left open.
+  defp commands(code) do
+    {commands, unfinished} =
+      Enum.flat_map_reduce(String.split(code, "\n"), "", fn line, earlier ->
+        text = earlier <> line
+        if complete?(text), do: {[text], ""}, else: {[], text <> "\n"}
+      end)
+
+    assert String.trim(unfinished) =~ ~r/\A(#.*\n?)*\z/, "Expected a whole command: #{unfinished}"
+    commands
+  end
+
+  defp complete?(text) do
+    not String.ends_with?(text, "\\") and
+      System.cmd("bash", ["-nc", "{ #{text}\n}"], stderr_to_stdout: true) == {"", 0}
   end
 end
