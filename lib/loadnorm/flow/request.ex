@@ -16,26 +16,25 @@ defmodule Loadnorm.Flow.Request do
 
   @doc "Waits for the reply until the process ends, or leaves the pings unanswered for `timeout`."
   @spec call(pid(), term(), pos_integer()) :: outcome()
-  def call(pid, request, timeout) do
-    with_helper(watcher(pid), fn id ->
-      post(pid, {__MODULE__, id, request})
-
-      with {:error, :timeout} = timed_out <- await_pinging(id, pid, timeout) do
-        post(pid, {__MODULE__, id, :cancel})
-        timed_out
-      end
-    end)
+  def call(pid, request, timeout) when node(pid) == node() do
+    id = :erlang.monitor(:process, pid, alias: :demonitor)
+    outcome = exchange(id, pid, request, timeout)
+    close(id)
+    outcome
   end
+
+  def call(pid, request, timeout),
+    do: with_helper(:watch, [self(), pid], &exchange(&1, pid, request, timeout))
 
   @doc "Applies a function on a process's node, and waits for as long as that process answers pings."
   @spec apply_beside(pid(), {module(), atom(), list()}, pos_integer()) :: outcome()
   def apply_beside(pid, function, timeout),
-    do: with_helper(applier(node(pid), function), &await_pinging(&1, pid, timeout))
+    do: with_helper(:run, [node(pid), function, :infinity], &await_pinging(&1, pid, timeout))
 
   @doc "Applies a function on a node, in a process of its own, and waits for `timeout` at most."
   @spec apply_on(node(), {module(), atom(), list()}, pos_integer()) :: outcome()
   def apply_on(node, function, timeout) do
-    with :silence <- with_helper(applier(node, function, timeout), &await(&1, timeout)),
+    with :silence <- with_helper(:run, [node, function, timeout], &await(&1, timeout)),
          do: {:error, :timeout}
   end
 
@@ -55,41 +54,49 @@ defmodule Loadnorm.Flow.Request do
     :ok
   end
 
-  @doc "Like `Process.monitor/1`, but the `:DOWN` has another pid and reason."
+  @doc "Like `Process.monitor/1`, but the `:DOWN` has another pid."
   @spec monitor(pid()) :: reference()
-  def monitor(pid), do: Process.monitor(spawn(watcher(pid)))
+  def monitor(pid), do: Process.monitor(spawn(__MODULE__, :watch, [self(), pid]))
 
-  defp watcher(pid) do
-    caller = self()
+  defp exchange(id, pid, request, timeout) do
+    post(pid, {__MODULE__, id, request})
 
-    fn ->
-      Enum.each([caller, pid], &Process.monitor/1)
-      receive do: ({:DOWN, _monitor, :process, _pid, reason} -> exit({:error, reason}))
+    with {:error, :timeout} = timed_out <- await_pinging(id, pid, timeout) do
+      post(pid, {__MODULE__, id, :cancel})
+      timed_out
     end
   end
 
-  defp applier(node, {module, function, arguments}, timeout \\ :infinity) do
-    fn ->
-      outcome =
-        try do
-          {:ok, :erpc.call(node, module, function, arguments, timeout)}
-        catch
-          :error, {:erpc, reason} -> {:error, reason}
-          _kind, reason -> {:error, reason}
-        end
+  @doc "A helper that ends as the process does, or with its caller."
+  @spec watch(pid(), pid()) :: no_return()
+  def watch(caller, pid) do
+    Enum.each([caller, pid], &Process.monitor/1)
+    receive do: ({:DOWN, _monitor, :process, _pid, reason} -> exit(reason))
+  end
 
-      exit(outcome)
-    end
+  @doc "A helper whose exit carries the function's outcome."
+  @spec run(node(), {module(), atom(), list()}, timeout()) :: no_return()
+  def run(node, function, timeout), do: exit({__MODULE__, try_apply(node, function, timeout)})
+
+  defp try_apply(node, {module, function, arguments}, timeout) do
+    {:ok, :erpc.call(node, module, function, arguments, timeout)}
+  catch
+    :error, {:erpc, reason} -> {:error, reason}
+    _kind, reason -> {:error, reason}
+  end
+
+  defp with_helper(function, arguments, wait) do
+    {helper, id} = Process.spawn(__MODULE__, function, arguments, monitor: [alias: :demonitor])
+    outcome = wait.(id)
+    close(id)
+    Process.exit(helper, :kill)
+    outcome
   end
 
   # The id is an alias that ends with the monitor, so nothing late reaches the caller's mailbox.
-  defp with_helper(help, wait) do
-    {helper, id} = Process.spawn(help, monitor: [alias: :demonitor])
-    outcome = wait.(id)
+  defp close(id) do
     Process.demonitor(id, [:flush])
-    Process.exit(helper, :kill)
     flush(id)
-    outcome
   end
 
   defp await_pinging(id, pid, timeout, unanswered \\ 0) do
@@ -112,8 +119,8 @@ defmodule Loadnorm.Flow.Request do
   defp await(id, timeout) do
     receive do
       {^id, answer} -> answer
-      {:DOWN, ^id, :process, _helper, {tag, _} = outcome} when tag in [:ok, :error] -> outcome
-      {:DOWN, ^id, :process, _helper, reason} -> {:error, reason}
+      {:DOWN, ^id, :process, _helper, {__MODULE__, outcome}} -> outcome
+      {:DOWN, ^id, :process, _pid, reason} -> {:error, reason}
     after
       timeout -> :silence
     end
