@@ -60,7 +60,22 @@ defmodule Loadnorm.Transport do
   must find that process gone. A full connection also suspends it, before any timeout could start.
   """
   @spec relay(node(), term()) :: no_return()
-  def relay(node, request), do: exit({:relayed, try_call({:loadnorm, node}, request, :infinity)})
+  def relay(node, request), do: exit({:relayed, call_unmonitored(node, request)})
+
+  # The monitor of `GenServer.call/3` would add two frames to each call, and tell no more than this.
+  defp call_unmonitored(node, request) do
+    if Node.alive?() and node != node() do
+      Node.monitor(node, true)
+      send({:loadnorm, node}, {:"$gen_call", {self(), :reply}, request})
+
+      receive do
+        {:reply, reply} -> reply
+        {:nodedown, ^node} = reason -> {:failed, reason}
+      end
+    else
+      {:failed, {:nodedown, node}}
+    end
+  end
 
   defp framed(request), do: {:frame, :erlang.term_to_binary(request)}
 
