@@ -67,7 +67,7 @@ defmodule Loadnorm.CliTest do
 
     assert err == """
            a:3:7: Expected a JSON value, found "nope".
-           a:4:61: Expected "timestamp" to be epoch milliseconds or an RFC 3339 time, found a boolean.
+           a:4:61: Expected "timestamp" to be epoch milliseconds or an ISO 8601 time, found a boolean.
            a:5:1: Expected the field "load_topic_message", found none.
            loadnorm: 2 normalized, 3 rejected (1 invalid_json, 1 missing_field, 1 wrong_type)
            """

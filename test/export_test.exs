@@ -84,6 +84,21 @@ defmodule Loadnorm.ExportTest do
     assert_agreement(raws, "priv/schemas/json.yaml", folder)
   end
 
+  test "on the forms of a time", %{tmp_dir: folder} do
+    zones =
+      ~w(Z z UTC GMT +01 -0130 +01:30 +00:57:44 -005744 GMT+1 UTC-3:30 GMT+130 +1 +24 +01:60 CET Z+01) ++
+        [""]
+
+    raws =
+      for date <- ~w(2024-02-29 20240229 2024-13-01),
+          time <- ["T12", "T12:30", " 123059,5", "t12:30:59.123456 ", "T12:30.5", "T24:00"],
+          zone <- zones,
+          name <- ["", "[Europe/Prague]", "[UTC][u-ca=iso8601]", "[]", " CEST", " PM"],
+          do: deletion(~s("#{date}#{time}#{zone}#{name}"))
+
+    assert_agreement(raws, "priv/schemas/load_topic.yaml", folder)
+  end
+
   test "on cron expressions whose ranges do not run backwards", %{tmp_dir: folder} do
     :rand.seed(:exsss, 4)
     path = write!(folder, "cron.yaml", "messages: [{types: [a], fields: {cron: cron}}]")

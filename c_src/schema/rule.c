@@ -21,7 +21,7 @@ static const struct type {
     const char *expected;
     unsigned details; /* a bit for each rule_key that it takes */
 } types[] = {
-    {"time", RULE_TIME, NUMBER_KINDS | KIND(STRING), "epoch milliseconds or an RFC 3339 time", 0},
+    {"time", RULE_TIME, NUMBER_KINDS | KIND(STRING), "epoch milliseconds or an ISO 8601 time", 0},
     {"string", RULE_SIMPLE, KIND(STRING), "a string", BOUNDS | DETAIL(ENUM) | DETAIL(CHARACTERS)},
     {"integer", RULE_SIMPLE, INTEGER_KINDS, "an integer", BOUNDS | DETAIL(ENUM)},
     {"number", RULE_SIMPLE, NUMBER_KINDS, "a number", BOUNDS},
