@@ -12,7 +12,8 @@ static struct text word_or_character(struct text rest)
     while (size < rest.size && size < 32 && is_word_byte(rest.data[size])) {
         size++;
     }
-    return (struct text){rest.data, size > 0 ? size : utf8_character_size(rest)};
+    size = size > 0 ? size : utf8_character_size(rest);
+    return (struct text){rest.data, size > 0 ? size : 1};
 }
 
 const char *fault_syntax(const struct tape *tape, const char *at, const char *expected,

@@ -230,9 +230,10 @@ static bool scan_document(struct tape *tape, struct error *error)
 }
 
 /* The first fault is the bad byte, unless the valid text before it has one of its own. */
-static void find_first_fault(struct tape *tape, struct text input, struct error *error)
+static void find_first_fault(struct tape *tape, struct text input, size_t header_size,
+                             struct error *error)
 {
-    size_t valid = utf8_valid_size(input);
+    size_t valid = header_size + utf8_valid_size(text_after(input, header_size));
     tape->source[valid] = '\0';
     tape->source_size = valid;
     if (scan_document(tape, error) || error->offset == valid) {
@@ -240,7 +241,7 @@ static void find_first_fault(struct tape *tape, struct text input, struct error 
     }
 }
 
-bool scan_json(struct tape *tape, struct text input, struct error *error)
+static inline bool load(struct tape *tape, struct text input, struct error *error)
 {
     /* Tokens hold offsets in 32 bits. */
     if (input.size > INT32_MAX) {
@@ -251,8 +252,24 @@ bool scan_json(struct tape *tape, struct text input, struct error *error)
         error_out_of_memory(error);
         return false;
     }
+    return true;
+}
+
+bool scan_json_bytes(struct tape *tape, struct text input, struct error *error)
+{
+    return load(tape, input, error) && scan_document(tape, error);
+}
+
+bool scan_json_after(struct tape *tape, struct text input, size_t header_size, struct error *error)
+{
+    if (!load(tape, input, error)) {
+        return false;
+    }
+    if (header_size > 0) {
+        memset(tape->source, ' ', header_size);
+    }
     if (!source_is_utf8((struct text){tape->source, input.size})) {
-        find_first_fault(tape, input, error);
+        find_first_fault(tape, input, header_size, error);
         return false;
     }
     return scan_document(tape, error);

@@ -128,13 +128,21 @@ static bool read_headers(struct envelope_reader *reader, struct record *record, 
     return true;
 }
 
+static bool read_topic(struct envelope_reader *reader, struct text *topic, struct error *error)
+{
+    struct part part = find_part(&reader->tape, "topic");
+    return read_bytes(reader, part, topic, error) &&
+           (topic->data == NULL || text_is_utf8(*topic) ||
+            refuse(part, ERROR_INVALID_VALUE, "UTF-8 text", "other bytes", error));
+}
+
 static bool read_metadata(struct envelope_reader *reader, struct record *record,
                           struct error *error)
 {
     const struct tape *tape = &reader->tape;
     struct part offset = find_part(tape, "offset");
     struct part received_at = find_part(tape, "ts");
-    bool read = read_bytes(reader, find_part(tape, "topic"), &record->origin.topic, error) &&
+    bool read = read_topic(reader, &record->origin.topic, error) &&
                 read_integer(find_part(tape, "partition"), &record->origin.partition, error) &&
                 read_integer(offset, &record->origin.offset, error) &&
                 read_integer(received_at, &record->received_at, error) &&
@@ -171,7 +179,8 @@ static bool read_payload(struct envelope_reader *reader, struct record *found,
 bool envelope_read(struct envelope_reader *reader, struct text json, struct record *record,
                    struct error *error)
 {
-    if (!scan_json(&reader->tape, json, error)) {
+    /* kcat escapes control characters, and prints all other bytes as they are. */
+    if (!scan_json_bytes(&reader->tape, json, error)) {
         return false;
     }
     const struct token *root = reader->tape.tokens;

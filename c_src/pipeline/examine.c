@@ -24,7 +24,9 @@ enum finding examine(struct examiner *examiner, struct record *record, struct me
     if (record->payload.data == NULL) {
         return FOUND_TOMBSTONE;
     }
-    if (!normalize(examiner->normalizer, &examiner->tape, record->payload, message, error)) {
+    bool is_payload = examiner->reads_kafka || examiner->reads_envelopes;
+    if (!(is_payload ? normalize_payload : normalize)(examiner->normalizer, &examiner->tape,
+                                                      record->payload, message, error)) {
         return FOUND_FAULT;
     }
     if (!message->has_timestamp && record->has_received_at) {

@@ -4,10 +4,11 @@
 #include "pipeline/envelope.h"
 #include "schema/normalize.h"
 
-/* Start with the first two fields set. It belongs to one thread. */
+/* Start with the first three fields set. It belongs to one thread. */
 struct examiner {
     const struct normalizer *normalizer;
     bool reads_envelopes;
+    bool reads_kafka;
     struct tape tape;
     struct envelope_reader envelopes;
 };

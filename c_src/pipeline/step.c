@@ -6,9 +6,10 @@ struct step step_make(const struct config *config, const struct pipeline *pipeli
 {
     /* Kafka's records bring their own metadata. */
     bool reads_envelopes = pipeline->input_format == INPUT_ENVELOPE && !config->uses_kafka;
-    return (struct step){
-        .pipeline = pipeline,
-        .examiner = {.normalizer = pipeline->normalizer, .reads_envelopes = reads_envelopes}};
+    return (struct step){.pipeline = pipeline,
+                         .examiner = {.normalizer = pipeline->normalizer,
+                                      .reads_envelopes = reads_envelopes,
+                                      .reads_kafka = config->uses_kafka}};
 }
 
 static void apply_time_policy(const struct pipeline *pipeline, struct timeline *timeline,

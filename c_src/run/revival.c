@@ -2,6 +2,7 @@
 
 #include "pipeline/lines.h"
 #include "pipeline/recognize.h"
+#include "schema/wrapping.h"
 #include "service/log.h"
 
 /* Records for one topic, and the letter of each in case it is refused. */
@@ -101,7 +102,10 @@ static void add_record(struct revival *revival, const char *topic, const struct 
         write_envelope_line(&records->lines, record);
         parcels_close(records, record);
     } else {
-        parcels_add_as_line(records, record);
+        /* A line of a file has no place for a schema registry's header. */
+        struct record bare = *record;
+        bare.payload = text_after(record->payload, registry_header_size(record->payload));
+        parcels_add_as_line(records, &bare);
     }
     copy_letter(&lane->letters, line);
     ++*count_for(revival, records);
@@ -141,8 +145,8 @@ static bool parse_again(struct revival *revival, const struct record *record,
                         const struct record *line, struct error *error)
 {
     struct message message;
-    if (normalize(revival->pipeline->normalizer, &revival->tape, record->payload, &message,
-                  error)) {
+    if (normalize_payload(revival->pipeline->normalizer, &revival->tape, record->payload, &message,
+                          error)) {
         if (message.has_timestamp) {
             note_time(&revival->counts, message.timestamp);
         }

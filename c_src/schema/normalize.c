@@ -3,6 +3,7 @@
 
 #include "base/buf.h"
 #include "schema/object.h"
+#include "schema/wrapping.h"
 #include "json/scan.h"
 
 static inline bool has_version(const struct variant *variant, struct text version)
@@ -174,20 +175,21 @@ static bool check_message(const struct normalizer *normalizer, struct checker *c
     return is_valid;
 }
 
-bool normalize(const struct normalizer *normalizer, struct tape *tape, struct text raw,
-               struct message *message, struct error *error)
+static bool normalize_after(const struct normalizer *normalizer, struct tape *tape, struct text raw,
+                            size_t header_size, struct message *message, struct error *error)
 {
     message->default_bytes = 0;
     if (raw.size > normalizer->max_message_bytes) {
         error_too_large(error, "a message", raw.size, normalizer->max_message_bytes);
         return false;
     }
-    if (!scan_json(tape, raw, error)) {
+    if (!scan_json_after(tape, raw, header_size, error)) {
+        wrapping_explain_bytes(raw, header_size, error);
         return false;
     }
     if (tape->tokens->kind != TOKEN_OBJECT) {
         error_set(error, ERROR_NOT_AN_OBJECT, tape->tokens->start,
-                  "Expected a JSON object, found %s.", token_describe(tape->tokens));
+                  "Expected a JSON object, found %s.", wrapping_describe_root(tape));
         return false;
     }
     const struct schema *schema = normalizer->schema;
@@ -202,5 +204,22 @@ bool normalize(const struct normalizer *normalizer, struct tape *tape, struct te
         error_out_of_memory(error);
         return false;
     }
-    return check_message(normalizer, &checker, message);
+    if (!check_message(normalizer, &checker, message)) {
+        wrapping_explain_object(tape, error);
+        return false;
+    }
+    return true;
+}
+
+bool normalize(const struct normalizer *normalizer, struct tape *tape, struct text raw,
+               struct message *message, struct error *error)
+{
+    return normalize_after(normalizer, tape, raw, 0, message, error);
+}
+
+bool normalize_payload(const struct normalizer *normalizer, struct tape *tape, struct text payload,
+                       struct message *message, struct error *error)
+{
+    return normalize_after(normalizer, tape, payload, registry_header_size(payload), message,
+                           error);
 }

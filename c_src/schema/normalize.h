@@ -43,6 +43,11 @@ bool normalizer_set_type(struct normalizer *normalizer, struct text type, struct
 bool normalize(const struct normalizer *normalizer, struct tape *tape, struct text raw,
                struct message *message, struct error *error);
 
+/* The same for the payload of a Kafka record, which may start with a schema registry's header. The
+ * size limit and all offsets count that header. */
+bool normalize_payload(const struct normalizer *normalizer, struct tape *tape, struct text payload,
+                       struct message *message, struct error *error);
+
 /* Goes through the keys that were left out, from NULL until it returns NULL. */
 static inline const struct token *message_next_dropped(const struct message *message,
                                                        const struct token *key)

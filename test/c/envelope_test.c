@@ -68,11 +68,26 @@ static void a_null_base64_field_hides_nothing(void **state)
     assert_text(record.payload, "x");
 }
 
+static void bytes_that_kcat_prints_raw_are_kept(void **state)
+{
+    struct record record;
+    struct error error;
+    assert_true(envelope_read(&reader,
+                              LITERAL("{\"key\":\"\\u0000\xC3(\xFF\",\"headers\":[\"h\",\"\x80\"],"
+                                      "\"payload\":\"\xC3\\\"\xE2\x82\"}"),
+                              &record, &error));
+    assert_same_bytes(record.key, LITERAL("\0\xC3(\xFF"));
+    assert_same_bytes(record.headers[1], LITERAL("\x80"));
+    assert_same_bytes(record.payload, LITERAL("\xC3\"\xE2\x82"));
+}
+
 static void a_wrong_envelope_names_its_field(void **state)
 {
     static const char *const cases[][2] = {
         {"[]", "Expected an envelope object, found an array."},
         {"{}", "Expected the envelope's \"payload\" to be a string or null, found no such field."},
+        {"{\"payload\":\"\",\"topic\":\"\xFF\"}", "\"topic\" to be UTF-8 text"},
+        {"{\"payload\":\xFF}", "Expected a JSON value, found \"\\xFF\"."},
         {"{\"payload\":{}}", "\"payload\" to be a string or null, found an object."},
         {"{\"payload_base64\":\"e30\"}", "\"payload_base64\" to be base64"},
         {"{\"payload_base64\":\"e=0=\"}", "\"payload_base64\" to be base64"},
@@ -94,6 +109,7 @@ int envelope_tests(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_dead_letter_gives_back_any_record),
         cmocka_unit_test(a_null_base64_field_hides_nothing),
+        cmocka_unit_test(bytes_that_kcat_prints_raw_are_kept),
         cmocka_unit_test(a_wrong_envelope_names_its_field),
     };
     int failed = cmocka_run_group_tests_name("envelope", tests, NULL, NULL);

@@ -3,6 +3,18 @@
 
 #include "pipeline/envelope.h"
 
+static void exercise_payload(const struct normalizer *normalizer, struct text payload)
+{
+    struct tape tape = {0};
+    struct message message;
+    struct error error;
+    if (!normalize_payload(normalizer, &tape, payload, &message, &error)) {
+        require_harmless(error.message);
+        require(error.offset == NO_OFFSET || error.offset <= payload.size);
+    }
+    tape_free(&tape);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     const struct config *config = shared_config();
@@ -17,6 +29,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         require_harmless(error.message);
     } else if (record.payload.data != NULL) {
         exercise(config->normalizers, record.payload);
+        exercise_payload(config->normalizers, record.payload);
     }
     envelope_reader_free(&reader);
     return 0;
