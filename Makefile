@@ -48,7 +48,7 @@ CORE := $(call sources,base json schema config input pipeline term describe rout
 optional = $(if $(filter yes,$(2)),$(filter-out %/absent.c,$(call sources,$(1))),c_src/$(1)/absent.c)
 PROGRAM := $(CORE) $(call sources,service topic files run feed serve port node cli) \
 	$(call optional,kafka,$(KAFKA)) $(call optional,http,$(METRICS))
-NIF := $(filter-out c_src/describe/% c_src/route/%,$(CORE)) $(call sources,nif)
+NIF := $(filter-out c_src/describe/% c_src/input/% c_src/route/%,$(CORE)) $(call sources,nif)
 C_TESTS := $(wildcard test/c/*.c)
 C_FILES := $(wildcard c_src/*/*.[ch] test/*/*.[ch])
 
@@ -56,7 +56,7 @@ LANGUAGE := -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -Ic_src -isystem '$(ER
 FLAGS := $(LANGUAGE) $(WARNINGS) -pthread -fPIC -fvisibility=hidden $(CPPFLAGS) $(CFLAGS)
 COMPILE := $(CC) $(FLAGS)
 LIBS := -linih -lyaml -lm
-PROGRAM_LIBS := $(if $(filter yes,$(KAFKA)),-lrdkafka) $(if $(filter yes,$(METRICS)),-lmicrohttpd)
+PROGRAM_LIBS := -lz $(if $(filter yes,$(KAFKA)),-lrdkafka) $(if $(filter yes,$(METRICS)),-lmicrohttpd)
 EI := '$(ERL_ROOT)/usr/lib/libei.a'
 # GNU ld's relaxations break the thread-local variables of some builds of libei.a.
 ifeq ($(shell uname -sm),Linux x86_64)
@@ -76,7 +76,7 @@ $(BUILD)/$(1)/%.o: %.c $(BUILD)/settings
 	@mkdir -p $$(@D)
 	@$(2) -MMD -MP -c $$< -o $$@
 $(BUILD)/$(1)/unit_tests: $(call objects,$(1),$(CORE) $(C_TESTS)) | needs-test
-	@$(2) $$^ $$(LDFLAGS) $$(LIBS) -lcmocka -ljansson -o $$@
+	@$(2) $$^ $$(LDFLAGS) $$(LIBS) -lz -lcmocka -ljansson -o $$@
 $(BUILD)/$(1)/loadnorm: $(call objects,$(1),$(PROGRAM))
 	@$(2) $$^ $$(LDFLAGS) $$(EI) $$(LIBS) $$(PROGRAM_LIBS) -o $$@
 $(call objects,$(1),$(C_TESTS)): | needs-test

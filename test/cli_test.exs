@@ -114,7 +114,7 @@ defmodule Loadnorm.CliTest do
     end
   end
 
-  test "UTF-16 and gzip get one message", context do
+  test "UTF-16 gets one message, also inside gzip", context do
     utf16 =
       :unicode.characters_to_binary(
         "\uFEFF#{deletion()}\n#{deletion()}",
@@ -122,10 +122,10 @@ defmodule Loadnorm.CliTest do
         {:utf16, :little}
       )
 
-    for {contents, format} <- [{utf16, "UTF-16"}, {:zlib.gzip(deletion()), "gzip"}] do
+    for contents <- [utf16, :zlib.gzip(utf16)] do
       assert %{status: 2, out: "", err: err} = run(context, "loadnorm normalize a", a: contents)
       assert [complaint, _summary] = String.split(err, "\n", trim: true)
-      assert complaint =~ "a: not UTF-8 text (it looks like #{format})"
+      assert complaint =~ "a: not UTF-8 text (it looks like UTF-16)"
     end
   end
 

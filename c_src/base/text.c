@@ -1,5 +1,7 @@
 #include "base/text.h"
 
+#include "base/bounds.h"
+
 #include <stdio.h>
 
 struct text text_trim(struct text text)
@@ -93,14 +95,14 @@ size_t utf8_valid_size(struct text text)
 
 const char *text_foreign_format(struct text head)
 {
-    if (text_starts_with(head, "\x1F\x8B")) {
-        return "gzip";
-    }
-    if (text_starts_with(head, "PK\3\4")) {
-        return "zip";
-    }
-    if (text_starts_with(head, "\xFF\xFE") || text_starts_with(head, "\xFE\xFF")) {
-        return "UTF-16";
+    static const char *const starts[][2] = {
+        {GZIP_MAGIC, "gzip"},  {"PK\3\4", "zip"}, {"\x28\xB5\x2F\xFD", "zstd"},
+        {"\3757zX", "xz"},     {"BZh9", "bzip2"}, {"\xFF\xFE", "UTF-16"},
+        {"\xFE\xFF", "UTF-16"}};
+    for (size_t i = 0; i < COUNT_OF(starts); i++) {
+        if (text_starts_with(head, starts[i][0])) {
+            return starts[i][1];
+        }
     }
     /* Without a byte order mark, ASCII in UTF-16 has a zero in every other byte. */
     const char *b = head.data;

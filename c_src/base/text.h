@@ -13,6 +13,7 @@ struct text {
 };
 
 #define UTF8_BOM "\xEF\xBB\xBF"
+#define GZIP_MAGIC "\x1F\x8B"
 
 static inline struct text text_of(const char *string)
 {

@@ -10,6 +10,8 @@
 #include <unistd.h>
 
 #define READ_SIZE (128 * KIB)
+/* One read of a gzip file may give a thousand times its size. */
+#define MAX_CHUNK_BYTES (2 * READ_SIZE)
 /* Less input than this is done before threads would have started. */
 #define CREW_WORTHY_BYTES (256 * KIB)
 /* The reading thread keeps a larger one to itself, so that only one tape grows that large. */
@@ -132,7 +134,9 @@ static void take(struct input *input, const struct piece *piece)
     } else {
         chunk_process(chunk, &batch->examiner, piece);
     }
-    if (chunk->piece_count == MAX_CHUNK_PIECES || chunk->is_broken || is_huge) {
+    chunk->piece_bytes += piece->bytes.size;
+    if (chunk->piece_count == MAX_CHUNK_PIECES || chunk->piece_bytes >= MAX_CHUNK_BYTES ||
+        chunk->is_broken) {
         hand_over(batch);
     }
 }
@@ -159,6 +163,7 @@ void batch_read(struct batch *batch, struct place place)
         .splitter = {.name = place_name(place),
                      .layout = batch->layout,
                      .has_layout_option = true,
+                     .defers_joined_lines = true,
                      .limit = examiner_limit(&batch->examiner),
                      .window = {.source = hand_over_and_read,
                                 .context = &input,

@@ -2,6 +2,7 @@
 
 #include "base/bounds.h"
 #include "pipeline/lines.h"
+#include "schema/wrapping.h"
 #include "term/result.h"
 #include "term/write.h"
 
@@ -70,29 +71,66 @@ static void reject(struct chunk *chunk, const struct examiner *examiner, const s
 
 static bool looks_like_envelope(const struct examiner *examiner, const struct error *error)
 {
+    if (examiner->reads_envelopes || error->code != ERROR_MISSING_FIELD) {
+        return false;
+    }
     const struct tape *tape = &examiner->tape;
-    return !examiner->reads_envelopes && error->code == ERROR_MISSING_FIELD &&
-           tape_find_key(tape, tape->tokens, text_of("payload")) != NULL;
+    const struct token *payload = tape_find_received(tape, tape->tokens, text_of("payload"));
+    return payload != NULL && (payload->kind == TOKEN_STRING || payload->kind == TOKEN_NULL) &&
+           !wrapping_is_connect(tape);
 }
 
-void chunk_process(struct chunk *chunk, struct examiner *examiner, const struct piece *piece)
+/* Whether the scan of a line stopped at what may be the start of another message. */
+static bool may_be_joined(const struct piece *line, const struct error *error)
+{
+    return error->breaks_syntax && line->bytes.data != NULL &&
+           text_starts_with(text_without_bom(text_after(line->bytes, error->offset)), "{");
+}
+
+/* False, with nothing done, if `may_split` and the piece may hold several messages. */
+static inline __attribute__((always_inline)) bool
+process(struct chunk *chunk, struct examiner *examiner, const struct piece *piece, bool may_split)
 {
     struct record record = piece_record(piece);
     struct message message;
     struct error error;
     enum finding finding = examine(examiner, &record, &message, &error);
+    bool is_of_piece = record.payload.data == piece->bytes.data; /* and not of its payload */
     if (finding == FOUND_MESSAGE) {
         write_result(chunk, examiner, &message,
                      record.origin.topic.data != NULL ? &record.origin : NULL);
     } else if (finding == FOUND_TOMBSTONE) {
         chunk->tally.tombstones++;
+    } else if (may_split && is_of_piece && may_be_joined(piece, &error)) {
+        return false;
     } else {
         chunk->suspects_envelopes |= looks_like_envelope(examiner, &error);
         reject(chunk, examiner, piece, record, &error);
-        bool piece_is_broken = error.breaks_syntax && record.payload.data == piece->bytes.data;
-        chunk->is_broken =
-            chunk->treatment.layout != LAYOUT_LINES && (piece_is_broken || piece->unclosed);
+        chunk->is_broken = chunk->treatment.layout != LAYOUT_LINES &&
+                           ((error.breaks_syntax && is_of_piece) || piece->unclosed);
         chunk->broken_at = piece->start;
+    }
+    return true;
+}
+
+static void process_joined(struct chunk *chunk, struct examiner *examiner, const struct piece *line)
+{
+    struct text unread;
+    struct splitter splitter = splitter_of_line(line, &unread);
+    struct piece piece;
+    struct problem problem;
+    enum split_result result = SPLIT_END;
+    while ((result = splitter_next(&splitter, &piece, &problem)) == SPLIT_PIECE) {
+        process(chunk, examiner, &piece, false);
+    }
+    chunk->results.failed |= result == SPLIT_FAILED; /* only for lack of memory */
+    splitter_free(&splitter);
+}
+
+void chunk_process(struct chunk *chunk, struct examiner *examiner, const struct piece *piece)
+{
+    if (!process(chunk, examiner, piece, chunk->treatment.layout == LAYOUT_LINES)) {
+        process_joined(chunk, examiner, piece);
     }
 }
 
@@ -150,6 +188,6 @@ void chunk_clear(struct chunk *chunk, size_t kept_bytes)
         }
     }
     chunk->tally = (struct tally){0};
-    chunk->bytes_read = chunk->piece_count = 0;
+    chunk->bytes_read = chunk->piece_count = chunk->piece_bytes = 0;
     chunk->is_broken = chunk->is_postponed = false;
 }

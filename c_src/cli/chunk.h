@@ -22,13 +22,14 @@ struct treatment {
 /* Start from `{0}`, and reuse it. */
 struct chunk {
     struct treatment treatment;
-    uint64_t bytes_read;
+    uint64_t bytes_read; /* of the file, so compressed if that is */
 
     /* Messages that wait for chunk_work: each a piece, whose bytes are in `bytes` in turn. */
     bool is_postponed;
     struct buf pieces;
     struct buf bytes;
     size_t piece_count;
+    size_t piece_bytes;
 
     struct buf results;
     struct buf dead_letters;

@@ -213,8 +213,8 @@ const struct command normalize_command = {
                1U << OPTION_FORMAT | 1U << OPTION_OUTPUT | 1U << OPTION_ERRORS |
                1U << OPTION_THREADS,
     .details =
-        "Reads JSON Lines, pretty-printed objects or one array, from standard input when no\n"
-        "file is given. Each rejection is reported as FILE:LINE:COLUMN: message.\n",
+        "Reads JSON Lines, objects one after another, or arrays, plain or gzip. With no file, it\n"
+        "reads standard input. Each rejection is reported as FILE:LINE:COLUMN: message.\n",
     .examples =
         "  loadnorm normalize examples/messages.jsonl\n"
         "  loadnorm normalize in.jsonl -o out.jsonl --errors dead.jsonl\n"

@@ -1,5 +1,7 @@
 #include "input/split.h"
 
+#include "input/gap.h"
+#include "input/line.h"
 #include "json/scan.h"
 
 #include <errno.h>
@@ -7,108 +9,6 @@
 
 const char *const layout_words[] = {
     [LAYOUT_LINES] = "lines", [LAYOUT_VALUES] = "values", [LAYOUT_ARRAY] = "array"};
-
-enum {
-    END_OF_STREAM = -1
-};
-
-/* The byte `ahead` of the location. */
-static int peek(struct window *window, size_t ahead)
-{
-    return window_holds(window, ahead + 1) ? (unsigned char)window_text(window).data[ahead]
-                                           : END_OF_STREAM;
-}
-
-static bool is_indent(int c)
-{
-    return c == ' ' || c == '\t' || c == '\r';
-}
-
-/* Skips to the next byte that means something, and returns it. Files that were joined have byte
- * order marks between their messages. */
-static int skip_gap(struct window *window)
-{
-    for (;;) {
-        int c = peek(window, 0);
-        if (is_indent(c) || c == '\n') {
-            window_skip(window, 1);
-        } else if (!window_skip_bom(window)) {
-            return c;
-        }
-    }
-}
-
-/* The first offset from `ahead` on that is not indentation, looking no further than the limit. */
-static size_t peek_past_indent(struct splitter *splitter, size_t ahead)
-{
-    while (ahead <= splitter->limit && is_indent(peek(&splitter->window, ahead))) {
-        ahead++;
-    }
-    return ahead;
-}
-
-/* Stops at the start of a line with something on it, and returns that line's indentation. */
-static size_t skip_blank_lines(struct splitter *splitter)
-{
-    struct window *window = &splitter->window;
-    for (;;) {
-        window_skip_bom(window);
-        size_t indent = peek_past_indent(splitter, 0);
-        if (peek(window, indent) != '\n') {
-            return indent;
-        }
-        window_skip_line(window, indent + 1);
-    }
-}
-
-/* The size of the line at the location, without its line feed, or some size past `most`. */
-static size_t measure_line(struct window *window, size_t most)
-{
-    size_t searched = 0;
-    do {
-        struct text text = window_text(window);
-        const char *end = memchr(text.data + searched, '\n', text.size - searched);
-        if (end != NULL) {
-            return (size_t)(end - text.data);
-        }
-        searched = text.size;
-    } while (searched <= most && window_extend(window));
-    return window_text(window).size;
-}
-
-static enum split_result refuse(struct splitter *splitter, struct piece *piece)
-{
-    splitter->is_in_refused = true;
-    splitter->refused_at = piece->start;
-    piece->bytes = (struct text){0};
-    return SPLIT_PIECE;
-}
-
-static enum split_result next_line(struct splitter *splitter, struct piece *piece)
-{
-    struct window *window = &splitter->window;
-    if (!text_starts_with(window_text(window), "{") &&
-        peek(window, skip_blank_lines(splitter)) == END_OF_STREAM) {
-        return SPLIT_END;
-    }
-    size_t size = measure_line(window, splitter->limit + strlen("\r"));
-    *piece = (struct piece){.bytes = {window_text(window).data, size}, .start = window->location};
-    piece->bytes.size -= text_ends_with(piece->bytes, "\r");
-    if (piece->bytes.size > splitter->limit) {
-        return refuse(splitter, piece);
-    }
-    window_skip_line(window, size + (size < window_text(window).size));
-    return SPLIT_PIECE;
-}
-
-static void pass_over_line(struct window *window)
-{
-    for (bool has_ended = false; !has_ended && window_holds(window, 1);) {
-        size_t size = measure_line(window, 0);
-        has_ended = size < window_text(window).size;
-        window_skip(window, size + has_ended);
-    }
-}
 
 /* Measures on from `size` bytes into the window, until the value or the stream ends or `most` is
  * passed. */
@@ -123,7 +23,7 @@ static size_t measure_value(struct window *window, struct extent *extent, size_t
 static bool scan_aside(struct text json, struct error *error)
 {
     struct tape tape = {0};
-    bool valid = scan_json(&tape, json, error);
+    bool valid = scan_json_bytes(&tape, json, error);
     tape_free(&tape);
     return valid;
 }
@@ -151,7 +51,7 @@ static enum split_result next_value(struct splitter *splitter, struct piece *pie
     *piece = (struct piece){.bytes = {window_text(window).data, size}, .start = window->location};
     window_skip(window, size);
     if (size > splitter->limit) {
-        return refuse(splitter, piece);
+        return splitter_refuse(splitter, piece);
     }
     piece->unclosed = is_broken || !extent_is_closed(&splitter->extent);
     return SPLIT_PIECE;
@@ -161,20 +61,22 @@ static bool pass_over_refused(struct splitter *splitter, struct problem *problem
 {
     struct window *window = &splitter->window;
     splitter->is_in_refused = false;
+    bool is_passed = false;
     if (splitter->layout == LAYOUT_LINES) {
-        pass_over_line(window);
-        return true;
+        is_passed = line_pass_over(splitter);
+    } else {
+        while (!splitter->extent.complete && !window->ended) {
+            window_skip(window, measure_value(window, &splitter->extent, 0, 0));
+        }
+        is_passed = extent_is_closed(&splitter->extent);
     }
-    while (!splitter->extent.complete && !window->ended) {
-        window_skip(window, measure_value(window, &splitter->extent, 0, 0));
-    }
-    if (!extent_is_closed(&splitter->extent)) {
+    if (!is_passed) {
         problem_set(problem,
                     "%s: a bracket or quote is lost, so nothing from the message at line %" PRIu64
                     ", column %" PRIu64 " on was read",
                     splitter->name, splitter->refused_at.line, splitter->refused_at.column);
     }
-    return extent_is_closed(&splitter->extent);
+    return is_passed;
 }
 
 static enum split_result fail_array(const struct splitter *splitter, const char *expected,
@@ -188,33 +90,37 @@ static enum split_result fail_array(const struct splitter *splitter, const char 
     return SPLIT_FAILED;
 }
 
+/* Goes past what opens, separates and closes arrays, to where the next message should start. */
+static enum split_result find_element(struct splitter *splitter, struct problem *problem)
+{
+    struct window *window = &splitter->window;
+    for (;;) {
+        int c = skip_gap(window);
+        if (splitter->in_array && c != ',' && c != ']') {
+            return fail_array(splitter, "a comma or \"]\" after a message", problem);
+        }
+        if (!splitter->in_array && c != '[') {
+            const char *expected = splitter->has_layout_option
+                                       ? "an array (for JSON Lines, use --layout lines)"
+                                       : "an array";
+            return c == END_OF_STREAM ? SPLIT_END : fail_array(splitter, expected, problem);
+        }
+        window_skip(window, 1);
+        splitter->in_array = c != ']';
+        if (c == ',' || (c == '[' && skip_gap(window) != ']')) {
+            return SPLIT_PIECE;
+        }
+    }
+}
+
 static enum split_result next_element(struct splitter *splitter, struct piece *piece,
                                       struct problem *problem)
 {
-    struct window *window = &splitter->window;
-    int c = skip_gap(window);
-    if (!splitter->in_array && c != '[') {
-        return c == END_OF_STREAM ? SPLIT_END : fail_array(splitter, "\"[\"", problem);
+    enum split_result result = find_element(splitter, problem);
+    if (result != SPLIT_PIECE) {
+        return result;
     }
-    if (splitter->in_array && c != ',' && c != ']') {
-        return fail_array(splitter, "a comma or \"]\" after a message", problem);
-    }
-    window_skip(window, 1);
-    if (c == '[' && skip_gap(window) == ']') {
-        window_skip(window, 1);
-        c = ']';
-    }
-    splitter->in_array = c != ']';
-    if (!splitter->in_array) {
-        return skip_gap(window) == END_OF_STREAM
-                   ? SPLIT_END
-                   : fail_array(splitter,
-                                splitter->has_layout_option
-                                    ? "nothing after the array (for JSON Lines, use --layout lines)"
-                                    : "nothing after the array",
-                                problem);
-    }
-    c = skip_gap(window);
+    int c = skip_gap(&splitter->window);
     return c == END_OF_STREAM || c == ']' ? fail_array(splitter, "a message", problem)
                                           : next_value(splitter, piece);
 }
@@ -250,12 +156,12 @@ static bool first_value_spans_lines(struct splitter *splitter, size_t indent)
 static enum layout detect_layout(struct splitter *splitter)
 {
     struct window *window = &splitter->window;
-    size_t indent = skip_blank_lines(splitter);
+    size_t indent = skip_blank_lines(window, splitter->limit);
     int first = peek(window, indent);
     if (first != '{') {
         return first == '[' ? LAYOUT_ARRAY : LAYOUT_LINES;
     }
-    if (peek(window, peek_past_indent(splitter, indent + 1)) == '\n') {
+    if (peek(window, peek_past_indent(&splitter->window, indent + 1, splitter->limit)) == '\n') {
         return LAYOUT_VALUES;
     }
     return first_value_spans_lines(splitter, indent) ? LAYOUT_VALUES : LAYOUT_LINES;
@@ -265,8 +171,12 @@ static bool start(struct splitter *splitter, struct problem *problem)
 {
     splitter->started = true;
     window_holds(&splitter->window, 4);
+    if (text_starts_with(window_text(&splitter->window), GZIP_MAGIC)) {
+        splitter->gzip = gzip_attach(&splitter->window);
+        window_holds(&splitter->window, 4);
+    }
     const char *format = text_foreign_format(window_text(&splitter->window));
-    if (format != NULL) {
+    if (format != NULL && splitter->window.failure == 0) {
         problem_set(problem, "%s: not UTF-8 text (it looks like %s); the file was not read",
                     splitter->name, format);
         return false;
@@ -275,6 +185,13 @@ static bool start(struct splitter *splitter, struct problem *problem)
         splitter->layout = detect_layout(splitter);
     }
     return true;
+}
+
+static void explain_failure(const struct splitter *splitter, struct problem *problem)
+{
+    const char *fault = gzip_fault(splitter->gzip);
+    problem_set(problem, "cannot read %s: %s", splitter->name,
+                fault != NULL ? fault : strerror(splitter->window.failure));
 }
 
 enum split_result splitter_next(struct splitter *splitter, struct piece *piece,
@@ -287,7 +204,7 @@ enum split_result splitter_next(struct splitter *splitter, struct piece *piece,
     if (splitter->is_in_refused && !pass_over_refused(splitter, problem)) {
         result = SPLIT_FAILED;
     } else if (splitter->layout == LAYOUT_LINES) {
-        result = next_line(splitter, piece);
+        result = line_next(splitter, piece);
     } else if (splitter->layout == LAYOUT_VALUES) {
         result = next_value(splitter, piece);
     } else {
@@ -295,14 +212,35 @@ enum split_result splitter_next(struct splitter *splitter, struct piece *piece,
     }
     /* What looked like the end of the stream was not, so the piece may be only a part. */
     if (splitter->window.failure != 0) {
-        errno = splitter->window.failure;
-        problem_from_errno(problem, "read", splitter->name);
+        explain_failure(splitter, problem);
         return SPLIT_FAILED;
     }
     return result;
 }
 
+static ssize_t read_text(void *context, struct buf *onto)
+{
+    struct text *unread = context;
+    size_t size = unread->size;
+    buf_append(onto, *unread);
+    *unread = text_after(*unread, size);
+    errno = ENOMEM;
+    return onto->failed ? -1 : (ssize_t)size;
+}
+
+struct splitter splitter_of_line(const struct piece *line, struct text *unread)
+{
+    *unread = line->bytes;
+    return (struct splitter){
+        .name = "a line",
+        .layout = LAYOUT_LINES,
+        .limit = line->bytes.size,
+        .started = true,
+        .window = {.source = read_text, .context = unread, .location = line->start}};
+}
+
 void splitter_free(struct splitter *splitter)
 {
+    gzip_free(splitter->gzip);
     buf_free(&splitter->window.bytes);
 }

@@ -1,9 +1,10 @@
-/* Splits a stream into its messages, in memory bounded by the limit on one message. */
+/* Splits a stream, plain or gzip, into its messages, in memory bounded by the limit on one message.
+ */
 #pragma once
 
 #include "base/problem.h"
 #include "input/extent.h"
-#include "input/window.h"
+#include "input/gzip.h"
 #include "pipeline/record.h"
 
 enum layout {
@@ -22,8 +23,14 @@ struct splitter {
     size_t limit;
     struct window window;
     bool has_layout_option; /* the user could have named the layout */
+    /* A line may hold several objects, and looking for that in each takes time. With this set, a
+     * line after the first may come whole, and the caller uses `splitter_of_line` if it fails. */
+    bool defers_joined_lines;
     bool started;
+    struct gzip *gzip; /* or NULL */
     bool in_array;
+    bool is_past_first_line;
+    bool is_in_joined_line;
     /* A message is refused as soon as it passes the limit, since it may never end. The next call
      * passes over the rest of it. */
     bool is_in_refused;
@@ -45,6 +52,9 @@ static inline struct record piece_record(const struct piece *piece)
                            .unread_size = piece->bytes.data == NULL ? UNKNOWN_SIZE : 0};
 }
 
+/* A splitter for the objects on one line. `unread` must last as long as it does. */
+struct splitter splitter_of_line(const struct piece *line, struct text *unread);
+
 enum split_result {
     SPLIT_PIECE,
     SPLIT_END,
@@ -53,5 +63,14 @@ enum split_result {
 
 enum split_result splitter_next(struct splitter *splitter, struct piece *piece,
                                 struct problem *problem);
+
+/* For a layout that finds the message at the piece's start to be past the limit. */
+static inline enum split_result splitter_refuse(struct splitter *splitter, struct piece *piece)
+{
+    splitter->is_in_refused = true;
+    splitter->refused_at = piece->start;
+    piece->bytes = (struct text){0};
+    return SPLIT_PIECE;
+}
 
 void splitter_free(struct splitter *splitter);

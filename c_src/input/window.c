@@ -66,3 +66,16 @@ bool window_skip_bom(struct window *window)
     }
     return found;
 }
+
+void window_skip_zeros(struct window *window)
+{
+    while (window_holds(window, 1) && window_text(window).data[0] == '\0') {
+        struct text text = window_text(window);
+        size_t size = 1;
+        while (size < text.size && text.data[size] == '\0') {
+            size++;
+        }
+        window->read += size;
+        window->location.offset += size;
+    }
+}

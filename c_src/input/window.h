@@ -54,3 +54,6 @@ static inline void window_skip_line(struct window *window, size_t size)
 
 /* Skips a byte order mark, which takes no column. Returns whether there was one. */
 bool window_skip_bom(struct window *window);
+
+/* Skips zero bytes, however many. They take no column either. */
+void window_skip_zeros(struct window *window);

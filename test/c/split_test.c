@@ -7,6 +7,9 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#define ZLIB_CONST
+#include <zlib.h>
+
 enum {
     LIMIT = 24
 };
@@ -111,8 +114,9 @@ static void arrays(void **state)
         {"[{},]", "1:2@1 {}|f:1:5: expected a message; the rest of the file was not read"},
         {"[{},\n", "1:2@1 {}|f:2:1: expected a message; the file is cut short"},
         {"[{}", "1:2@1 {}|f:1:4: expected a comma or \"]\" after a message; the file is cut short"},
+        {"[1][]\n[ ]\n[2,3]", "1:2@1 1|3:2@11 2|3:4@13 3|"},
         {"[]\n{}",
-         "f:2:1: expected nothing after the array (for JSON Lines, use --layout lines); the rest of the file was not read"},
+         "f:2:1: expected an array (for JSON Lines, use --layout lines); the rest of the file was not read"},
     };
     assert_detected(cases, COUNT_OF(cases));
 }
@@ -124,8 +128,88 @@ static void other_encodings_are_named(void **state)
     assert_split(LITERAL("\0{\0}"), LAYOUT_LINES, utf16);
     assert_split(LITERAL("PK\3\4"), LAYOUT_DETECT,
                  "f: not UTF-8 text (it looks like zip); the file was not read");
-    assert_split(LITERAL("\x1F\x8B\x08\0"), LAYOUT_DETECT,
-                 "f: not UTF-8 text (it looks like gzip); the file was not read");
+    assert_split(LITERAL("\xFD"
+                         "7zXZ\0"),
+                 LAYOUT_DETECT, "f: not UTF-8 text (it looks like xz); the file was not read");
+}
+
+static void objects_may_share_a_line(void **state)
+{
+    static const char *const cases[][2] = {
+        {"{}{\"a\":\"}{\"} {}\r{}", "1:1@0 {}|1:3@2 {\"a\":\"}{\"}|1:14@13 {}|1:17@16 {}|"},
+        {"{}\n{}" UTF8_BOM "{}\r\n{}", "1:1@0 {}|2:1@3 {}|2:3@8 {}|3:1@12 {}|"},
+        {"{}{1 2}{}", "1:1@0 {}|1:3@2 {1 2}|1:8@7 {}|"},
+        {"{}{\"lost\":[{}\n{}\n", "1:1@0 {}|1:3@2 {\"lost\":[{}|2:1@14 {}|"},
+        {"{}{\"lost}{}\n{}\n", "1:1@0 {}|1:3@2 {\"lost}{}|2:1@12 {}|"},
+        {"{}{}oops{}\n{} oops\n", "1:1@0 {}|1:3@2 {}|1:5@4 oops{}|2:1@11 {} oops|"},
+        {"{}{}\n{} oops\n", "1:1@0 {}|1:3@2 {}|2:1@5 {} oops|"},
+        {"{\"a\":\"this one is far too long\"}{}", "1:1@0 (too large)|1:33@32 {}|"},
+        {"{}{\"a\":\"this one is far too long\"}{}", "1:1@0 {}|1:3@2 (too large)|1:35@34 {}|"},
+        {"{}{{}{}{}{}{}{}{}{}{}{}{}{}{}\n{}", "1:1@0 {}|1:3@2 (too large)|2:1@30 {}|"},
+        {"{}{{}{}{}{}{}{}{}{}{}{}{}{}{}\n",
+         "1:1@0 {}|1:3@2 (too large)|f: a bracket or quote is lost, so nothing from the message at line 1, column 3 on was read"},
+    };
+    assert_detected(cases, COUNT_OF(cases));
+}
+
+static void zeros_before_a_message_are_skipped(void **state)
+{
+    static const char *const layouts[][2] = {{"{\"a\":1}\n", "{\"a\":1}"},
+                                             {"{\n\"a\":1}", "{\n\"a\":1}"}};
+    for (size_t count = 0; count < (size_t)3 * LIMIT; count++) {
+        for (size_t i = 0; i < COUNT_OF(layouts); i++) {
+            char bytes[4 * LIMIT] = "";
+            struct text contents = text_between(bytes, stpcpy(bytes + count, layouts[i][0]));
+            char expected[LIMIT];
+            assert_in_range(
+                snprintf(expected, sizeof expected, "1:1@%zu %s|", count, layouts[i][1]), 1,
+                LIMIT - 1);
+            assert_split(contents, LAYOUT_DETECT, expected);
+        }
+    }
+    assert_split(LITERAL("{}\n\0\0\0\n\0{}\n\0\0"), LAYOUT_DETECT, "1:1@0 {}|3:1@8 {}|");
+    assert_split(LITERAL("\0\0[1]\n\0\0\0\0\0\0[2]"), LAYOUT_DETECT, "1:2@3 1|2:2@13 2|");
+}
+
+static void append_gzip(struct buf *out, const char *plain)
+{
+    enum {
+        ROOM = 256
+    };
+    z_stream stream = {.next_in = (const Bytef *)plain,
+                       .avail_in = (uInt)strlen(plain),
+                       .next_out = (Bytef *)buf_reserve(out, ROOM),
+                       .avail_out = ROOM};
+    assert_int_equal(deflateInit2(&stream, 6, Z_DEFLATED, 16 + MAX_WBITS, 8, Z_DEFAULT_STRATEGY),
+                     Z_OK);
+    assert_int_equal(deflate(&stream, Z_FINISH), Z_STREAM_END);
+    out->size += stream.total_out;
+    assert_int_equal(deflateEnd(&stream), Z_OK);
+}
+
+static void gzip_is_read_to_its_last_byte(void **state)
+{
+    struct buf file = {0};
+    append_gzip(&file, "{}\n{\"a\"");
+    size_t first_size = file.size;
+    append_gzip(&file, ":1}\n");
+    assert_split(buf_text(&file), LAYOUT_DETECT, "1:1@0 {}|2:1@3 {\"a\":1}|");
+
+    for (size_t size = strlen(GZIP_MAGIC); size < file.size; size++) {
+        struct buf out = {0};
+        describe((struct stream){{file.data, size}, 7, 0}, LAYOUT_DETECT, &out);
+        assert_int_equal(
+            text_ends_with(buf_text(&out), "cannot read f: the gzip data is cut short"),
+            size != first_size);
+        buf_free(&out);
+    }
+    buf_append(&file, LITERAL("\0\0\0"));
+    assert_split(buf_text(&file), LAYOUT_DETECT, "1:1@0 {}|2:1@3 {\"a\":1}|");
+    buf_append(&file, LITERAL("{}\n"));
+    assert_split(
+        buf_text(&file), LAYOUT_DETECT,
+        "1:1@0 {}|2:1@3 {\"a\":1}|cannot read f: the gzip data is corrupt, so what was read from it may be wrong too");
+    buf_free(&file);
 }
 
 static void a_read_error_gives_no_partial_message(void **state)
@@ -140,7 +224,7 @@ static void a_read_error_gives_no_partial_message(void **state)
 
 static void memory_is_bounded_by_the_limit(void **state)
 {
-    static const char *const starts[] = {"{\"", "{\n\"", "[\"", " "};
+    static const char *const starts[] = {"{\"", "{\n\"", "[\"", " ", "{}{\"", "{}{}"};
     for (size_t i = 0; i < COUNT_OF(starts); i++) {
         struct buf contents = {0};
         struct buf out = {0};
@@ -185,6 +269,9 @@ int split_tests(void)
         cmocka_unit_test(json_lines),
         cmocka_unit_test(values),
         cmocka_unit_test(arrays),
+        cmocka_unit_test(objects_may_share_a_line),
+        cmocka_unit_test(zeros_before_a_message_are_skipped),
+        cmocka_unit_test(gzip_is_read_to_its_last_byte),
         cmocka_unit_test(a_value_ends_alike_in_one_piece_and_byte_by_byte),
         cmocka_unit_test(other_encodings_are_named),
         cmocka_unit_test(a_read_error_gives_no_partial_message),

@@ -23,6 +23,14 @@ static ssize_t read_stream(void *context, struct buf *onto)
     return (ssize_t)size;
 }
 
+static bool is_from(struct text file, const struct piece *piece)
+{
+    size_t offset = piece->start.offset;
+    return offset + piece->bytes.size <= file.size &&
+           (piece->bytes.data == NULL ||
+            text_equal(piece->bytes, (struct text){file.data + offset, piece->bytes.size}));
+}
+
 /* As far as its readers would go. */
 static struct buf describe(struct text file, size_t step, enum layout layout)
 {
@@ -31,15 +39,15 @@ static struct buf describe(struct text file, size_t step, enum layout layout)
         .name = "f",
         .layout = layout,
         .limit = LIMIT,
+        .defers_joined_lines = file.size % 2 == 0,
         .window = {.source = read_stream, .context = &stream, .location = FIRST_LOCATION}};
     struct buf out = {0};
     struct piece piece = {0};
     struct problem problem = {0};
     while (!piece.unclosed && splitter_next(&splitter, &piece, &problem) == SPLIT_PIECE) {
         struct location at = piece.start;
-        require(piece.bytes.size <= LIMIT && at.offset + piece.bytes.size <= file.size);
-        require(piece.bytes.data == NULL ||
-                text_equal(piece.bytes, (struct text){file.data + at.offset, piece.bytes.size}));
+        require(piece.bytes.size <= LIMIT);
+        require(splitter.gzip != NULL || is_from(file, &piece));
         buf_append_format(&out, "%" PRIu64 ":%" PRIu64 "@%" PRIu64 "+%zu ", at.line, at.column,
                           at.offset, piece.bytes.size);
     }

@@ -1,0 +1,61 @@
+#include "input/gap.h"
+
+#include "schema/wrapping.h"
+
+/* A schema registry's header starts with zeros too, and stays so that the error can name it. */
+static bool is_at_hole(struct window *window)
+{
+    size_t zeros = 0;
+    while (zeros < REGISTRY_HEADER_SIZE && peek(window, zeros) == '\0') {
+        zeros++;
+    }
+    if (zeros == 0 || zeros == REGISTRY_HEADER_SIZE) {
+        return zeros > 0;
+    }
+    int next = peek(window, zeros);
+    return next == '{' ? peek(window, zeros + 1) != '{'
+                       : next == '[' || next == END_OF_STREAM || is_space((char)next);
+}
+
+bool skip_filler(struct window *window)
+{
+    if (!is_at_hole(window)) {
+        return window_skip_bom(window);
+    }
+    window_skip_zeros(window);
+    return true;
+}
+
+int skip_gap(struct window *window)
+{
+    for (;;) {
+        int c = peek(window, 0);
+        if (is_indent(c) || c == '\n') {
+            window_skip(window, 1);
+        } else if ((c > '\0' && c < 0x80) || !skip_filler(window)) {
+            return c;
+        }
+    }
+}
+
+size_t peek_past_indent(struct window *window, size_t ahead, size_t most)
+{
+    while (ahead <= most && is_indent(peek(window, ahead))) {
+        ahead++;
+    }
+    return ahead;
+}
+
+size_t skip_blank_lines(struct window *window, size_t most)
+{
+    for (;;) {
+        if (skip_filler(window)) {
+            continue;
+        }
+        size_t indent = peek_past_indent(window, 0, most);
+        if (peek(window, indent) != '\n') {
+            return indent;
+        }
+        window_skip_line(window, indent + 1);
+    }
+}
