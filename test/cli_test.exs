@@ -207,6 +207,36 @@ defmodule Loadnorm.CliTest do
     assert times(read(context, "kept")) == [1]
   end
 
+  test "a run that read nothing leaves its outputs alone, and creates none", context do
+    files = [
+      zip: "PK\x03\x04",
+      cut: binary_part(:zlib.gzip(deletion()), 0, 20),
+      open: "[",
+      empty: ""
+    ]
+
+    run(context, "ln -s target link", [kept: "kept", letters: "letters"] ++ files)
+
+    for input <- ["zip", "cut", "open", "empty zip", "< zip"] do
+      assert %{status: 2} = run(context, "loadnorm normalize #{input} -o kept --errors letters")
+      assert %{status: 2} = run(context, "loadnorm normalize #{input} -o new --errors link")
+    end
+
+    for outputs <- ["-o new --errors no/folder", "-o new --errors ./new"],
+        do: assert(%{status: 2} = run(context, "loadnorm normalize empty #{outputs}"))
+
+    assert {read(context, "kept"), read(context, "letters")} == {"kept", "letters"}
+    assert %{status: 0} = run(context, "test ! -e new -a ! -e target -a -L link")
+
+    assert %{status: 0} = run(context, "loadnorm normalize empty -o kept --errors link")
+    assert {read(context, "kept"), read(context, "target")} == {"", ""}
+
+    assert %{status: 2} =
+             run(context, "loadnorm normalize zip a -o new --errors letters", a: deletion())
+
+    assert {times(read(context, "new")), read(context, "letters")} == {[1], ""}
+  end
+
   test "a full disk or a closed pipe is never a success", context do
     write!(context.tmp_dir, "a", List.duplicate([deletion(), "\n{\n"], 5000))
 

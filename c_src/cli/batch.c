@@ -48,6 +48,13 @@ static bool goes_on(const struct batch *batch)
     return !batch->halted && !batch->is_file_broken;
 }
 
+/* The outputs are replaced only once there is a message, or all the input has been read. */
+static bool start_outputs(struct batch *batch)
+{
+    return sink_start(&batch->results, &batch->problem) &&
+           sink_start(&batch->dead_letters, &batch->problem);
+}
+
 static void deliver(void *context, struct chunk *chunk)
 {
     struct batch *batch = context;
@@ -60,6 +67,7 @@ static void deliver(void *context, struct chunk *chunk)
     }
     batch->halted =
         !had_memory(chunk_count(chunk, &report->tally), &batch->problem) ||
+        (chunk->piece_count > 0 && !start_outputs(batch)) ||
         !sink_write(&batch->results, buf_text(&chunk->results), &batch->problem) ||
         !sink_write(&batch->dead_letters, buf_text(&chunk->dead_letters), &batch->problem);
     report->bytes_read += chunk->bytes_read;
@@ -189,6 +197,7 @@ void batch_finish(struct batch *batch)
 {
     crew_stop(batch->crew);
     report_clear_progress(&batch->report);
+    batch->halted = batch->halted || (!batch->incomplete && !start_outputs(batch));
     struct sink *sinks[] = {&batch->results, &batch->dead_letters};
     for (size_t i = 0; i < COUNT_OF(sinks); i++) {
         struct problem problem;

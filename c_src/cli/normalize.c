@@ -117,7 +117,7 @@ static struct place input_at(const struct arguments *arguments, size_t index)
                           STDIN_FILENO};
 }
 
-/* Finds a mistyped input before an output is emptied for nothing, and adds up the sizes. */
+/* Finds a mistyped input before any other is read, and adds up the sizes. */
 static bool survey_inputs(const struct setup *s, uint64_t *total_size)
 {
     for (size_t i = 0; i < input_count(s->arguments); i++) {
@@ -172,12 +172,14 @@ static bool open_outputs(const struct setup *s)
     struct place letters = {s->arguments->options[OPTION_ERRORS], STDOUT_FILENO};
     /* Its own reports, read back as messages, would keep a run going for ever. */
     struct place reports = {NULL, STDERR_FILENO};
-    return check_not_an_input(s, results) && check_not_an_input(s, reports) &&
-           (letters.path == NULL || check_not_an_input(s, letters)) &&
-           sink_open(&s->batch->results, results, s->problem) &&
-           (letters.path == NULL || open_dead_letters(s, letters, results)) &&
-           sink_empty(&s->batch->results, s->problem) &&
-           sink_empty(&s->batch->dead_letters, s->problem);
+    bool are_open = check_not_an_input(s, results) && check_not_an_input(s, reports) &&
+                    (letters.path == NULL || check_not_an_input(s, letters)) &&
+                    sink_open(&s->batch->results, results, s->problem) &&
+                    (letters.path == NULL || open_dead_letters(s, letters, results));
+    struct problem later; /* than the one to report */
+    are_open &= sink_postpone(&s->batch->results, are_open ? s->problem : &later);
+    are_open &= sink_postpone(&s->batch->dead_letters, are_open ? s->problem : &later);
+    return are_open;
 }
 
 static enum exit_status run_normalize(const struct arguments *arguments)

@@ -2,7 +2,9 @@
 
 #include "base/file.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -27,28 +29,56 @@ bool place_is_same(struct place a, struct place b)
            first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
-bool sink_open(struct sink *sink, struct place place, struct problem *problem)
+static int create(const char *path, struct problem *problem)
 {
-    sink->fd = place_is_standard(place) ? place.standard_fd
-                                        : open(place.path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
-    if (sink->fd < 0) {
-        problem_from_errno(problem, "create", place.path);
-        return false;
+    int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+    if (fd < 0) {
+        problem_from_errno(problem, "create", path);
     }
-    sink->name = place_name(place);
-    return true;
+    return fd;
 }
 
-bool sink_empty(const struct sink *sink, struct problem *problem)
+bool sink_open(struct sink *sink, struct place place, struct problem *problem)
 {
-    struct stat status;
-    if (sink->name == NULL || sink->fd == STDOUT_FILENO ||
-        (fstat(sink->fd, &status) == 0 &&
-         (!S_ISREG(status.st_mode) || ftruncate(sink->fd, 0) == 0))) {
+    sink->is_new = !place_is_standard(place) && access(place.path, F_OK) != 0 && errno == ENOENT;
+    sink->fd = place_is_standard(place) ? place.standard_fd : create(place.path, problem);
+    sink->name = sink->fd >= 0 ? place_name(place) : NULL;
+    return sink->fd >= 0;
+}
+
+bool sink_postpone(struct sink *sink, struct problem *problem)
+{
+    if (sink->name == NULL || !sink->is_new) {
         return true;
     }
-    problem_from_errno(problem, "empty", sink->name);
-    return false;
+    (void)close(sink->fd); /* nothing was written */
+    sink->fd = -1;
+    /* The name may be a link, which was there before. */
+    char *path = realpath(sink->name, NULL);
+    bool is_removed = path != NULL && unlink(path) == 0;
+    if (!is_removed) {
+        problem_from_errno(problem, "replace", sink->name);
+    }
+    free(path);
+    return is_removed;
+}
+
+bool sink_start(struct sink *sink, struct problem *problem)
+{
+    if (sink->name == NULL || sink->is_started || sink->fd == STDOUT_FILENO) {
+        return true;
+    }
+    sink->is_started = true;
+    sink->fd = sink->fd >= 0 ? sink->fd : create(sink->name, problem);
+    if (sink->fd < 0) {
+        return false;
+    }
+    struct stat status;
+    if (fstat(sink->fd, &status) != 0 || (S_ISREG(status.st_mode) && ftruncate(sink->fd, 0) != 0)) {
+        problem_from_errno(problem, "empty", sink->name);
+        return false;
+    }
+    return true;
 }
 
 bool sink_write(const struct sink *sink, struct text bytes, struct problem *problem)
@@ -63,7 +93,8 @@ bool sink_write(const struct sink *sink, struct text bytes, struct problem *prob
 bool sink_close(struct sink *sink, struct problem *problem)
 {
     /* A network file system may report a full disk only now. */
-    bool is_written = sink->name == NULL || sink->fd == STDOUT_FILENO || close(sink->fd) == 0;
+    bool is_written =
+        sink->name == NULL || sink->fd < 0 || sink->fd == STDOUT_FILENO || close(sink->fd) == 0;
     if (!is_written) {
         problem_from_errno(problem, "write to", sink->name);
     }

@@ -7,7 +7,9 @@
 /* Start from `{0}`, which is a sink that is not open. */
 struct sink {
     const char *name; /* NULL while it is not open */
-    int fd;
+    int fd;           /* -1 while it is postponed */
+    bool is_new;      /* sink_open created the file */
+    bool is_started;
 };
 
 /* A file that a run reads or writes. */
@@ -26,10 +28,16 @@ const char *place_name(struct place place);
 /* Whether both exist and are one regular file. */
 bool place_is_same(struct place a, struct place b);
 
-/* Creates the file if need be, and leaves its contents for sink_empty. */
+/* Creates the file if need be, and leaves its contents alone. */
 bool sink_open(struct sink *sink, struct place place, struct problem *problem);
-bool sink_empty(const struct sink *sink, struct problem *problem);
 
-/* These do nothing to a sink that is not open. */
+/* The rest do nothing to a sink that is not open. */
+
+/* Removes a file that sink_open created, so that none is left if sink_start is never reached. */
+bool sink_postpone(struct sink *sink, struct problem *problem);
+
+/* Creates or empties the file, the first time that it is called. Writing must wait for it. */
+bool sink_start(struct sink *sink, struct problem *problem);
+
 bool sink_write(const struct sink *sink, struct text bytes, struct problem *problem);
 bool sink_close(struct sink *sink, struct problem *problem);
