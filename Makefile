@@ -41,6 +41,9 @@ found = $(shell echo '_Static_assert($(2), "too old");' | \
 	$(CC) $(CPPFLAGS) -include $(1) -fsyntax-only -x c - >/dev/null 2>&1 && echo yes)
 KAFKA := $(or $(LOADNORM_KAFKA),$(call found,librdkafka/rdkafka.h,RD_KAFKA_VERSION >= 0x02000000))
 METRICS := $(or $(LOADNORM_METRICS),$(call found,microhttpd.h,MHD_VERSION >= 0x00097500))
+flag = $(if $(filter yes,$(1)),1,0)
+# Says why a part is not in the program: its name, the setting's, its library, and that one's package.
+left_out = echo "Left out $(1): $(if $($(2)),$(2) is $($(2)),it needs $(3); make setup all installs $(4))"
 
 sources = $(wildcard $(1:%=c_src/%/*.c))
 CORE := $(call sources,base json schema config input pipeline term describe route) $(BUILD)/builtin_schemas.c
@@ -52,7 +55,8 @@ NIF := $(filter-out c_src/describe/% c_src/input/% c_src/route/%,$(CORE)) $(call
 C_TESTS := $(wildcard test/c/*.c)
 C_FILES := $(wildcard c_src/*/*.[ch] test/*/*.[ch])
 
-LANGUAGE := -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -Ic_src -isystem '$(ERL_ROOT)/usr/include'
+LANGUAGE := -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -Ic_src -isystem '$(ERL_ROOT)/usr/include' \
+	-DHAS_KAFKA=$(call flag,$(KAFKA)) -DHAS_METRICS=$(call flag,$(METRICS))
 FLAGS := $(LANGUAGE) $(WARNINGS) -pthread -fPIC -fvisibility=hidden $(CPPFLAGS) $(CFLAGS)
 COMPILE := $(CC) $(FLAGS)
 LIBS := -linih -lyaml -lm
@@ -100,6 +104,11 @@ $(BUILD)/mock_kafka: test/kafka/mock_kafka.c | needs-kafka
 # Replaced and not overwritten, since a running VM may have the old one mapped.
 priv/loadnorm priv/loadnorm_nif.so: priv/%: $(BUILD)/vector/%
 	@cp $< $@.new && mv $@.new $@ && echo "Built $@"
+	@$(if $(filter priv/loadnorm,$@),$(LEFT_OUT))
+
+LEFT_OUT = \
+	$(if $(filter yes,$(KAFKA)),,$(call left_out,Kafka,LOADNORM_KAFKA,librdkafka 2.0 or later,librdkafka-dev);) \
+	$(if $(filter yes,$(METRICS)),,$(call left_out,metrics,LOADNORM_METRICS,libmicrohttpd 0.9.75 or later,libmicrohttpd-dev))
 
 $(BUILD)/builtin_schemas.c: scripts/embed-schemas $(wildcard priv/schemas/*.yaml)
 	@mkdir -p $(@D)

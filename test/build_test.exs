@@ -11,6 +11,8 @@ defmodule Loadnorm.BuildTest do
 
   @commit "git init -q && git add . && git -c user.name=test -c user.email=test@example.org commit -qm Copy"
 
+  @optional_headers ["librdkafka/rdkafka.h", "microhttpd.h"]
+
   # Only what a Hex package would have.
   setup %{tmp_dir: folder} do
     copy = Path.join(folder, "loadnorm")
@@ -28,6 +30,21 @@ defmodule Loadnorm.BuildTest do
 
     assert result.status == 0, result.out <> result.err
     result
+  end
+
+  # From a compiler that is given -I.
+  defp hide_headers(copy, headers) do
+    for header <- headers do
+      File.mkdir_p!(Path.dirname(Path.join(copy, header)))
+      write!(copy, header, "#error as good as absent\n")
+    end
+  end
+
+  defp assert_refused(copy, cause) do
+    for command <- ["check", "run --once"] do
+      assert %{status: 2, err: err} = Program.shell("priv/loadnorm #{command}", copy)
+      assert err =~ cause
+    end
   end
 
   test "a project that depends on this one by git keeps its own struct, also in a release",
@@ -130,25 +147,38 @@ defmodule Loadnorm.BuildTest do
   test "without librdkafka and libmicrohttpd, files work and the rest says what is missing", %{
     copy: copy
   } do
-    for header <- ["librdkafka/rdkafka.h", "microhttpd.h"] do
-      File.mkdir_p!(Path.dirname(Path.join(copy, header)))
-      write!(copy, header, "#error as good as absent\n")
-    end
-
-    succeed("make -j2 CPPFLAGS=-I. CFLAGS=-O0", copy)
+    hide_headers(copy, @optional_headers)
+    %{out: out} = succeed("make -j2 CPPFLAGS=-I. CFLAGS=-O0", copy)
+    assert out =~ ~r/Left out Kafka: .*librdkafka-dev\nLeft out metrics: .*libmicrohttpd-dev/
+    assert succeed("priv/loadnorm --version", copy).out =~ "without Kafka, without metrics"
+    refute succeed("readelf -d priv/loadnorm_nif.so", copy).out =~ "libz."
     assert succeed("ldd priv/loadnorm", copy).out =~ ~r/\A(?!.*(rdkafka|microhttpd))/s
     Topics.configure(copy, "[loadnorm]\nmetrics = 127.0.0.1:0\n")
     Topics.append(copy, "in", [deletion()])
     assert succeed("priv/loadnorm run --once --metrics off", copy).err =~ "1 normalized"
-    assert %{status: 2, err: err} = Program.shell("priv/loadnorm run --once", copy)
-    assert err =~ "built without libmicrohttpd"
+    assert_refused(copy, "built without libmicrohttpd")
     Topics.configure(copy, "[loadnorm.kafka]\nbootstrap.servers = 127.0.0.1:1\n")
-    assert %{status: 2, err: err} = Program.shell("priv/loadnorm run --once", copy)
-    assert err =~ "built without librdkafka"
+    assert_refused(copy, "built without librdkafka")
+  end
+
+  test "setup installs the optional libraries too, unless they are declined", %{copy: copy} do
+    hide_headers(copy, ["zlib.h" | @optional_headers])
+    File.mkdir!(Path.join(copy, "bin"))
+
+    for {name, script} <- ["apt-get": ~S(echo "apt-get $*"), sudo: ~S(exec "$@")],
+        do: File.chmod!(write!(copy, "bin/#{name}", "#!/bin/sh\n#{script}\n"), 0o755)
+
+    install = ~S(PATH="$PWD/bin:$PATH" CPPFLAGS=-I. scripts/packages install all)
+
+    assert succeed(install, copy).out =~
+             ~r/^apt-get install .* zlib1g-dev librdkafka-dev libmicrohttpd-dev$/m
+
+    assert succeed("LOADNORM_KAFKA=no #{install}", copy).out =~
+             ~r/^apt-get install .* zlib1g-dev libmicrohttpd-dev$/m
   end
 
   test "a missing library is named with its package, and nothing is built", %{copy: copy} do
-    write!(copy, "yaml.h", "#error as good as absent\n")
+    hide_headers(copy, ["yaml.h"])
     assert %{status: 2, err: err} = Program.shell("make CPPFLAGS=-I.", copy)
     assert err =~ "yaml.h (Debian package libyaml-dev)"
     assert Path.wildcard(Path.join(copy, "build/**/*.o")) == []

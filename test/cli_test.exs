@@ -293,7 +293,7 @@ defmodule Loadnorm.CliTest do
     end
 
     assert run(context, "loadnorm --version").out =~
-             "loadnorm #{Application.spec(:loadnorm, :vsn)} "
+             ~r/^loadnorm #{Application.spec(:loadnorm, :vsn)} .*, with Kafka, with metrics/
   end
 
   test "a mistake in usage is named", context do

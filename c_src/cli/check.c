@@ -70,7 +70,8 @@ static enum exit_status check(const struct config *config, const struct argument
 {
     (void)arguments;
     struct problem problem;
-    if (!topics_check(config, &problem)) {
+    if (!topics_check(config, &problem) ||
+        (config->metrics != NULL && !http_check(config->metrics, &problem))) {
         return command_fail(&problem);
     }
     print_own_sections(config);

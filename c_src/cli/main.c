@@ -86,7 +86,8 @@ int main(int argc, char **argv)
     if (text_index(text_of(argv[1]), help_words, COUNT_OF(help_words)) < COUNT_OF(help_words)) {
         print_overview(stdout);
     } else if (strcmp(argv[1], "--version") == 0) {
-        printf("loadnorm " LOADNORM_VERSION " (" SCANNER_PATH " scanner)\n");
+        printf("loadnorm " LOADNORM_VERSION " (" SCANNER_PATH " scanner, %s Kafka, %s metrics)\n",
+               HAS_KAFKA ? "with" : "without", HAS_METRICS ? "with" : "without");
     } else {
         return (int)dispatch(argc - 1, argv + 1);
     }

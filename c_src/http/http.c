@@ -65,6 +65,12 @@ static bool listen_at(const char *address, struct listener *listener, struct pro
     return listens;
 }
 
+bool http_check(const char *address, struct problem *problem)
+{
+    (void)address, (void)problem;
+    return true;
+}
+
 struct MHD_Daemon *http_start(const char *address, struct meters *meters, struct problem *problem)
 {
     struct listener listener;
