@@ -264,6 +264,13 @@ defmodule Loadnorm.InputTest do
       assert Kafka.consume(kafka, "a", "") == event <> "\n"
     end
 
+    test "is rejected in a plain file, whatever its id", %{tmp_dir: folder} do
+      ids = for id <- [?[ | Enum.to_list(1..600)], rem(id, 256) != ?\n, do: id
+      contents = for id <- ids, do: [<<0, id::32>>, deletion(), ?\n]
+      assert %{status: 1, out: "", err: err} = normalize(folder, contents)
+      assert length(:binary.matches(err, "five-byte header")) == length(ids)
+    end
+
     test "is rejected in a file topic, and a replay recovers the message", %{tmp_dir: folder} do
       configure(folder)
       append(folder, "in", [deletion(1), @header <> deletion(2)])

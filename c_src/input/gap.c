@@ -13,8 +13,10 @@ static bool is_at_hole(struct window *window)
         return zeros > 0;
     }
     int next = peek(window, zeros);
-    return next == '{' ? peek(window, zeros + 1) != '{'
-                       : next == '[' || next == END_OF_STREAM || is_space((char)next);
+    bool may_start_line =
+        next == '{' || next == '[' || next == END_OF_STREAM || is_space((char)next);
+    bool may_end_id = zeros + 1 == REGISTRY_HEADER_SIZE && next != '\n';
+    return may_start_line && !(may_end_id && peek(window, REGISTRY_HEADER_SIZE) == '{');
 }
 
 bool skip_filler(struct window *window)
