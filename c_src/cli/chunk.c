@@ -80,11 +80,23 @@ static bool looks_like_envelope(const struct examiner *examiner, const struct er
            !wrapping_is_connect(tape);
 }
 
-/* Whether the scan of a line stopped at what may be the start of another message. */
+/* Whether the piece breaks JSON's grammar at these bytes. */
+static bool breaks_at(const struct piece *piece, const struct error *error, const char *bytes)
+{
+    return error->breaks_syntax && piece->bytes.data != NULL &&
+           text_starts_with(text_after(piece->bytes, error->offset), bytes);
+}
+
 static bool may_be_joined(const struct piece *line, const struct error *error)
 {
-    return error->breaks_syntax && line->bytes.data != NULL &&
-           text_starts_with(text_without_bom(text_after(line->bytes, error->offset)), "{");
+    return breaks_at(line, error, "{") || breaks_at(line, error, UTF8_BOM "{");
+}
+
+/* Python writes NaN and Infinity for floats, and they leave no doubt where the message ends. */
+static bool hides_end(const struct piece *piece, const struct error *error)
+{
+    return error->breaks_syntax && !breaks_at(piece, error, "NaN") &&
+           !breaks_at(piece, error, "Infinity");
 }
 
 /* False, with nothing done, if `may_split` and the piece may hold several messages. */
@@ -107,7 +119,7 @@ process(struct chunk *chunk, struct examiner *examiner, const struct piece *piec
         chunk->suspects_envelopes |= looks_like_envelope(examiner, &error);
         reject(chunk, examiner, piece, record, &error);
         chunk->is_broken = chunk->treatment.layout != LAYOUT_LINES &&
-                           ((error.breaks_syntax && is_of_piece) || piece->unclosed);
+                           ((is_of_piece && hides_end(piece, &error)) || piece->unclosed);
         chunk->broken_at = piece->start;
     }
     return true;

@@ -38,8 +38,7 @@ const char *fault_syntax(const struct tape *tape, const char *at, const char *ex
     } else {
         fault_content(tape, word_or_character(rest), expected, error);
     }
-    /* Python writes these for floats, and they leave no doubt about where the message ends. */
-    error->breaks_syntax = !text_starts_with(rest, "NaN") && !text_starts_with(rest, "Infinity");
+    error->breaks_syntax = true;
     return NULL;
 }
 

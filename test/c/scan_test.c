@@ -35,7 +35,7 @@ static void faults_name_their_place_and_cause(void **state)
         {"{\"a\" 1}", 5, true, "Expected a colon after the key, found \"1\"."},
         {"[1 2]", 3, true, "Expected a comma or \"]\", found \"2\"."},
         {"{\"a\":1]", 6, true, "Expected a comma or \"}\", found \"]\"."},
-        {"[NaN]", 1, false, "Expected a JSON value, found \"NaN\"."},
+        {"[NaN]", 1, true, "Expected a JSON value, found \"NaN\"."},
         {"[// a\n1]", 1, true,
          "Expected a JSON value, found a comment, which JSON does not allow."},
         {"{}\r{}", 3, true,
