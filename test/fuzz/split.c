@@ -51,6 +51,8 @@ static struct buf describe(struct text file, size_t step, enum layout layout)
         buf_append_format(&out, "%" PRIu64 ":%" PRIu64 "@%" PRIu64 "+%zu ", at.line, at.column,
                           at.offset, piece.bytes.size);
     }
+    /* Choosing the layout looks ahead, and so may meet a fault in gzip some pieces early. */
+    out.size = gzip_fault(splitter.gzip) != NULL ? 0 : out.size;
     buf_append_string(&out, problem.message);
     splitter_free(&splitter);
     return out;
