@@ -6,6 +6,9 @@
  *   create TOPIC PARTITIONS
  *   spoil TOPIC ERROR     the topic's metadata has this error code, or none for 0
  *   fail API_KEY ERROR    one more request of that kind gets this error code
+ *   watch API_KEY         notes the first broker's next request of that kind
+ *   seen API_KEY          "ok" once that has come
+ *   lead TOPIC BROKER     the leader of partition 0, or none for -1
  *   slow MILLISECONDS     the first broker answers this much later
  *   down, up              all brokers
  */
@@ -42,6 +45,18 @@ static rd_kafka_resp_err_t obey(rd_kafka_mock_cluster_t *cluster, const char *li
     (void)sscanf(line, "%15s %255s %15s", verb, first, second);
     if (strcmp(verb, "create") == 0) {
         return rd_kafka_mock_topic_create(cluster, first, number(second), 1);
+    }
+    if (strcmp(verb, "watch") == 0) {
+        return rd_kafka_mock_broker_push_request_error_rtts(cluster, 1, (int16_t)number(first), 1,
+                                                            RD_KAFKA_RESP_ERR_NO_ERROR, 0);
+    }
+    if (strcmp(verb, "seen") == 0) {
+        size_t count = 1;
+        (void)rd_kafka_mock_broker_error_stack_cnt(cluster, 1, (int16_t)number(first), &count);
+        return count == 0 ? RD_KAFKA_RESP_ERR_NO_ERROR : RD_KAFKA_RESP_ERR__IN_PROGRESS;
+    }
+    if (strcmp(verb, "lead") == 0) {
+        return rd_kafka_mock_partition_set_leader(cluster, first, 0, number(second));
     }
     if (strcmp(verb, "slow") == 0) {
         return rd_kafka_mock_broker_set_rtt(cluster, 1, number(first));

@@ -6,16 +6,21 @@ defmodule Loadnorm.Test.Kafka do
 
   alias Loadnorm.Test.{Json, Program, Topics}
 
-  @requests [produce: 0, fetch: 1, offset_commit: 8]
+  @requests [produce: 0, fetch: 1, offset_commit: 8, offset_fetch: 9, join: 11]
   @errors [
+    beside_invalid: -138,
     none: 0,
     unknown_topic: 3,
     too_large: 10,
     not_coordinator: 16,
     not_enough_replicas: 19,
+    inconsistent_protocol: 23,
+    invalid_session_timeout: 26,
     rebalancing: 27,
     not_authorized: 29,
-    out_of_order: 45
+    out_of_order: 45,
+    no_such_group: 69,
+    invalid_record: 87
   ]
 
   @doc "Creates the topics of the pipeline `p`, and writes its config."
@@ -45,10 +50,18 @@ defmodule Loadnorm.Test.Kafka do
     kafka
   end
 
-  def command(%{port: port}, line) do
+  def command(kafka, line), do: assert(ask(kafka, line) == "ok")
+
+  defp ask(%{port: port}, line) do
     Port.command(port, [line, ?\n])
     assert_receive {^port, {:data, {:eol, answer}}}
-    assert answer == "ok"
+    answer
+  end
+
+  @doc "Waits for the next request of a kind."
+  def await_request(kafka, request) do
+    command(kafka, "watch #{@requests[request]}")
+    Program.await(fn -> ask(kafka, "seen #{@requests[request]}") == "ok" end)
   end
 
   @doc "The next requests of a kind get these errors, in turn."
@@ -57,6 +70,40 @@ defmodule Loadnorm.Test.Kafka do
   end
 
   def spoil(kafka, topic, error), do: command(kafka, "spoil #{topic} #{@errors[error]}")
+
+  @doc "Leaves a group without members no offset in partition 0, as the end of its retention does."
+  def expire(kafka, group, topic) do
+    offset = <<0::32, -1::64, string("")::binary>>
+
+    request(kafka, :offset_commit, 0, [string(group), <<1::32>>, string(topic), <<1::32>>, offset])
+  end
+
+  @doc "Appends to partition 0 the marker that ends a transaction."
+  def end_transaction(kafka, topic) do
+    batch = control_batch(<<0::16, 1::16>>, <<0::48>>)
+    partition = [<<1::32>>, string(topic), <<1::32, 0::32, byte_size(batch)::32>>, batch]
+    request(kafka, :produce, 3, [<<-1::16, -1::16, 1000::32>>, partition])
+  end
+
+  # Neither the mock nor librdkafka's consumer checks the CRC.
+  defp control_batch(key, value) do
+    record = <<0, 0, 0, sized(key)::binary, sized(value)::binary, 0>>
+    header = <<0::32, 2, 0::32, 0x30::16, 0::32, 0::128, -1::64, -1::16, -1::32, 1::32>>
+    body = header <> sized(record)
+    <<0::64, byte_size(body)::32, body::binary>>
+  end
+
+  defp sized(bytes) when byte_size(bytes) < 64, do: <<2 * byte_size(bytes), bytes::binary>>
+
+  defp string(text), do: <<byte_size(text)::16, text::binary>>
+
+  defp request(kafka, request, version, body) do
+    port = kafka.brokers |> String.split(":") |> List.last() |> String.to_integer()
+    {:ok, socket} = :gen_tcp.connect({127, 0, 0, 1}, port, [:binary, packet: 4, active: false])
+    :ok = :gen_tcp.send(socket, [<<@requests[request]::16, version::16, 0::32, 0::16>>, body])
+    assert {:ok, _response} = :gen_tcp.recv(socket, 0, 10_000)
+    :gen_tcp.close(socket)
+  end
 
   def produce(kafka, lines, options \\ "-p 0"), do: produce_to(kafka, "in", lines, options)
 
