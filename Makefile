@@ -79,7 +79,7 @@ define flavour
 $(BUILD)/$(1)/%.o: %.c $(BUILD)/settings
 	@mkdir -p $$(@D)
 	@$(2) -MMD -MP -c $$< -o $$@
-$(BUILD)/$(1)/unit_tests: $(call objects,$(1),$(CORE) $(C_TESTS)) | needs-test
+$(BUILD)/$(1)/unit_tests: $(call objects,$(1),$(CORE) c_src/kafka/classify.c $(C_TESTS)) | needs-test
 	@$(2) $$^ $$(LDFLAGS) $$(LIBS) -lz -lcmocka -ljansson -o $$@
 $(BUILD)/$(1)/loadnorm: $(call objects,$(1),$(PROGRAM))
 	@$(2) $$^ $$(LDFLAGS) $$(EI) $$(LIBS) $$(PROGRAM_LIBS) -o $$@

@@ -26,6 +26,7 @@ int term_tests(void);
 int timeline_tests(void);
 int lines_tests(void);
 int nearest_tests(void);
+int kafka_tests(void);
 
 /* A copy that ends, or starts, right at a page that cannot be read. It lasts until the next. */
 struct text against_guard_page(struct text bytes);
