@@ -22,6 +22,9 @@ enum {
 /* Delivered or refused. */
 #define DONE RD_KAFKA_RESP_ERR_NO_ERROR
 #define UNSENT RD_KAFKA_RESP_ERR__IN_PROGRESS
+/* Another record in the batch was invalid. The library that we run with may be newer than these
+ * headers, which name it only from 2.4 on. */
+#define INVALID_DIFFERENT_RECORD ((rd_kafka_resp_err_t)(-138))
 
 struct kafka_writer {
     struct writer base;
@@ -50,7 +53,7 @@ static bool is_about_size(rd_kafka_resp_err_t outcome)
 static bool is_about_record(rd_kafka_resp_err_t outcome)
 {
     return is_about_size(outcome) || outcome == RD_KAFKA_RESP_ERR_INVALID_RECORD ||
-           outcome == RD_KAFKA_RESP_ERR_INVALID_MSG ||
+           outcome == RD_KAFKA_RESP_ERR_INVALID_MSG || outcome == INVALID_DIFFERENT_RECORD ||
            outcome == RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP;
 }
 
