@@ -97,6 +97,54 @@ defmodule Loadnorm.KafkaRouteTest do
     end
   end
 
+  test "a topic with no leader gives dead letters, and the others go on", %{tmp_dir: folder} do
+    {kafka, result} =
+      forward(folder, [{"s#a", "/cells"}, {"t#b", "/cells"}], fn kafka ->
+        Kafka.configure(kafka, "router = r", "message.timeout.ms = 1500")
+        Kafka.command(kafka, "lead a -1")
+      end)
+
+    assert result.status == 1 and result.err =~ "1 routed, 1 refused"
+    assert payloads(kafka, "b") == [event()]
+    assert [%{value: %{"destination" => "a"}}] = Kafka.read(kafka, "p.errors")
+
+    Kafka.command(kafka, "lead a 1")
+    assert %{status: 0} = loadnorm(folder, "replay p")
+    assert payloads(kafka, "a") == [event()]
+  end
+
+  test "the time in which no broker answers is not held against a topic", %{tmp_dir: folder} do
+    kafka = start_router(folder, [subscription("s#a", ["/cells"])])
+    Kafka.configure(kafka, "router = r", "message.timeout.ms = 4000")
+    Kafka.command(kafka, "lead a -1")
+    Kafka.produce(kafka, [event()])
+    {port, _os_pid} = run = start(folder, ["run"])
+    Program.await_line(port, "waiting for Kafka to take the records for a")
+    Kafka.command(kafka, "down")
+    # The log repeats itself only after some seconds, by when the limit has passed.
+    Program.await_line(port, "waiting for Kafka")
+    Kafka.command(kafka, "lead a 1")
+    Kafka.command(kafka, "up")
+    Program.await(fn -> event() in payloads(kafka, "a") end)
+    assert Program.stop(run) == 0
+    assert payloads(kafka, "p.errors") == []
+  end
+
+  # The mock takes no admin requests.
+  test "a control topic that we cannot create is not left to the broker", %{tmp_dir: folder} do
+    kafka = start_router(folder, [])
+    File.write!("#{folder}/rule", lines([subscription("s#a", ["/cells"])]))
+    assert %{status: 0, err: err} = loadnorm(folder, "route add rule")
+    assert err =~ "cannot check that the topic r.control has retention.ms=-1"
+
+    Kafka.spoil(kafka, "r.control", :unknown_topic)
+
+    for command <- ["run --once", "route add rule"] do
+      assert %{status: 2, err: err} = loadnorm(folder, command)
+      assert err =~ ~r/cannot create the topic r.control .* retention.ms=-1/
+    end
+  end
+
   test "9: a cluster that is down is logged and waited for", %{tmp_dir: folder} do
     kafka = start_router(folder, [subscription("s#a", ["/cells"])])
     Kafka.produce(kafka, [event()])

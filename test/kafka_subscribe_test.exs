@@ -62,6 +62,49 @@ defmodule Loadnorm.KafkaSubscribeTest do
     assert [%Batch{messages: [], jitter: [%{delay: -1}]}] = to_end(node, group: "g", partition: 1)
   end
 
+  test "an acknowledgement covers the marker that ends a transaction", %{kafka: kafka, node: node} do
+    position = fn -> loadnorm(kafka.folder, "position show --group g").out end
+    # A record this large fills its batch, so nothing more is read for that.
+    Kafka.produce(kafka, [of_size(300_000)])
+    Kafka.end_transaction(kafka, "in")
+    assert [batch] = Enum.take(Loadnorm.subscribe(node, "p", group: "g", partition: 0), 1)
+    assert Loadnorm.ack(batch) == :ok
+    assert position.() =~ "partition 0: position 2, first 0, end 2"
+
+    Kafka.end_transaction(kafka, "in")
+    assert to_end(node, group: "g", partition: 0) == []
+    Program.await(fn -> position.() =~ "partition 0: position 3, first 0, end 3" end)
+  end
+
+  test "a group whose position has expired does not skip to the end", %{kafka: kafka, node: node} do
+    subscribe = fn -> to_end(node, group: "g", partition: 0, from: :end) end
+    assert subscribe.() == []
+    Kafka.produce(kafka, [deletion(1)])
+    Kafka.expire(kafka, "loadnorm.p@g", "in")
+    assert %Error{code: :position_lost} = assert_raise(Error, subscribe)
+    assert %{status: 0} = loadnorm(kafka.folder, "position reset p --group g")
+    assert timestamps_in(subscribe.()) == [1]
+  end
+
+  test "an idle group stores its position again, and no further", %{kafka: kafka} do
+    policy = "big_delay_policy = discard\nmax_delay = 36500d"
+    Kafka.configure(kafka, policy, "topic.metadata.refresh.interval.ms = 100")
+    {node, _os_pid} = start_node(kafka.folder)
+    test = self()
+    stream = Loadnorm.subscribe(node, "p", group: "g", partition: 0)
+    consumer = Task.async(fn -> Enum.each(stream, &send(test, &1)) end)
+    Kafka.produce(kafka, [deletion(1)])
+    assert_receive %Batch{} = batch
+    assert Loadnorm.ack(batch) == :ok
+    Kafka.produce(kafka, [deletion(2)])
+    assert_receive %Batch{}
+    for _ <- 1..2, do: Kafka.await_request(kafka, :offset_commit)
+    Task.shutdown(consumer)
+
+    assert loadnorm(kafka.folder, "position show --group g").out =~
+             "partition 0: position 1, first 0, end 2, last timestamp 1"
+  end
+
   test "a consumer that dies while its topic is awaited is cleaned up", %{
     kafka: kafka,
     node: node

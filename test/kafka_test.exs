@@ -113,19 +113,111 @@ defmodule Loadnorm.KafkaTest do
     assert Kafka.timestamps(kafka) == [1]
   end
 
-  test "a position that retention has passed stops the run until it is reset", %{tmp_dir: folder} do
+  test "two invalid records in a batch are two letters", %{tmp_dir: folder} do
+    kafka = Kafka.start(folder)
+    Kafka.produce(kafka, Enum.map(1..4, &deletion/1))
+    # For each half: both records, the valid one, the invalid one.
+    half = [:beside_invalid, :none, :invalid_record]
+    Kafka.fail(kafka, :produce, [:beside_invalid] ++ half ++ half)
+    assert %{status: 1} = once(kafka)
+    assert Kafka.timestamps(kafka) == [1, 3]
+    assert for(%{value: letter} <- Kafka.read(kafka, "p.errors"), do: letter["offset"]) == [1, 3]
+  end
+
+  # The mock keeps 5 MiB of a partition.
+  defp overrun(kafka),
+    do: Kafka.produce(kafka, List.duplicate(deletion(2) <> String.duplicate(" ", 500_000), 14))
+
+  test "a position that retention has passed stops the run", %{tmp_dir: folder} do
     kafka = Kafka.start(folder)
     assert %{status: 0} = once(kafka)
-    # The mock keeps 5 MiB of a partition.
-    Kafka.produce(kafka, List.duplicate(deletion(2) <> String.duplicate(" ", 500_000), 14))
+    overrun(kafka)
     assert %{status: 2, err: err} = once(kafka)
+    assert err =~ ~r/offsets 0 to \d+ of the topic in, partition 0, were deleted/
+  end
 
-    assert [_, last] =
-             Regex.run(~r/offsets 0 to (\d+) of the topic in, partition 0, were deleted/, err)
-
-    assert loadnorm(folder, "position show").out =~ "position 0 (lost)"
+  # Unlike Kafka, the mock refuses a reset for ever once a run has been in the group.
+  test "a reset moves a lost position to what is left", %{tmp_dir: folder} do
+    kafka = Kafka.start(folder)
     assert %{status: 0} = loadnorm(folder, "position reset p")
-    assert once(kafka).err =~ "#{13 - String.to_integer(last)} normalized"
+    overrun(kafka)
+    shown = loadnorm(folder, "position show").out
+    assert [_, first] = Regex.run(~r/position 0 \(lost\), first (\d+)/, shown)
+    assert %{status: 0} = loadnorm(folder, "position reset p")
+    assert once(kafka).err =~ "#{14 - String.to_integer(first)} normalized"
+  end
+
+  test "under a time policy, an output with too few partitions is refused", %{tmp_dir: folder} do
+    kafka = Kafka.start(folder, partitions: 2, pipeline: "big_delay_policy = adjust\noutput = o")
+    Kafka.command(kafka, "create o 1")
+    Kafka.produce(kafka, [deletion(now())], "-p 1")
+    assert %{status: 2, err: err} = once(kafka)
+    assert err =~ "in has 2 partitions and o only 1"
+    assert Kafka.read(kafka, "o") == []
+
+    Kafka.configure(kafka, "output = o")
+    assert %{status: 0} = once(kafka)
+    assert [%{"partition" => 0}] = Kafka.read(kafka, "o")
+  end
+
+  test "a join or a login that is refused for good stops the run", %{tmp_dir: folder} do
+    kafka = Kafka.start(folder)
+
+    for {error, words} <- [
+          invalid_session_timeout: "Invalid session timeout",
+          inconsistent_protocol: "Inconsistent group protocol"
+        ] do
+      Kafka.fail(kafka, :join, [error])
+      {port, _os_pid} = start(folder, ["run"])
+      assert Program.await_line(port, "p has stopped") =~ words
+      assert Program.await_exit(port) == 2
+    end
+
+    Kafka.configure(kafka, "", """
+    security.protocol = sasl_plaintext
+    sasl.mechanisms = PLAIN
+    sasl.username = u
+    sasl.password = p
+    """)
+
+    {port, _os_pid} = start(folder, ["run"])
+    assert Program.await_line(port, "p has stopped") =~ ~r/cannot log in to Kafka: .*SASL/
+    assert Program.await_exit(port) == 2
+  end
+
+  test "check refuses what no client could start with, and connects to nothing", %{
+    tmp_dir: folder
+  } do
+    {:ok, listener} = :gen_tcp.listen(0, ip: :loopback, active: false)
+    {:ok, port} = :inet.port(listener)
+    kafka = %{folder: folder, definition: "json", brokers: "127.0.0.1:#{port}"}
+    oauth = "security.protocol = sasl_plaintext\nsasl.mechanism = OAUTHBEARER\n"
+
+    for {properties, complaint} <- [
+          {"max.in.flight = 6", "max.in.flight"},
+          {"max.poll.interval.ms = 1000", "max.poll.interval.ms"},
+          {"security.protocol = ssl\nssl.ca.location = #{folder}/none", "ssl.ca.location"},
+          {"security.protocol = sasl_plaintext\nsasl.mechanism = PLAIN", "sasl.username"},
+          {oauth, "OAUTHBEARER has no source of tokens"}
+        ] do
+      Kafka.configure(kafka, "", properties)
+      assert %{status: 2, err: err} = loadnorm(folder, "check")
+      assert err =~ complaint
+    end
+
+    Kafka.configure(kafka, "", """
+    #{oauth}sasl.oauthbearer.method = oidc
+    sasl.oauthbearer.client.id = i
+    sasl.oauthbearer.client.secret = s
+    sasl.oauthbearer.token.endpoint.url = http://#{kafka.brokers}/
+    """)
+
+    # librdkafka has OIDC only where it was built with curl.
+    result = loadnorm(folder, "check")
+    assert result.status == 0 or result.err =~ "not supported in this build"
+    Kafka.configure(kafka, "")
+    assert %{status: 0, err: ""} = loadnorm(folder, "check")
+    assert :gen_tcp.accept(listener, 0) == {:error, :timeout}
   end
 
   test "a topic that is missing for a while is waited for", %{tmp_dir: folder} do

@@ -10,9 +10,7 @@
 #include <inttypes.h>
 
 enum {
-    SHOW_TIMEOUT_MS = 15000,
-    /* A consumer group waits 45 seconds for a member that was killed. */
-    RESET_TIMEOUT_MS = 90000,
+    TIMEOUT_MS = 15000
 };
 
 enum target {
@@ -89,21 +87,16 @@ static bool consult_journal(struct subject *subject, struct reader *reader, stru
     return is_sound || subject->is_lost_beyond;
 }
 
-static struct reader *open_positions(struct subject *subject, bool resets, struct problem *problem)
+static struct reader *open_positions(struct subject *subject, struct problem *problem)
 {
-    enum keeper_kind kind = subject->keeper.kind;
-    subject->patience.deadline_ms =
-        clock_monotonic_ms() + (resets ? RESET_TIMEOUT_MS : SHOW_TIMEOUT_MS);
-    struct reader *reader = reader_open(
-        &(struct reading){.config = subject->config,
-                          .topic = subject->topic,
-                          .keeper = subject->keeper,
-                          .reach = REACH_NONE,
-                          .partition = ALL_PARTITIONS,
-                          /* Joining is how to learn that no run is in the group. */
-                          .joins_group = resets && (kind == KEEPER_RUN || kind == KEEPER_CONTROL),
-                          .patience = &subject->patience},
-        problem);
+    subject->patience.deadline_ms = clock_monotonic_ms() + TIMEOUT_MS;
+    struct reader *reader = reader_open(&(struct reading){.config = subject->config,
+                                                          .topic = subject->topic,
+                                                          .keeper = subject->keeper,
+                                                          .reach = REACH_NONE,
+                                                          .partition = ALL_PARTITIONS,
+                                                          .patience = &subject->patience},
+                                        problem);
     if (reader != NULL && !consult_journal(subject, reader, problem)) {
         reader_close(reader);
         return NULL;
@@ -118,11 +111,12 @@ static void print_cursor(const struct reader *reader, const struct cursor *curso
            keeper->group != NULL ? "@" : "", keeper->group != NULL ? keeper->group : "",
            reader->reading.topic, cursor->partition);
     if (cursor->is_stored) {
-        printf("position %" PRId64 "%s", cursor->next.offset, cursor->is_lost ? " (lost)" : "");
+        printf("position %" PRId64, cursor->next.offset);
     } else {
         printf("no position");
     }
-    printf(", first %" PRId64 ", end %" PRId64, cursor->first.offset, cursor->end.offset);
+    printf("%s, first %" PRId64 ", end %" PRId64, cursor->is_lost ? " (lost)" : "",
+           cursor->first.offset, cursor->end.offset);
     if (cursor->timeline.has_last) {
         printf(", last timestamp %" PRId64, cursor->timeline.last);
     }
@@ -131,7 +125,7 @@ static void print_cursor(const struct reader *reader, const struct cursor *curso
 
 static bool show(struct subject *subject, struct problem *problem)
 {
-    struct reader *reader = open_positions(subject, false, problem);
+    struct reader *reader = open_positions(subject, problem);
     for (size_t i = 0; reader != NULL && i < reader->cursor_count; i++) {
         reader->cursors[i].is_lost |= subject->is_lost_beyond;
         print_cursor(reader, &reader->cursors[i]);
@@ -187,19 +181,13 @@ static void move_cursors(const struct subject *subject, struct reader *reader, e
 static bool reset_claimed(struct subject *subject, struct reader *reader, enum target target,
                           struct problem *problem)
 {
-    bool is_alone = reader->cursor_count == reader->partition_count;
-    if (subject->keeper.group != NULL && reader->cursor_count > 0 && !reader->cursors->is_stored) {
+    if (subject->keeper.group != NULL && !reader->cursors->is_stored && !has_lost(reader)) {
         log_line("the group %s had no position, so it is new", subject->keeper.group);
     }
     move_cursors(subject, reader, target);
-    if (is_alone && ((subject->keeper.kind == KEEPER_RUN &&
-                      !journal_forget(subject->config, subject->pipeline, problem)) ||
-                     !reader_commit(reader, problem))) {
-        return false;
-    }
-    if (!is_alone || reader_has_moved(reader)) {
-        problem_set(problem, "loadnorm run is already running for %s; stop it first",
-                    subject->keeper.pipeline);
+    if ((subject->keeper.kind == KEEPER_RUN &&
+         !journal_forget(subject->config, subject->pipeline, problem)) ||
+        !reader_commit(reader, problem)) {
         return false;
     }
     for (size_t i = 0; i < reader->cursor_count; i++) {
@@ -218,7 +206,7 @@ static bool reset(struct subject *subject, const struct arguments *arguments,
     bool is_reset =
         arguments_choice(arguments, OPTION_TO, targets, COUNT_OF(targets), &target, problem) &&
         state_claim(subject->config, &subject->keeper, &claim, problem) &&
-        (reader = open_positions(subject, true, problem)) != NULL &&
+        (reader = open_positions(subject, problem)) != NULL &&
         reset_claimed(subject, reader, (enum target)target, problem);
     reader_close(reader);
     state_release(claim);

@@ -103,6 +103,7 @@ void feed_report(struct feed *feed)
     meter_take(feed->meter, &feed->step.tally);
     examiner_trim(&feed->step.examiner);
     feed->gauge.lag = reader_lag(feed->reader);
+    reader_renew(feed->reader);
 }
 
 void feed_close(struct feed *feed)

@@ -157,8 +157,8 @@ static bool find_position(struct file_reader *reader, struct problem *problem)
 
 struct reader *file_reader_open(const struct reading *reading, struct problem *problem)
 {
-    static const struct reader_methods methods = {next,  wait_for_more, seal,
-                                                  store, lag,           close_reader};
+    static const struct reader_methods methods = {next, wait_for_more, seal, store,
+                                                  lag,  close_reader,  NULL};
     struct file_reader *reader = malloc(sizeof *reader);
     if (!allocated(reader, problem)) {
         return NULL;

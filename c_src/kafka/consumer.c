@@ -3,15 +3,14 @@
 
 #include "base/buf.h"
 #include "base/clock.h"
+#include "kafka/admin.h"
 #include "service/log.h"
-#include "service/thread.h"
 
 #include <stdlib.h>
 
 enum {
     MISSING_TOPIC_PAUSE_MS = 500,
     LEAVE_TIMEOUT_MS = 3000,
-    DESTROY_TIMEOUT_MS = 1000,
     POLL_MS = 50,
 };
 
@@ -19,10 +18,13 @@ static bool make_cursors(struct consumer *consumer, size_t count, struct problem
 {
     struct reader *reader = &consumer->base;
     free(reader->cursors);
+    free(consumer->gap_starts);
     consumer->recent_cursor = NULL;
     reader->cursors = calloc(count + 1, sizeof *reader->cursors);
-    reader->cursor_count = reader->cursors != NULL ? count : 0;
-    return allocated(reader->cursors, problem);
+    consumer->gap_starts = calloc(count + 1, sizeof *consumer->gap_starts);
+    bool is_made = reader->cursors != NULL && consumer->gap_starts != NULL;
+    reader->cursor_count = is_made ? count : 0;
+    return had_memory(is_made, problem);
 }
 
 static bool has_worked(const struct reader *reader, const char *action, rd_kafka_resp_err_t outcome,
@@ -45,11 +47,13 @@ static bool take_partitions(struct consumer *consumer, struct problem *problem)
         return false;
     }
     consumer->base.is_assigned = true;
-    if (!reads && !reader->reading.joins_group) {
+    for (size_t i = 0; i < reader->cursor_count; i++) {
+        consumer->gap_starts[i] = reader->cursors[i].next.offset;
+    }
+    if (!reads) {
         return true;
     }
-    rd_kafka_topic_partition_list_t *list =
-        offsets_list(reader, reads ? RD_KAFKA_OFFSET_STORED : RD_KAFKA_OFFSET_END);
+    rd_kafka_topic_partition_list_t *list = offsets_list(reader, RD_KAFKA_OFFSET_STORED);
     rd_kafka_resp_err_t outcome = rd_kafka_assign(consumer->client.handle, list);
     rd_kafka_topic_partition_list_destroy(list);
     return has_worked(reader, "read", outcome, problem);
@@ -75,20 +79,22 @@ static bool accept_assignment(struct consumer *consumer, rd_kafka_topic_partitio
     }
     for (size_t i = 0; i < reader->cursor_count; i++) {
         reader->cursors[i].partition = list->elems[i].partition;
+        if ((size_t)list->elems[i].partition >= reader->partition_count) {
+            reader->partition_count = (size_t)list->elems[i].partition + 1;
+        }
     }
     if (!take_partitions(consumer, &consumer->failure)) {
         return false;
     }
-    if (reader->reading.reach != REACH_NONE) {
-        log_assignment(reader);
-    }
+    client_note_success(&consumer->client);
+    log_assignment(reader);
     return true;
 }
 
 static void on_rebalance(rd_kafka_t *handle, rd_kafka_resp_err_t event,
                          rd_kafka_topic_partition_list_t *list, void *opaque)
 {
-    struct consumer *consumer = opaque;
+    struct consumer *consumer = (void *)((char *)opaque - offsetof(struct consumer, client));
     struct reading *reading = &consumer->base.reading;
     bool is_working = !consumer->has_failed && !consumer->is_closing;
     if (is_working && event == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS) {
@@ -106,13 +112,6 @@ static void on_rebalance(rd_kafka_t *handle, rd_kafka_resp_err_t event,
     (void)rd_kafka_assign(handle, NULL);
 }
 
-/* The library logs the details itself. */
-static void on_error(rd_kafka_t *handle, int code, const char *reason, void *opaque)
-{
-    (void)handle, (void)code, (void)reason;
-    ((struct consumer *)opaque)->is_cut_off = true;
-}
-
 static bool connect_consumer(struct consumer *consumer, struct problem *problem)
 {
     const struct reading *reading = &consumer->base.reading;
@@ -120,27 +119,27 @@ static bool connect_consumer(struct consumer *consumer, struct problem *problem)
     if (settings == NULL) {
         return false;
     }
-    if (!offsets_set_group(settings, &reading->keeper, problem)) {
+    /* With the instance's id, a client that is no member would be taken for the one that is. */
+    if (!client_set(settings, "group.id", group_id_of(&reading->keeper).string, problem) ||
+        (!reading->joins_group && !client_set(settings, "group.instance.id", NULL, problem))) {
         rd_kafka_conf_destroy(settings);
         return false;
     }
-    rd_kafka_conf_set_opaque(settings, consumer);
     rd_kafka_conf_set_rebalance_cb(settings, on_rebalance);
-    rd_kafka_conf_set_error_cb(settings, on_error);
     consumer->client.patience = reading->patience;
-    return client_start(&consumer->client, RD_KAFKA_CONSUMER, settings, problem) &&
-           has_worked(&consumer->base, "read", rd_kafka_poll_set_consumer(consumer->client.handle),
-                      problem);
+    return client_start(&consumer->client, RD_KAFKA_CONSUMER, settings, problem);
 }
 
-/* A follower waits for its topic to be created. */
+/* A follower waits for its topic to be created, unless it is a router's and so ours to create. */
 static bool find_topic(struct consumer *consumer, struct problem *problem)
 {
     const struct reading *reading = &consumer->base.reading;
     struct layout layout = {0};
-    if (!client_await_topic(&consumer->client, reading->topic,
-                            reading->reach == REACH_FOLLOW ? INT64_MAX : 0, MISSING_TOPIC_PAUSE_MS,
-                            &layout, problem)) {
+    bool follows = reading->reach == REACH_FOLLOW;
+    const struct topic_plan plan = {.config = reading->config, .topic = reading->topic};
+    if ((follows && !admin_prepare(&consumer->client, plan, problem)) ||
+        !client_await_topic(&consumer->client, reading->topic, follows ? INT64_MAX : 0,
+                            MISSING_TOPIC_PAUSE_MS, &layout, problem)) {
         return false;
     }
     consumer->base.partition_count = layout.partition_count;
@@ -158,22 +157,6 @@ static void serve_callbacks(rd_kafka_t *handle)
     }
 }
 
-static bool await_assignment(struct consumer *consumer, struct problem *problem)
-{
-    while (!consumer->base.is_assigned && !consumer->has_failed) {
-        if (!patience_lasts(consumer->client.patience)) {
-            problem_set(problem, "gave up waiting for Kafka to hand out the partitions of %s",
-                        consumer->base.reading.topic);
-            return false;
-        }
-        serve_callbacks(consumer->client.handle);
-    }
-    if (consumer->has_failed) {
-        *problem = consumer->failure;
-    }
-    return !consumer->has_failed;
-}
-
 static bool join_group(struct consumer *consumer, struct problem *problem)
 {
     const struct reading *reading = &consumer->base.reading;
@@ -181,8 +164,7 @@ static bool join_group(struct consumer *consumer, struct problem *problem)
     rd_kafka_topic_partition_list_add(topics, reading->topic, RD_KAFKA_PARTITION_UA);
     rd_kafka_resp_err_t outcome = rd_kafka_subscribe(consumer->client.handle, topics);
     rd_kafka_topic_partition_list_destroy(topics);
-    return has_worked(&consumer->base, "subscribe to", outcome, problem) &&
-           (reading->reach != REACH_NONE || await_assignment(consumer, problem));
+    return has_worked(&consumer->base, "subscribe to", outcome, problem);
 }
 
 static bool choose_partitions(struct consumer *consumer, struct problem *problem)
@@ -220,33 +202,15 @@ static void leave_group(rd_kafka_t *handle)
     rd_kafka_queue_destroy(events);
 }
 
-static void *destroy(void *handle)
-{
-    rd_kafka_destroy_flags(handle, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
-    return NULL;
-}
-
-/* With a commit pending and no coordinator, destroying takes a whole session timeout. It calls
- * nothing of ours that has a context, so it can be left to finish by itself. */
-static void discard(rd_kafka_t *handle)
-{
-    pthread_t thread;
-    if (thread_start(&thread, destroy, handle)) {
-        thread_join_or_leave(thread, DESTROY_TIMEOUT_MS);
-    } else {
-        (void)destroy(handle);
-    }
-}
-
 void consumer_stop(struct consumer *consumer)
 {
     rd_kafka_t *handle = consumer->client.handle;
     consumer->is_closing = true;
-    if (handle != NULL) {
-        if (consumer->base.reading.joins_group && !consumer->client.patience->is_waiting) {
-            leave_group(handle);
-        }
-        discard(handle);
+    if (handle != NULL && consumer->base.reading.joins_group &&
+        !consumer->client.patience->is_waiting) {
+        leave_group(handle);
     }
+    client_discard(&consumer->client);
+    free(consumer->gap_starts);
     free(consumer->base.cursors);
 }

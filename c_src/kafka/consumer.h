@@ -11,7 +11,6 @@ struct consumer {
     /* librdkafka's callbacks cannot return a failure, so they leave it here. */
     bool has_failed;
     struct problem failure;
-    bool is_cut_off;
 
     rd_kafka_message_t *message;
     bool is_message_new;
@@ -20,6 +19,9 @@ struct consumer {
     size_t header_capacity;
     size_t read_since_nudge;
     int64_t layout_due_ms;
+    int64_t renewal_due_ms;
+    /* For each cursor, the offset after its last record. From there to the cursor is no record. */
+    int64_t *gap_starts;
 };
 
 /* Connects, and takes its partitions or joins the group that hands them out. */

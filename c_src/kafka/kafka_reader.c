@@ -3,12 +3,14 @@
 #include "base/clock.h"
 #include "kafka/consumer.h"
 #include "kafka/kafka.h"
+#include "kafka/renewal.h"
 #include "service/log.h"
 
 #include <stdlib.h>
 
 enum {
     WAIT_MS = 20,
+    MARKER_WAIT_MS = 100,
     /* Some times for each queueful, so that fetching and our work overlap. */
     NUDGE_BYTES = 2 << 20,
     RECORD_WEIGHT = 400,
@@ -99,7 +101,7 @@ static bool survives(struct consumer *consumer, struct problem *problem)
         return false;
     }
     /* After the last three, the library would skip the batch that it cannot decode. */
-    if (is_denial(error) || error == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET ||
+    if (is_permanent(error) || error == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET ||
         error == RD_KAFKA_RESP_ERR__FATAL || error == RD_KAFKA_RESP_ERR__BAD_MSG ||
         error == RD_KAFKA_RESP_ERR__BAD_COMPRESSION ||
         error == RD_KAFKA_RESP_ERR__NOT_IMPLEMENTED) {
@@ -109,7 +111,7 @@ static bool survives(struct consumer *consumer, struct problem *problem)
     }
     log_rationed(&ration, "trouble reading %s: %s", reader->reading.topic,
                  rd_kafka_message_errstr(message));
-    consumer->is_cut_off = true;
+    consumer->client.is_cut_off = true;
     return true;
 }
 
@@ -150,6 +152,9 @@ static void poll_message(struct consumer *consumer, int timeout_ms)
         consumer->message = rd_kafka_consumer_poll(consumer->client.handle, timeout_ms);
         consumer->is_message_new = consumer->message != NULL;
     }
+    if (!consumer->is_message_new) {
+        (void)rd_kafka_poll(consumer->client.handle, 0); /* for errors of connections */
+    }
 }
 
 /* READ_IDLE for a message that is no record for us. */
@@ -172,6 +177,7 @@ static enum read_result take_message(struct consumer *consumer, struct record *r
         return READ_IDLE;
     }
     advance(&consumer->base, *cursor, message->offset + 1);
+    consumer->gap_starts[*cursor - consumer->base.cursors] = message->offset + 1;
     consumer->read_since_nudge += message->len + RECORD_WEIGHT;
     if (consumer->read_since_nudge >= NUDGE_BYTES) {
         nudge(consumer);
@@ -189,15 +195,21 @@ static bool check_layout(struct consumer *consumer, struct problem *problem)
     rd_kafka_resp_err_t outcome =
         client_ask_layout(&consumer->client, reading->topic, LAYOUT_TIMEOUT_MS, &layout);
     outcome = outcome != RD_KAFKA_RESP_ERR_NO_ERROR ? outcome : layout.fault;
-    consumer->is_cut_off = outcome != RD_KAFKA_RESP_ERR_NO_ERROR;
+    consumer->client.is_cut_off = outcome != RD_KAFKA_RESP_ERR_NO_ERROR;
     consumer->layout_due_ms = clock_monotonic_ms() + LAYOUT_INTERVAL_MS;
-    if (consumer->is_cut_off) {
+    if (consumer->client.is_cut_off) {
         pause_ms(layout.fault != RD_KAFKA_RESP_ERR_NO_ERROR ? LAYOUT_TIMEOUT_MS : 0);
         /* A stop is for the reader's owner to see. */
         return client_waits(&consumer->client, &request, rd_kafka_err2str(outcome), problem) ||
                patience_is_stopped(reading->patience);
     }
-    reading->patience->is_waiting = false;
+    if (!consumer->base.is_assigned) {
+        const struct request join = {.action = "hand out the partitions of",
+                                     .topic = reading->topic};
+        return client_waits(&consumer->client, &join, "the group has not formed", problem) ||
+               patience_is_stopped(reading->patience);
+    }
+    client_note_success(&consumer->client);
     if (reading->joins_group || reading->partition >= 0 || reading->reach != REACH_FOLLOW ||
         layout.partition_count <= consumer->base.partition_count) {
         return true;
@@ -235,15 +247,59 @@ static void wait_for_more(struct reader *base)
     }
     poll_message(consumer, WAIT_MS);
     if (!consumer->has_failed &&
-        (consumer->is_cut_off || clock_monotonic_ms() >= consumer->layout_due_ms)) {
+        (consumer->client.is_cut_off || clock_monotonic_ms() >= consumer->layout_due_ms)) {
         consumer->has_failed = !check_layout(consumer, &consumer->failure);
     }
 }
 
-/* Kafka's offsets need no digest. */
+static int64_t lag_of(const struct consumer *consumer, const struct cursor *cursor)
+{
+    int64_t first = 0;
+    int64_t end = 0;
+    /* These come with each fetch. Before the first one they are negative. */
+    if (rd_kafka_get_watermark_offsets(consumer->client.handle, consumer->base.reading.topic,
+                                       cursor->partition, &first, &end) ||
+        end < cursor->end.offset) {
+        end = cursor->end.offset;
+    }
+    return end > cursor->next.offset ? end - cursor->next.offset : 0;
+}
+
+/* Moves the cursors as far as the library has come without giving us a record. */
+static void pass_markers(struct consumer *consumer)
+{
+    struct reader *base = &consumer->base;
+    const rd_kafka_message_t *ahead = consumer->message;
+    rd_kafka_topic_partition_list_t *list = offsets_list(base, RD_KAFKA_OFFSET_INVALID);
+    bool is_known =
+        rd_kafka_position(consumer->client.handle, list) == RD_KAFKA_RESP_ERR_NO_ERROR &&
+        (ahead == NULL || ahead->err == RD_KAFKA_RESP_ERR_NO_ERROR ||
+         ahead->err == RD_KAFKA_RESP_ERR__PARTITION_EOF);
+    for (size_t i = 0; is_known && i < base->cursor_count; i++) {
+        struct cursor *cursor = &base->cursors[i];
+        bool is_ahead = ahead != NULL && ahead->partition == cursor->partition;
+        advance(base, cursor, is_ahead ? ahead->offset : list->elems[i].offset);
+    }
+    rd_kafka_topic_partition_list_destroy(list);
+}
+
+/* A transaction ends in a marker, which has an offset but is no record. A position before it would
+ * seem lost once retention has taken it. Other readers store their cursors again when these reach
+ * the end, but a subscription's are stored only as they were with a batch. */
 static void seal(struct reader *base)
 {
-    (void)base;
+    struct consumer *consumer = (struct consumer *)base;
+    if (base->reading.keeper.kind != KEEPER_GROUP || consumer->recent_cursor == NULL) {
+        return;
+    }
+    /* The library passes markers only on its way to the next message. One that a fetch has
+     * left out comes with the next. */
+    poll_message(consumer, 0);
+    pass_markers(consumer);
+    if (lag_of(consumer, consumer->recent_cursor) == 1) {
+        poll_message(consumer, MARKER_WAIT_MS);
+        pass_markers(consumer);
+    }
 }
 
 static bool store(struct reader *base, struct cursor *cursors, size_t count,
@@ -257,24 +313,21 @@ static int64_t lag(struct reader *base)
 {
     int64_t total = 0;
     for (size_t i = 0; i < base->cursor_count; i++) {
-        const struct cursor *cursor = &base->cursors[i];
-        int64_t first = 0;
-        int64_t end = 0;
-        /* These come with each fetch. Before the first one they are negative. */
-        if (rd_kafka_get_watermark_offsets(((struct consumer *)base)->client.handle,
-                                           base->reading.topic, cursor->partition, &first, &end) ||
-            end < cursor->end.offset) {
-            end = cursor->end.offset;
-        }
-        total += end > cursor->next.offset ? end - cursor->next.offset : 0;
+        total += lag_of((struct consumer *)base, &base->cursors[i]);
     }
     return total;
+}
+
+static void renew(struct reader *base)
+{
+    renewal_tick((struct consumer *)base);
 }
 
 static void close_reader(struct reader *base)
 {
     struct consumer *consumer = (struct consumer *)base;
     drop_message(consumer);
+    renewal_finish(consumer);
     consumer_stop(consumer);
     free(consumer->headers);
     free(consumer);
@@ -282,8 +335,8 @@ static void close_reader(struct reader *base)
 
 struct reader *kafka_reader_open(const struct reading *reading, struct problem *problem)
 {
-    static const struct reader_methods methods = {next,  wait_for_more, seal,
-                                                  store, lag,           close_reader};
+    static const struct reader_methods methods = {next, wait_for_more, seal, store,
+                                                  lag,  close_reader,  renew};
     struct consumer *consumer = malloc(sizeof *consumer);
     if (!allocated(consumer, problem)) {
         return NULL;

@@ -17,6 +17,7 @@ enum {
      * hand. */
     MISSING_AT_FIRST_MS = 3000,
     MISSING_LATER_MS = 60000,
+    STALL_PAUSE_MS = 10000,
 };
 
 /* Delivered or refused. */
@@ -135,7 +136,7 @@ static bool find_topic(struct kafka_writer *writer, struct span span, struct pro
     bool is_patient = layout->fault == RD_KAFKA_RESP_ERR_NO_ERROR &&
                       clock_monotonic_ms() >= writer->impatient_until_ms;
     int wait_ms = is_patient ? MISSING_AT_FIRST_MS : 0;
-    if (!producer_prepare(&writer->producer, span.destination,
+    if (!producer_prepare(&writer->producer, span.destination, 0,
                           span.parcels->is_routed ? wait_ms : MISSING_LATER_MS, problem)) {
         return false;
     }
@@ -167,6 +168,36 @@ static bool deliver(struct kafka_writer *writer, struct span span, struct proble
     } while (outcome == UNSENT ||
              client_retries(&writer->producer.client, &request, outcome, problem));
     return request.has_succeeded;
+}
+
+/* A rule's topic that takes nothing must not hold up the others. After one full wait it gets only
+ * short tries, between which its records are refused at once. */
+static bool deliver_routed(struct kafka_writer *writer, struct span span, struct problem *problem)
+{
+    struct destination *destination = span.destination;
+    struct client *client = &writer->producer.client;
+    int64_t now = clock_monotonic_ms();
+    if (now >= destination->refused_until_ms) {
+        int limit_ms = (int)writer->producer.stall_ms;
+        client->stall = (struct stall_limit){
+            .limit_ms = destination->refused_until_ms > 0 ? SLOW_DELIVERY_MS : limit_ms,
+            .since_ms = now};
+        bool is_delivered = deliver(writer, span, problem);
+        bool has_stalled = client->stall.is_reached;
+        client->stall = (struct stall_limit){0};
+        destination->refused_until_ms = has_stalled ? clock_monotonic_ms() + STALL_PAUSE_MS : 0;
+        if (!has_stalled) {
+            return is_delivered;
+        }
+        producer_disconnect(&writer->producer);
+        client->patience->is_waiting = false;
+    }
+    for (size_t i = span.from; i < span.to; i++) {
+        if (writer->outcomes[i] != DONE) {
+            refuse(writer, span.parcels, i, RD_KAFKA_RESP_ERR__MSG_TIMED_OUT);
+        }
+    }
+    return true;
 }
 
 static size_t find_batch_end(const struct kafka_writer *writer, const struct parcels *parcels,
@@ -211,7 +242,7 @@ static bool send_all(struct writer *base, struct parcels *parcels, struct proble
     writer->producer.client.has_work_in_hand = true;
     for (; is_sent && span.to < parcels->count; span.from = span.to) {
         span.to = find_batch_end(writer, parcels, span.from);
-        is_sent = deliver(writer, span, problem);
+        is_sent = (parcels->is_routed ? deliver_routed : deliver)(writer, span, problem);
     }
     writer->producer.client.has_work_in_hand = false;
     if (!is_sent) {
@@ -225,8 +256,8 @@ static bool prepare(struct writer *base, const char *topic, size_t *partition_co
 {
     struct kafka_writer *writer = (struct kafka_writer *)base;
     struct destination *destination = producer_find(&writer->producer, topic, problem);
-    if (destination == NULL ||
-        !producer_prepare(&writer->producer, destination, MISSING_AT_FIRST_MS, problem)) {
+    if (destination == NULL || !producer_prepare(&writer->producer, destination, *partition_count,
+                                                 MISSING_AT_FIRST_MS, problem)) {
         return false;
     }
     *partition_count = destination->layout.partition_count;

@@ -1,13 +1,19 @@
 #include "kafka/offsets.h"
 
+#include "kafka/ledger.h"
 #include "service/log.h"
+#include "service/thread.h"
 #include "topic/fields.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
-bool offsets_set_group(rd_kafka_conf_t *settings, const struct keeper *keeper,
-                       struct problem *problem)
+enum {
+    RENEWAL_TIMEOUT_MS = 2000,
+    COMMIT_LOCK_COUNT = 32,
+};
+
+struct group_id group_id_of(const struct keeper *keeper)
 {
     /* No pipeline's name has these signs. librdkafka wants a group even where none is used. */
     static const char *const marks[] = {[KEEPER_NONE] = "@",
@@ -15,10 +21,10 @@ bool offsets_set_group(rd_kafka_conf_t *settings, const struct keeper *keeper,
                                         [KEEPER_REPLAY] = "+replay",
                                         [KEEPER_GROUP] = "@",
                                         [KEEPER_CONTROL] = "+control"};
-    char group[1024];
-    (void)snprintf(group, sizeof group, "loadnorm.%s%s%s", keeper->pipeline, marks[keeper->kind],
-                   keeper->kind == KEEPER_GROUP ? keeper->group : "");
-    return client_set(settings, "group.id", group, problem);
+    struct group_id id;
+    (void)snprintf(id.string, sizeof id.string, "loadnorm.%s%s%s", keeper->pipeline,
+                   marks[keeper->kind], keeper->kind == KEEPER_GROUP ? keeper->group : "");
+    return id;
 }
 
 rd_kafka_topic_partition_list_t *offsets_list(const struct reader *reader, int64_t offset)
@@ -42,6 +48,21 @@ static rd_kafka_resp_err_t first_failure(rd_kafka_resp_err_t outcome,
     return outcome;
 }
 
+/* Some brokers answer with an error for a group that has never stored anything. */
+static rd_kafka_resp_err_t ask_stored(rd_kafka_t *handle, rd_kafka_topic_partition_list_t *list,
+                                      int timeout_ms)
+{
+    rd_kafka_resp_err_t outcome = first_failure(rd_kafka_committed(handle, list, timeout_ms), list);
+    if (outcome != RD_KAFKA_RESP_ERR_GROUP_ID_NOT_FOUND) {
+        return outcome;
+    }
+    for (int i = 0; i < list->cnt; i++) {
+        list->elems[i].offset = RD_KAFKA_OFFSET_INVALID;
+        list->elems[i].err = RD_KAFKA_RESP_ERR_NO_ERROR;
+    }
+    return RD_KAFKA_RESP_ERR_NO_ERROR;
+}
+
 /* Asks for each partition's offset of a kind: the beginning, the end or the stored one. The list is
  * in the cursors' order. Returns NULL with a problem. */
 static rd_kafka_topic_partition_list_t *fetch(struct client *client, const struct reader *reader,
@@ -52,7 +73,7 @@ static rd_kafka_topic_partition_list_t *fetch(struct client *client, const struc
         rd_kafka_topic_partition_list_t *list = offsets_list(reader, kind);
         /* rd_kafka_query_watermark_offsets takes one partition, and can overrun its timeout. */
         rd_kafka_resp_err_t outcome =
-            (kind == RD_KAFKA_OFFSET_STORED ? rd_kafka_committed : rd_kafka_offsets_for_times)(
+            (kind == RD_KAFKA_OFFSET_STORED ? ask_stored : rd_kafka_offsets_for_times)(
                 client->handle, list, request_timeout_ms(&request));
         bool retries = client_retries(client, &request, first_failure(outcome, list), problem);
         if (request.has_succeeded) {
@@ -81,6 +102,11 @@ static bool fetch_bound(struct client *client, struct reader *reader, int64_t ki
     return true;
 }
 
+static bool is_within_bounds(const struct cursor *cursor)
+{
+    return cursor->next.offset >= cursor->first.offset && cursor->next.offset <= cursor->end.offset;
+}
+
 bool offsets_survey(struct client *client, struct reader *reader, struct problem *problem)
 {
     if (!fetch_bound(client, reader, RD_KAFKA_OFFSET_BEGINNING, problem) ||
@@ -89,8 +115,7 @@ bool offsets_survey(struct client *client, struct reader *reader, struct problem
     }
     for (size_t i = 0; i < reader->cursor_count; i++) {
         struct cursor *cursor = &reader->cursors[i];
-        cursor->is_lost =
-            cursor->next.offset < cursor->first.offset || cursor->next.offset > cursor->end.offset;
+        cursor->is_lost = !is_within_bounds(cursor);
     }
     return true;
 }
@@ -128,24 +153,45 @@ static bool load_stored(struct client *client, struct reader *reader, bool *has_
     return true;
 }
 
+/* A position that has expired is lost, since any start would skip records or repeat them. */
+static void start_without_position(struct client *client, const struct reading *reading,
+                                   struct cursor *cursor, bool from_end)
+{
+    cursor->next = from_end ? cursor->end : cursor->first;
+    cursor->is_lost =
+        reading->keeper.kind != KEEPER_NONE && ledger_has(client, reading, cursor->partition);
+    /* Stored even with nothing read, so that a run notices what expires while it is away. */
+    cursor->is_moved = reading->keeper.kind == KEEPER_RUN && reading->reach != REACH_NONE;
+}
+
 bool offsets_load(struct client *client, struct reader *reader, struct problem *problem)
 {
     const struct reading *reading = &reader->reading;
+    bool is_kept = reading->keeper.kind != KEEPER_NONE;
     bool has_any = false;
-    if ((reading->keeper.kind != KEEPER_NONE && !load_stored(client, reader, &has_any, problem)) ||
+    bool has_choice = false;
+    if ((is_kept && !load_stored(client, reader, &has_any, problem)) ||
         !offsets_survey(client, reader, problem)) {
         return false;
     }
+    /* Beside stored ones, a partition with no position was added since: all of it is new. */
+    bool from_end = reading->from_end && !has_any;
     for (size_t i = 0; i < reader->cursor_count; i++) {
         struct cursor *cursor = &reader->cursors[i];
-        if (!cursor->is_stored) {
-            /* Beside stored ones, this is a partition that was added since: all of it is new. */
-            cursor->next = reading->from_end && !has_any ? cursor->end : cursor->first;
-            cursor->is_lost = false;
-            /* Stored even with nothing read, so that a run notices what expires while it is away.
-             */
-            cursor->is_moved = reading->keeper.kind == KEEPER_RUN && reading->reach != REACH_NONE;
+        if (cursor->is_stored) {
+            ledger_add(client, reading, cursor->partition);
+            /* Kafka expires each partition's offset by itself, so a replay stores them all. */
+            cursor->is_moved =
+                reading->keeper.kind == KEEPER_REPLAY && reading->reach != REACH_NONE;
+        } else {
+            start_without_position(client, reading, cursor, from_end);
+            has_choice |= !cursor->is_lost && cursor->first.offset < cursor->end.offset;
         }
+    }
+    if (has_choice && is_kept && reading->reach != REACH_NONE) {
+        log_line("the consumer group %s has no position in %s%s, so it starts at the %s",
+                 group_id_of(&reading->keeper).string, has_any ? "some partitions of " : "",
+                 reading->topic, from_end ? "end" : "beginning");
     }
     return true;
 }
@@ -157,6 +203,14 @@ bool offsets_check(const struct reader *reader, struct problem *problem)
         const struct cursor *cursor = &reader->cursors[i];
         if (!cursor->is_lost) {
             continue;
+        }
+        if (is_within_bounds(cursor)) {
+            problem_position_lost(
+                problem, &reading->keeper,
+                "Kafka has deleted the position of the consumer group %s in the topic %s, partition %" PRId32
+                ", as it does after offsets.retention.minutes without use",
+                group_id_of(&reading->keeper).string, reading->topic, cursor->partition);
+            return false;
         }
         bool has_expired = cursor->next.offset < cursor->first.offset;
         problem_position_lost(
@@ -202,7 +256,31 @@ static rd_kafka_resp_err_t commit(struct client *client, rd_kafka_topic_partitio
         rd_kafka_event_destroy(reply);
     }
     rd_kafka_queue_destroy(replies);
-    return outcome;
+    return outcome == RD_KAFKA_RESP_ERR__FATAL ? rd_kafka_fatal_error(client->handle, NULL, 0)
+                                               : outcome;
+}
+
+static pthread_rwlock_t commit_locks[COMMIT_LOCK_COUNT];
+
+static void init_commit_locks(void)
+{
+    for (size_t i = 0; i < COMMIT_LOCK_COUNT; i++) {
+        commit_locks[i] = (pthread_rwlock_t)PTHREAD_RWLOCK_INITIALIZER;
+    }
+}
+
+/* Commits share a group's lock. A renewal has it alone, or it could undo an acknowledgement that
+ * another thread stores between its two requests. */
+static pthread_rwlock_t *commit_lock(const struct keeper *keeper)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    (void)pthread_once(&once, init_commit_locks);
+    struct group_id id = group_id_of(keeper);
+    size_t sum = 0;
+    for (const char *at = id.string; *at != '\0'; at++) {
+        sum += (unsigned char)*at;
+    }
+    return &commit_locks[sum % COMMIT_LOCK_COUNT];
 }
 
 static bool is_rebalance(rd_kafka_resp_err_t outcome)
@@ -213,6 +291,23 @@ static bool is_rebalance(rd_kafka_resp_err_t outcome)
            outcome == RD_KAFKA_RESP_ERR__ASSIGNMENT_LOST;
 }
 
+/* Kafka takes a commit from outside a group only while that has no members. */
+static void problem_from_members(struct problem *problem, const struct keeper *keeper)
+{
+    if (keeper->kind == KEEPER_RUN || keeper->kind == KEEPER_CONTROL) {
+        problem_set(
+            problem,
+            "loadnorm run is already running for %s; stop it first. After a kill, or "
+            "with group.instance.id, Kafka counts it as running for session.timeout.ms more",
+            keeper->pipeline);
+    } else {
+        problem_set(problem,
+                    "cannot store the position: another program has joined the consumer group %s",
+                    group_id_of(keeper).string);
+    }
+    problem->code = ERROR_REFUSED;
+}
+
 /* Sets `is_stored` unless the group was rebalancing. */
 static bool commit_patiently(struct client *client, const struct reading *reading,
                              rd_kafka_topic_partition_list_t *list, bool *is_stored,
@@ -221,9 +316,16 @@ static bool commit_patiently(struct client *client, const struct reading *readin
     static struct ration ration;
     struct request request = {.action = "store the position in", .topic = reading->topic};
     rd_kafka_resp_err_t outcome = RD_KAFKA_RESP_ERR_NO_ERROR;
+    pthread_rwlock_t *lock = commit_lock(&reading->keeper);
     do {
+        rwlock_read(lock);
         outcome = commit(client, list, request_timeout_ms(&request));
-        if (reading->joins_group && is_rebalance(outcome)) {
+        rwlock_unlock(lock);
+        if (is_rebalance(outcome) && !reading->joins_group) {
+            problem_from_members(problem, &reading->keeper);
+            return false;
+        }
+        if (is_rebalance(outcome)) {
             log_rationed(&ration, "%s: the position was not stored, so records may repeat: %s",
                          reading->keeper.pipeline, rd_kafka_err2str(outcome));
             return true;
@@ -247,8 +349,42 @@ bool offsets_store(struct client *client, const struct reading *reading, struct 
         client->has_work_in_hand = false;
     }
     for (size_t i = 0; i < count && is_stored; i++) {
+        if (cursors[i].is_moved && !cursors[i].is_stored) {
+            ledger_add(client, reading, cursors[i].partition);
+            cursors[i].is_stored = true;
+        }
         cursors[i].is_moved = false;
     }
     rd_kafka_topic_partition_list_destroy(list);
     return is_well;
+}
+
+/* Leaves in `list` what is to be stored again. */
+static void choose_renewals(rd_kafka_topic_partition_list_t *list, const struct reader *reader,
+                            const int64_t *gap_starts)
+{
+    for (int i = list->cnt - 1; i >= 0; i--) {
+        int64_t *offset = &list->elems[i].offset;
+        if (*offset < 0) {
+            (void)rd_kafka_topic_partition_list_del_by_idx(list, i);
+        } else if (*offset >= gap_starts[i] && *offset < reader->cursors[i].next.offset) {
+            *offset = reader->cursors[i].next.offset;
+        }
+    }
+}
+
+rd_kafka_resp_err_t offsets_renew(struct client *client, const struct reader *reader,
+                                  const int64_t *gap_starts)
+{
+    pthread_rwlock_t *lock = commit_lock(&reader->reading.keeper);
+    rd_kafka_topic_partition_list_t *list = offsets_list(reader, RD_KAFKA_OFFSET_INVALID);
+    rwlock_write(lock);
+    rd_kafka_resp_err_t outcome = ask_stored(client->handle, list, RENEWAL_TIMEOUT_MS);
+    choose_renewals(list, reader, gap_starts);
+    if (outcome == RD_KAFKA_RESP_ERR_NO_ERROR && list->cnt > 0) {
+        outcome = commit(client, list, RENEWAL_TIMEOUT_MS);
+    }
+    rwlock_unlock(lock);
+    rd_kafka_topic_partition_list_destroy(list);
+    return outcome;
 }

@@ -4,9 +4,12 @@
 #include "kafka/client.h"
 #include "topic/reader.h"
 
-/* Names the keeper's consumer group. */
-bool offsets_set_group(rd_kafka_conf_t *settings, const struct keeper *keeper,
-                       struct problem *problem);
+struct group_id {
+    char string[1024];
+};
+
+/* The keeper's consumer group. */
+struct group_id group_id_of(const struct keeper *keeper);
 
 /* The cursors' partitions, each at `offset`, or with RD_KAFKA_OFFSET_STORED at its cursor's. */
 rd_kafka_topic_partition_list_t *offsets_list(const struct reader *reader, int64_t offset);
@@ -23,3 +26,9 @@ bool offsets_check(const struct reader *reader, struct problem *problem);
 /* As reader_store. */
 bool offsets_store(struct client *client, const struct reading *reading, struct cursor *cursors,
                    size_t count, struct problem *problem);
+
+/* One try at storing the cursors' partitions again as they are stored now, which restarts the time
+ * after which Kafka deletes them. An offset between `gap_starts[i]` and its cursor moves up to
+ * that. */
+rd_kafka_resp_err_t offsets_renew(struct client *client, const struct reader *reader,
+                                  const int64_t *gap_starts);

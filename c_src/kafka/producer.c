@@ -1,34 +1,18 @@
 #include "kafka/producer.h"
 
 #include "base/bounds.h"
-
-#include <stdlib.h>
+#include "base/clock.h"
+#include "kafka/admin.h"
 
 enum {
-    MISSING_TOPIC_PAUSE_MS = 200
+    MISSING_TOPIC_PAUSE_MS = 200,
+    LONGEST_STALL_MS = 60000,
 };
 
 static void on_delivery(rd_kafka_t *handle, const rd_kafka_message_t *message, void *opaque)
 {
     (void)handle, (void)opaque;
     *(rd_kafka_resp_err_t *)message->_private = message->err;
-}
-
-/* The library logs the details itself, and what matters to a record comes in its report. */
-static void on_error(rd_kafka_t *handle, int code, const char *reason, void *opaque)
-{
-    (void)handle, (void)code, (void)reason, (void)opaque;
-}
-
-/* Lowers `limit` to a setting, which counts in `unit`s and is 0 for no limit. */
-static void obey(const rd_kafka_conf_t *settings, const char *key, size_t unit, size_t *limit)
-{
-    char digits[32] = "";
-    size_t size = sizeof digits;
-    size_t value = rd_kafka_conf_get(settings, key, digits, &size) == RD_KAFKA_CONF_OK
-                       ? strtoul(digits, NULL, 10) * unit
-                       : 0;
-    *limit = value > 0 && value < *limit ? value : *limit;
 }
 
 bool producer_connect(struct producer *producer, struct problem *problem)
@@ -38,13 +22,14 @@ bool producer_connect(struct producer *producer, struct problem *problem)
         return false;
     }
     rd_kafka_conf_set_dr_msg_cb(settings, on_delivery);
-    rd_kafka_conf_set_error_cb(settings, on_error);
+    producer->stall_ms = LONGEST_STALL_MS;
+    client_obey(settings, "message.timeout.ms", 1, &producer->stall_ms);
     producer->batch_bytes = producer->batch_count = SIZE_MAX;
-    obey(settings, "batch.size", 1, &producer->batch_bytes);
-    obey(settings, "message.max.bytes", 1, &producer->batch_bytes);
-    obey(settings, "queue.buffering.max.kbytes", KIB, &producer->batch_bytes);
-    obey(settings, "batch.num.messages", 1, &producer->batch_count);
-    obey(settings, "queue.buffering.max.messages", 1, &producer->batch_count);
+    client_obey(settings, "batch.size", 1, &producer->batch_bytes);
+    client_obey(settings, "message.max.bytes", 1, &producer->batch_bytes);
+    client_obey(settings, "queue.buffering.max.kbytes", KIB, &producer->batch_bytes);
+    client_obey(settings, "batch.num.messages", 1, &producer->batch_count);
+    client_obey(settings, "queue.buffering.max.messages", 1, &producer->batch_count);
     return client_start(&producer->client, RD_KAFKA_PRODUCER, settings, problem);
 }
 
@@ -55,7 +40,8 @@ void producer_disconnect(struct producer *producer)
         if (destination->handle != NULL) {
             rd_kafka_topic_destroy(destination->handle);
         }
-        *destination = (struct destination){.entry = *at};
+        *destination =
+            (struct destination){.entry = *at, .refused_until_ms = destination->refused_until_ms};
     }
     if (producer->client.handle != NULL) {
         (void)rd_kafka_purge(producer->client.handle, RD_KAFKA_PURGE_F_QUEUE |
@@ -101,14 +87,27 @@ static bool recover_from_fatal(struct producer *producer, struct problem *proble
     return true;
 }
 
-bool producer_prepare(struct producer *producer, struct destination *destination, int wait_ms,
-                      struct problem *problem)
+bool producer_prepare(struct producer *producer, struct destination *destination,
+                      size_t partition_count, int wait_ms, struct problem *problem)
 {
-    return recover_from_fatal(producer, problem) &&
-           (destination->layout.partition_count > 0 ||
-            (open_destination(producer, destination, problem) &&
-             client_await_topic(&producer->client, destination->entry.topic, wait_ms,
-                                MISSING_TOPIC_PAUSE_MS, &destination->layout, problem)));
+    struct layout *layout = &destination->layout;
+    const struct topic_plan plan = {.config = producer->config,
+                                    .topic = destination->entry.topic,
+                                    .partition_count = partition_count,
+                                    .checks_settings = true};
+    if (!recover_from_fatal(producer, problem)) {
+        return false;
+    }
+    if (layout->partition_count > 0 && layout->partition_count >= partition_count &&
+        clock_monotonic_ms() < destination->layout_due_ms) {
+        return true;
+    }
+    bool is_found = admin_prepare(&producer->client, plan, problem) &&
+                    open_destination(producer, destination, problem) &&
+                    client_await_topic(&producer->client, plan.topic, wait_ms,
+                                       MISSING_TOPIC_PAUSE_MS, layout, problem);
+    destination->layout_due_ms = clock_monotonic_ms() + producer->client.refresh_ms;
+    return is_found;
 }
 
 static rd_kafka_headers_t *make_headers(const struct record *record)

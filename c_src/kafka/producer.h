@@ -9,6 +9,9 @@ struct destination {
     struct roster_entry entry;
     rd_kafka_topic_t *handle; /* or NULL */
     struct layout layout;     /* no partitions while it is to be looked up */
+    int64_t layout_due_ms;
+    /* Set when a rule's topic has stalled, and 0 once it takes records again. */
+    int64_t refused_until_ms;
 };
 
 /* Start with `config` and the client's patience set. */
@@ -18,6 +21,8 @@ struct producer {
     /* The most that the library puts in one batch. */
     size_t batch_bytes;
     size_t batch_count;
+    /* How long a rule's topic may take nothing while the brokers answer. */
+    size_t stall_ms;
     struct roster destinations;
 };
 
@@ -34,9 +39,9 @@ static inline struct destination *producer_find(struct producer *producer, const
 }
 
 /* Connects again if need be, and leaves the destination with partitions or with a fault: a denial,
- * or that it has been missing for `wait_ms`. */
-bool producer_prepare(struct producer *producer, struct destination *destination, int wait_ms,
-                      struct problem *problem);
+ * or that it has been missing for `wait_ms`. `partition_count` is as for writer_prepare. */
+bool producer_prepare(struct producer *producer, struct destination *destination,
+                      size_t partition_count, int wait_ms, struct problem *problem);
 
 /* Unless this fails, a later rd_kafka_flush sets `*outcome`. The payload must last until then. */
 rd_kafka_resp_err_t producer_enqueue(struct producer *producer, const struct destination *to,

@@ -4,6 +4,8 @@
 #include "kafka/kafka.h"
 #include "service/log.h"
 
+#include <stdlib.h>
+
 struct setting {
     const char *key;
     const char *value;
@@ -39,6 +41,31 @@ bool client_set(rd_kafka_conf_t *settings, const char *key, const char *value,
         return false;
     }
     return true;
+}
+
+struct value {
+    char string[32];
+};
+
+/* Empty for a setting that has none. */
+static struct value value_of(const rd_kafka_conf_t *settings, const char *key)
+{
+    struct value value = {""};
+    (void)rd_kafka_conf_get(settings, key, value.string, &(size_t){sizeof value.string});
+    return value;
+}
+
+void client_obey(const rd_kafka_conf_t *settings, const char *key, size_t unit, size_t *limit)
+{
+    long long number = strtoll(value_of(settings, key).string, NULL, 10);
+    if (number > 0 && (size_t)number * unit < *limit) {
+        *limit = (size_t)number * unit;
+    }
+}
+
+static bool has_value(const rd_kafka_conf_t *settings, const char *key, const char *value)
+{
+    return strcmp(value_of(settings, key).string, value) == 0;
 }
 
 static bool set_all(rd_kafka_conf_t *settings, const struct setting *list, struct problem *problem)
@@ -98,6 +125,23 @@ static bool set_properties(rd_kafka_conf_t *settings, const struct config *confi
     return true;
 }
 
+/* Any other source is a callback, for which librdkafka would wait for ever. */
+static bool check_token_source(const rd_kafka_conf_t *settings, const struct config *config,
+                               struct problem *problem)
+{
+    if (text_starts_with(text_of(value_of(settings, "security.protocol").string), "sasl_") &&
+        has_value(settings, "sasl.mechanisms", "OAUTHBEARER") &&
+        !has_value(settings, "sasl.oauthbearer.method", "oidc") &&
+        !has_value(settings, "enable.sasl.oauthbearer.unsecure.jwt", "true")) {
+        problem_set(problem,
+                    "%s: OAUTHBEARER has no source of tokens; set sasl.oauthbearer.method = oidc "
+                    "in [loadnorm.kafka]",
+                    config->file);
+        return false;
+    }
+    return true;
+}
+
 static void log_from_library(const rd_kafka_t *handle, int level, const char *facility,
                              const char *message)
 {
@@ -123,6 +167,7 @@ rd_kafka_conf_t *client_settings(const struct config *config, rd_kafka_type_t ty
     if (!set_all(settings, shared_defaults, problem) ||
         !set_all(settings, produces ? producer_defaults : consumer_defaults, problem) ||
         !set_properties(settings, config, problem) ||
+        !check_token_source(settings, config, problem) ||
         !set_all(settings, produces ? producer_needs : consumer_needs, problem)) {
         rd_kafka_conf_destroy(settings);
         return NULL;
@@ -130,11 +175,37 @@ rd_kafka_conf_t *client_settings(const struct config *config, rd_kafka_type_t ty
     return settings;
 }
 
+static void fetch_no_token(rd_kafka_t *handle, const char *config, void *opaque)
+{
+    (void)handle, (void)config, (void)opaque;
+}
+
+/* Only making a client shows whether properties conflict, or name files that cannot be used. This
+ * one has no broker, token server or Kerberos server to turn to. */
+static bool check_client(const struct config *config, rd_kafka_type_t type, struct problem *problem)
+{
+    static const struct setting offline[] = {
+        {"bootstrap.servers", NULL}, {"sasl.kerberos.min.time.before.relogin", "0"}, {0}};
+    struct client client = {0};
+    rd_kafka_conf_t *settings = client_settings(config, type, problem);
+    if (settings == NULL) {
+        return false;
+    }
+    rd_kafka_conf_set_log_cb(settings, NULL);
+    if (has_value(settings, "sasl.oauthbearer.method", "oidc")) {
+        rd_kafka_conf_set_oauthbearer_token_refresh_cb(settings, fetch_no_token);
+    }
+    if (!set_all(settings, offline, problem)) {
+        rd_kafka_conf_destroy(settings);
+        return false;
+    }
+    bool is_made = client_start(&client, type, settings, problem);
+    client_discard(&client);
+    return is_made;
+}
+
 bool kafka_check(const struct config *config, struct problem *problem)
 {
-    rd_kafka_conf_t *settings = client_settings(config, RD_KAFKA_PRODUCER, problem);
-    if (settings != NULL) {
-        rd_kafka_conf_destroy(settings);
-    }
-    return settings != NULL;
+    return check_client(config, RD_KAFKA_PRODUCER, problem) &&
+           check_client(config, RD_KAFKA_CONSUMER, problem);
 }

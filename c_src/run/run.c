@@ -30,16 +30,42 @@ struct run {
     struct outbox outbox;
     struct dispatcher dispatcher;
     int64_t rules_checked_at;
+    /* How many partitions the input had when the output was last compared with it. */
+    size_t matched_partitions;
     size_t unsent_records;
     size_t unstored_records;
     int64_t checkpoint_due_ms;
     struct ration rejection_logs[ERROR_CODE_COUNT];
 };
 
+/* Time is ordered within each of the input's partitions, and would go back where two merge. */
+static bool match_output(struct run *run, struct problem *problem)
+{
+    const struct pipeline *pipeline = run->order.pipeline;
+    size_t needed = run->reader->partition_count;
+    size_t count = needed;
+    if (needed <= run->matched_partitions) {
+        return true;
+    }
+    if (!writer_prepare(run->writer, pipeline->output, &count, problem)) {
+        return false;
+    }
+    if (count < needed && pipeline->delay_policy != DELAY_PASS) {
+        problem_set(
+            problem,
+            "%s has %zu partitions and %s only %zu, so time would go back where they merge; "
+            "add partitions to %s",
+            pipeline->input, needed, pipeline->output, count, pipeline->output);
+        return false;
+    }
+    run->matched_partitions = needed;
+    return true;
+}
+
 static bool send_batch(struct run *run, struct problem *problem)
 {
     if (outbox_size(&run->outbox) > 0 &&
-        !(journal_announce(&run->journal, problem) &&
+        !(match_output(run, problem) && journal_announce(&run->journal, problem) &&
           outbox_send(&run->outbox, run->writer, &run->step.tally, problem))) {
         return false;
     }
@@ -70,6 +96,7 @@ static bool end_batch(struct run *run, struct problem *problem)
     activity_trim(&run->dispatcher.activity);
     bool is_due = run->unstored_records >= CHECKPOINT_RECORDS ||
                   (clock_monotonic_ms() >= run->checkpoint_due_ms && reader_has_moved(run->reader));
+    reader_renew(run->reader);
     return (is_due ? checkpoint(run, problem) : send_batch(run, problem)) &&
            dispatcher_check(&run->dispatcher, problem);
 }
@@ -235,14 +262,9 @@ static bool open_input(struct run *run, struct problem *problem)
 static bool open_output(struct run *run, struct problem *problem)
 {
     const struct pipeline *pipeline = run->order.pipeline;
-    size_t count = 0;
     run->writer = writer_open(run->order.config, &run->patience, problem);
-    if (run->writer == NULL || !writer_prepare(run->writer, pipeline->output, &count, problem)) {
+    if (run->writer == NULL || !match_output(run, problem)) {
         return false;
-    }
-    if (count < run->reader->partition_count && pipeline->delay_policy != DELAY_PASS) {
-        log_line("%s: %s has fewer partitions than %s, so time can go back where they merge",
-                 pipeline->name, pipeline->output, pipeline->input);
     }
     run->journal =
         (struct journal){.pipeline = pipeline, .reader = run->reader, .writer = run->writer};

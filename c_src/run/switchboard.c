@@ -152,11 +152,11 @@ static bool work(struct answerer *a, struct problem *problem)
 static bool open_topics(struct answerer *a, struct problem *problem)
 {
     const struct config *config = a->reading.config;
-    size_t count = 0;
     a->writer = writer_open(config, &a->board->patience, problem);
     /* On files, a control topic that is missing is one with no rules yet. */
-    return a->writer != NULL && writer_prepare(a->writer, a->events.topic, &count, problem) &&
-           (!config->uses_kafka || writer_prepare(a->writer, a->reading.topic, &count, problem));
+    return a->writer != NULL && writer_prepare(a->writer, a->events.topic, &(size_t){1}, problem) &&
+           (!config->uses_kafka ||
+            writer_prepare(a->writer, a->reading.topic, &(size_t){1}, problem));
 }
 
 bool switchboard_run(struct switchboard *board, struct problem *problem)

@@ -66,6 +66,7 @@ struct reader_methods {
     bool (*store)(struct reader *, struct cursor *, size_t, struct problem *);
     int64_t (*lag)(struct reader *);
     void (*close)(struct reader *);
+    void (*renew)(struct reader *); /* NULL where positions do not expire */
 };
 
 /* Does not wait. The record lasts until the next call, and its cursor is past it already. */
@@ -81,7 +82,7 @@ static inline void reader_wait(struct reader *reader)
     reader->methods->wait(reader);
 }
 
-/* Brings the digests in the cursors up to date. */
+/* Brings the cursors up to date for storing. The last record may not outlast this. */
 static inline void reader_seal(struct reader *reader)
 {
     reader->methods->seal(reader);
@@ -93,6 +94,15 @@ static inline bool reader_store(struct reader *reader, struct cursor *cursors, s
                                 struct problem *problem)
 {
     return reader->methods->store(reader, cursors, count, problem);
+}
+
+/* Keeps the keeper's positions from expiring. Call it often: it acts only when that is due, and
+ * then waits some seconds at most. */
+static inline void reader_renew(struct reader *reader)
+{
+    if (reader->methods->renew != NULL) {
+        reader->methods->renew(reader);
+    }
 }
 
 /* Seals and stores the reader's own cursors. */

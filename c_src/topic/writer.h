@@ -20,7 +20,8 @@ struct writer_methods {
     void (*close)(struct writer *);
 };
 
-/* Fails unless the topic exists or can be created. Sending does not depend on this. */
+/* Fails unless the topic exists or can be created. Sending does not depend on this. Give the
+ * `partition_count` that a new topic should have, or 0 for any. It is set to what the topic has. */
 static inline bool writer_prepare(struct writer *writer, const char *topic, size_t *partition_count,
                                   struct problem *problem)
 {
