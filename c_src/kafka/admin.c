@@ -195,11 +195,10 @@ static bool create_if_missing(struct admin *admin, bool is_control, struct probl
 
 static bool check_settings(struct admin *admin, struct problem *problem)
 {
-    static struct ration ration;
     const char *topic = admin->plan.topic;
     if (!perform(admin, describe)) {
-        log_rationed(&ration, "cannot check that the topic %s has " KEEPING_SETTINGS ": %s", topic,
-                     admin->reason);
+        log_cause("cannot check that the topic %s has " KEEPING_SETTINGS ": %s", topic,
+                  admin->reason);
     } else if (admin->deleting.size > 0) {
         problem_set(problem,
                     "the topic %s has %.*s, so Kafka would delete rules; give it " KEEPING_SETTINGS,

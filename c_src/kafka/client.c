@@ -127,7 +127,6 @@ static bool has_stalled(struct client *client, const char *topic)
 bool client_waits(struct client *client, const struct request *request, const char *reason,
                   struct problem *problem)
 {
-    static struct ration ration;
     struct patience *patience = client->patience;
     patience->is_waiting = true;
     (void)rd_kafka_poll(client->handle, 0);
@@ -143,8 +142,7 @@ bool client_waits(struct client *client, const struct request *request, const ch
                     request->topic, reason);
         return false;
     }
-    log_rationed(&ration, "waiting for Kafka to %s %s: %s", request->action, request->topic,
-                 reason);
+    log_cause("waiting for Kafka to %s %s: %s", request->action, request->topic, reason);
     return true;
 }
 

@@ -92,7 +92,6 @@ static bool read_record(struct consumer *consumer, struct record *record, struct
 /* Whether to read on after an error that came in place of a record. */
 static bool survives(struct consumer *consumer, struct problem *problem)
 {
-    static struct ration ration;
     struct reader *reader = &consumer->base;
     const rd_kafka_message_t *message = consumer->message;
     rd_kafka_resp_err_t error = message->err;
@@ -109,8 +108,7 @@ static bool survives(struct consumer *consumer, struct problem *problem)
                     rd_kafka_message_errstr(message));
         return false;
     }
-    log_rationed(&ration, "trouble reading %s: %s", reader->reading.topic,
-                 rd_kafka_message_errstr(message));
+    log_cause("trouble reading %s: %s", reader->reading.topic, rd_kafka_message_errstr(message));
     consumer->client.is_cut_off = true;
     return true;
 }

@@ -313,7 +313,6 @@ static bool commit_patiently(struct client *client, const struct reading *readin
                              rd_kafka_topic_partition_list_t *list, bool *is_stored,
                              struct problem *problem)
 {
-    static struct ration ration;
     struct request request = {.action = "store the position in", .topic = reading->topic};
     rd_kafka_resp_err_t outcome = RD_KAFKA_RESP_ERR_NO_ERROR;
     pthread_rwlock_t *lock = commit_lock(&reading->keeper);
@@ -326,8 +325,8 @@ static bool commit_patiently(struct client *client, const struct reading *readin
             return false;
         }
         if (is_rebalance(outcome)) {
-            log_rationed(&ration, "%s: the position was not stored, so records may repeat: %s",
-                         reading->keeper.pipeline, rd_kafka_err2str(outcome));
+            log_cause("%s: the position was not stored, so records may repeat: %s",
+                      reading->keeper.pipeline, rd_kafka_err2str(outcome));
             return true;
         }
     } while (client_retries(client, &request, outcome, problem));

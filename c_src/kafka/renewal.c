@@ -10,12 +10,11 @@ enum {
 
 static void renew_own(struct consumer *consumer)
 {
-    static struct ration ration;
     rd_kafka_resp_err_t outcome =
         offsets_renew(&consumer->client, &consumer->base, consumer->gap_starts);
     if (outcome != RD_KAFKA_RESP_ERR_NO_ERROR) {
-        log_rationed(&ration, "cannot renew the position of the consumer group %s: %s",
-                     group_id_of(&consumer->base.reading.keeper).string, rd_kafka_err2str(outcome));
+        log_cause("cannot renew the position of the consumer group %s: %s",
+                  group_id_of(&consumer->base.reading.keeper).string, rd_kafka_err2str(outcome));
     }
 }
 
