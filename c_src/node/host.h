@@ -7,6 +7,7 @@
 enum task_kind {
     TASK_SUBSCRIPTION,
     TASK_DESK,
+    TASK_NOTIFIER, /* at most one for each connection */
     TASK_KIND_COUNT
 };
 

@@ -89,6 +89,7 @@ static bool set_task_limits(struct host *host, struct problem *problem)
     size_t wanted_desks = 2 * subscriptions + topic_count;
     host->task_limits[TASK_SUBSCRIPTION] = subscriptions;
     host->task_limits[TASK_DESK] = desks < wanted_desks ? desks : wanted_desks;
+    host->task_limits[TASK_NOTIFIER] = SIZE_MAX;
     if (subscriptions < MAX_SUBSCRIPTIONS && topic_count > 0) {
         log_line("the limit on open files allows %zu subscriptions", subscriptions);
     }
