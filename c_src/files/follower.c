@@ -3,6 +3,7 @@
 #include "base/bounds.h"
 #include "base/clock.h"
 #include "files/append.h"
+#include "input/gap.h"
 #include "service/log.h"
 
 #include <inttypes.h>
@@ -195,7 +196,7 @@ static bool load_past_zeros(struct follower *follower, struct problem *problem)
         if (!append_admit(file, problem) || !is_loaded) {
             return false;
         }
-        size_t zeros = follower->unread.size - without_leading_zeros(follower->unread).size;
+        size_t zeros = hole_size(follower->unread);
         if (zeros == 0) {
             return true;
         }
@@ -260,8 +261,10 @@ static enum read_result fill_patiently(struct follower *follower, struct record 
 /* False for a blank line. */
 static bool take_line(struct follower *follower, struct record *record)
 {
-    struct text line = without_leading_zeros(follower->unread);
-    advance(follower, follower->unread.size - line.size);
+    if (follower->unread.data[0] == '\0') {
+        advance(follower, hole_size(follower->unread));
+    }
+    struct text line = follower->unread;
     const char *newline = memchr(line.data, '\n', line.size);
     line.size = newline != NULL ? (size_t)(newline - line.data) : line.size;
     start_record(follower, record);

@@ -3,6 +3,7 @@
 #include "base/bounds.h"
 #include "base/file.h"
 #include "input/extent.h"
+#include "input/gap.h"
 #include "pipeline/envelope.h"
 
 #include <errno.h>
@@ -170,20 +171,12 @@ struct text whole_lines(struct text bytes)
     return text_between(bytes.data, newline != NULL ? newline + 1 : bytes.data);
 }
 
-struct text without_leading_zeros(struct text line)
-{
-    while (line.size > 0 && line.data[0] == '\0') {
-        line = text_after(line, 1);
-    }
-    return line;
-}
-
 bool starts_with_whole_line(struct text bytes)
 {
     struct extent extent = {0};
     const char *end = memchr(bytes.data, '\n', bytes.size);
     struct text line = text_between(bytes.data, end != NULL ? end : bytes.data + bytes.size);
-    line = text_trim(text_without_bom(without_leading_zeros(line)));
+    line = text_trim(text_without_bom(text_after(line, hole_size(line))));
     struct text rest = text_between(line.data, bytes.data + bytes.size);
     return extent_measure(&extent, rest) == line.size && extent.complete;
 }

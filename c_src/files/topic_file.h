@@ -67,9 +67,6 @@ bool topic_file_last_line(struct topic_file *file, int64_t size, int64_t *start,
 /* As far as the last newline. */
 struct text whole_lines(struct text bytes);
 
-/* Without the zero bytes before it, which a producer leaves when its file was emptied under it. */
-struct text without_leading_zeros(struct text line);
-
 /* Whether the first line is one JSON value that has all its brackets, so that no more of it is to
  * come. `bytes` reach to the end of what topic_file_read gave. */
 bool starts_with_whole_line(struct text bytes);

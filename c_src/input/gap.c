@@ -2,21 +2,29 @@
 
 #include "schema/wrapping.h"
 
-/* A schema registry's header starts with zeros too, and stays so that the error can name it. */
-static bool is_at_hole(struct window *window)
+size_t hole_size(struct text text)
 {
     size_t zeros = 0;
-    while (zeros < REGISTRY_HEADER_SIZE && peek(window, zeros) == '\0') {
+    while (zeros < text.size && text.data[zeros] == '\0') {
         zeros++;
     }
-    if (zeros == 0 || zeros == REGISTRY_HEADER_SIZE) {
-        return zeros > 0;
+    if (zeros == 0 || zeros >= REGISTRY_HEADER_SIZE || zeros == text.size) {
+        return zeros;
     }
-    int next = peek(window, zeros);
-    bool may_start_line =
-        next == '{' || next == '[' || next == END_OF_STREAM || is_space((char)next);
-    bool may_end_id = zeros + 1 == REGISTRY_HEADER_SIZE && next != '\n';
-    return may_start_line && !(may_end_id && peek(window, REGISTRY_HEADER_SIZE) == '{');
+    char next = text.data[zeros];
+    bool may_start_line = next == '{' || next == '[' || is_space(next);
+    bool may_end_id = zeros + 1 == REGISTRY_HEADER_SIZE && next != '\n' &&
+                      text_starts_with(text_after(text, REGISTRY_HEADER_SIZE), "{");
+    return may_start_line && !may_end_id ? zeros : 0;
+}
+
+static bool is_at_hole(struct window *window)
+{
+    if (peek(window, 0) != '\0') {
+        return false;
+    }
+    (void)window_holds(window, REGISTRY_HEADER_SIZE + 1); /* or all that there will be */
+    return hole_size(window_text(window)) > 0;
 }
 
 bool skip_filler(struct window *window)

@@ -19,6 +19,10 @@ static inline bool is_indent(int c)
     return c == ' ' || c == '\t' || c == '\r';
 }
 
+/* How many zeros the text starts with, unless they are the start of a schema registry's header,
+ * which stays so that the error can name it. */
+size_t hole_size(struct text text);
+
 /* Files that were joined have byte order marks between their messages, and one that was truncated
  * under its writer has a hole of zeros. Returns whether it skipped either. */
 bool skip_filler(struct window *window);
