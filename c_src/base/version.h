@@ -1,4 +1,4 @@
 #pragma once
 
 /* mix.exs reads the version from this line. */
-#define LOADNORM_VERSION "0.2.0"
+#define LOADNORM_VERSION "0.3.0"
