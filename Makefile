@@ -46,14 +46,19 @@ flag = $(if $(filter yes,$(1)),1,0)
 left_out = echo "Left out $(1): $(if $($(2)),$(2) is $($(2)),it needs $(3); make setup all installs $(4))"
 
 sources = $(wildcard $(1:%=c_src/%/*.c))
-CORE := $(call sources,base json schema config input pipeline term describe route) $(BUILD)/builtin_schemas.c
-# An optional part is its folder, or the stand-in there that says what is missing.
-optional = $(if $(filter yes,$(2)),$(filter-out %/absent.c,$(call sources,$(1))),c_src/$(1)/absent.c)
-PROGRAM := $(CORE) $(call sources,service topic files run feed serve port node cli) \
-	$(call optional,kafka,$(KAFKA)) $(call optional,http,$(METRICS))
-NIF := $(filter-out c_src/describe/% c_src/input/% c_src/route/%,$(CORE)) $(call sources,nif)
+CORE := $(call sources,base json schema config term) $(BUILD)/builtin_schemas.c
+# An optional part is its sources, or the stand-in among them that says what is missing.
+optional = $(if $(filter yes,$(2)),$(filter-out %/absent.c,$(1)),$(filter %/absent.c,$(1)))
+HTTP := c_src/metrics/http.c c_src/metrics/absent.c
+PROGRAM := $(CORE) $(filter-out $(HTTP),$(call sources,match os metrics topic topic/file \
+		topic/stream engine router pipeline beam beam/node cli)) \
+	$(call optional,$(call sources,topic/kafka),$(KAFKA)) $(call optional,$(HTTP),$(METRICS))
+NIF := $(filter-out $(addprefix c_src/schema/,export.c show.c printer.c),$(CORE)) \
+	$(call sources,beam/nif)
+# What the C tests and the fuzzers link.
+LIBRARY := $(filter-out %/main.c,$(PROGRAM))
 C_TESTS := $(wildcard test/c/*.c)
-C_FILES := $(wildcard c_src/*/*.[ch] test/*/*.[ch])
+C_FILES := $(wildcard c_src/*/*.[ch] c_src/*/*/*.[ch] test/*/*.[ch])
 
 LANGUAGE := -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -Ic_src -isystem '$(ERL_ROOT)/usr/include' \
 	-DHAS_KAFKA=$(call flag,$(KAFKA)) -DHAS_METRICS=$(call flag,$(METRICS))
@@ -79,8 +84,8 @@ define flavour
 $(BUILD)/$(1)/%.o: %.c $(BUILD)/settings
 	@mkdir -p $$(@D)
 	@$(2) -MMD -MP -c $$< -o $$@
-$(BUILD)/$(1)/unit_tests: $(call objects,$(1),$(CORE) c_src/kafka/classify.c $(C_TESTS)) | needs-test
-	@$(2) $$^ $$(LDFLAGS) $$(LIBS) -lz -lcmocka -ljansson -o $$@
+$(BUILD)/$(1)/unit_tests: $(call objects,$(1),$(LIBRARY) $(C_TESTS)) | needs-test
+	@$(2) $$^ $$(LDFLAGS) $$(EI) $$(LIBS) $$(PROGRAM_LIBS) -lcmocka -ljansson -o $$@
 $(BUILD)/$(1)/loadnorm: $(call objects,$(1),$(PROGRAM))
 	@$(2) $$^ $$(LDFLAGS) $$(EI) $$(LIBS) $$(PROGRAM_LIBS) -o $$@
 $(call objects,$(1),$(C_TESTS)): | needs-test
@@ -152,7 +157,7 @@ race: $(BUILD)/race/loadnorm all needs-test
 		$(filter-out test/kafka%,$(wildcard test/*_test.exs))
 
 FUZZERS := $(notdir $(wildcard test/fuzz/seeds/*))
-FUZZED := $(call objects,fuzz,$(filter-out %/main.c,$(PROGRAM)) test/fuzz/support.c)
+FUZZED := $(call objects,fuzz,$(LIBRARY) test/fuzz/support.c)
 $(FUZZED): | needs-fuzz
 $(FUZZERS:%=$(BUILD)/fuzz/%): $(BUILD)/fuzz/%: $(BUILD)/fuzz/test/fuzz/%.o $(FUZZED)
 	@$(FUZZ_COMPILE) -fsanitize=fuzzer $^ $(LDFLAGS) $(EI) $(LIBS) $(PROGRAM_LIBS) -o $@
@@ -226,6 +231,6 @@ format: needs-lint
 clean:
 	rm -rf $(BUILD) _build priv/loadnorm priv/loadnorm_nif.so
 
--include $(wildcard $(BUILD)/*/*/*.d $(BUILD)/*/*/*/*.d)
+-include $(wildcard $(BUILD)/*/*/*.d $(BUILD)/*/*/*/*.d $(BUILD)/*/*/*/*/*.d)
 
 endif

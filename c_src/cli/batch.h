@@ -1,9 +1,9 @@
 /* The work of `normalize`: files in, results and dead letters out. */
 #pragma once
 
-#include "cli/crew.h"
+#include "cli/output_file.h"
 #include "cli/report.h"
-#include "cli/sink.h"
+#include "os/worker_pool.h"
 
 #include <stdatomic.h>
 

@@ -1,6 +1,6 @@
 /* `loadnorm check`: loads a config and shows how it was understood. */
 #include "cli/command.h"
-#include "run/topics.h"
+#include "topic/backend.h"
 
 #include <inttypes.h>
 

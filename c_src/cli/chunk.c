@@ -1,10 +1,10 @@
 #include "cli/chunk.h"
 
 #include "base/bounds.h"
-#include "pipeline/lines.h"
 #include "schema/wrapping.h"
 #include "term/result.h"
 #include "term/write.h"
+#include "topic/lines.h"
 
 static void note_dropped(struct chunk *chunk, const struct tape *tape,
                          const struct message *message)

@@ -2,9 +2,9 @@
  * nothing else, so any thread may. */
 #pragma once
 
-#include "input/split.h"
-#include "pipeline/examine.h"
-#include "pipeline/tally.h"
+#include "engine/decoder.h"
+#include "metrics/counters.h"
+#include "topic/stream/splitter.h"
 
 enum format {
     FORMAT_JSON,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "config/config.h"
-#include "http/http.h"
+#include "metrics/http.h"
 
 #include <stdio.h>
 

@@ -2,10 +2,10 @@
 #include "base/bounds.h"
 #include "base/clock.h"
 #include "cli/command.h"
-#include "files/state.h"
-#include "run/journal.h"
-#include "run/topics.h"
-#include "service/log.h"
+#include "os/log.h"
+#include "topic/backend.h"
+#include "topic/file/journal.h"
+#include "topic/file/state.h"
 
 #include <inttypes.h>
 

@@ -1,11 +1,11 @@
 /* `loadnorm replay`: its arguments and its summary. */
-#include "run/replay.h"
+#include "pipeline/replay.h"
 
 #include "base/bounds.h"
 #include "base/clock.h"
 #include "cli/command.h"
-#include "service/log.h"
-#include "service/stop.h"
+#include "os/log.h"
+#include "os/signals.h"
 
 #include <inttypes.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/problem.h"
-#include "pipeline/tally.h"
+#include "metrics/counters.h"
 
 struct report {
     struct tally tally;

@@ -3,7 +3,7 @@
 
 #include "base/bounds.h"
 #include "base/clock.h"
-#include "run/topics.h"
+#include "topic/backend.h"
 
 #include <stdlib.h>
 

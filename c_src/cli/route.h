@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "run/rulebook.h"
+#include "router/rule_store.h"
 
 struct route_call {
     const struct config *config;

@@ -3,8 +3,8 @@
 #include "base/bounds.h"
 #include "base/clock.h"
 #include "cli/route.h"
-#include "input/file.h"
-#include "run/topics.h"
+#include "topic/backend.h"
+#include "topic/stream/stream.h"
 #include "json/write.h"
 
 enum {

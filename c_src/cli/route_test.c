@@ -1,8 +1,8 @@
 /* `loadnorm route test`: what the rules would make of the messages in a file. */
 #include "cli/route.h"
-#include "input/file.h"
-#include "pipeline/examine.h"
-#include "route/match.h"
+#include "engine/decoder.h"
+#include "router/matcher.h"
+#include "topic/stream/stream.h"
 
 #include <inttypes.h>
 

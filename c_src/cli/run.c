@@ -1,8 +1,8 @@
 /* `loadnorm run`: chooses the pipelines, and turns their outcome into an exit status. */
 #include "cli/command.h"
-#include "run/team.h"
-#include "run/topics.h"
-#include "service/stop.h"
+#include "os/signals.h"
+#include "pipeline/supervisor.h"
+#include "topic/backend.h"
 
 static bool choose_all(struct team *team, struct problem *problem)
 {

@@ -1,6 +1,6 @@
 /* `loadnorm schema`: lists, shows and exports schemas. */
 #include "cli/command.h"
-#include "describe/describe.h"
+#include "schema/describe.h"
 
 static void list(const struct config *config)
 {

@@ -1,7 +1,7 @@
 /* The commands that answer calls from the BEAM. */
+#include "beam/node/node.h"
+#include "beam/port.h"
 #include "cli/command.h"
-#include "node/node.h"
-#include "port/port.h"
 
 #include <unistd.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buf.h"
-#include "pipeline/record.h"
+#include "base/record.h"
 #include "schema/normalize.h"
 
 /* The finished struct. `from` and `origin` may be NULL. */

@@ -1,7 +1,7 @@
 /* Where a reader is in a topic, and for whom that is stored. */
 #pragma once
 
-#include "pipeline/timeline.h"
+#include "engine/time_policy.h"
 
 /* A place in a partition. In a file, `digest` covers the bytes before it, which tells when the file
  * is no longer the one that was read. */

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "config/config.h"
-#include "service/patience.h"
-#include "topic/parcels.h"
+#include "os/cancellation.h"
+#include "topic/record_buffer.h"
 
 /* The start of each back end's own struct. */
 struct writer {

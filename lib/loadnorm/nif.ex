@@ -1,6 +1,6 @@
 defmodule Loadnorm.Nif do
   @moduledoc false
-  # The functions of c_src/nif/nif.c.
+  # The functions of c_src/beam/nif/nif.c.
 
   alias Loadnorm.{Error, Options}
 

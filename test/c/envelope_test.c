@@ -1,8 +1,8 @@
 #include "support.h"
 
 #include "base/bounds.h"
-#include "pipeline/envelope.h"
-#include "pipeline/lines.h"
+#include "topic/envelope.h"
+#include "topic/lines.h"
 
 static struct envelope_reader reader;
 

@@ -1,7 +1,7 @@
 #include "support.h"
 
 #include "base/bounds.h"
-#include "kafka/classify.h"
+#include "topic/kafka/classify.h"
 
 static void only_a_refusal_ends_the_wait_for_a_login(void **state)
 {

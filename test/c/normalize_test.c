@@ -3,7 +3,7 @@
 #include "base/bounds.h"
 #include "base/file.h"
 #include "config/config.h"
-#include "pipeline/lines.h"
+#include "topic/lines.h"
 
 #include <fcntl.h>
 #include <glob.h>

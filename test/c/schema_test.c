@@ -1,8 +1,8 @@
 #include "support.h"
 
 #include "base/bounds.h"
-#include "pipeline/lines.h"
 #include "schema/cron.h"
+#include "topic/lines.h"
 
 #define HEADER "type_field: kind\ntime_field: at\nmessages:\n"
 #define FIFTY_LISTS "[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[["

@@ -1,8 +1,8 @@
 #include "support.h"
 
 #include "base/bounds.h"
-#include "input/extent.h"
-#include "input/split.h"
+#include "topic/stream/splitter.h"
+#include "json/extent.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 #include "support.h"
 
 #include "base/bounds.h"
-#include "pipeline/timeline.h"
+#include "engine/time_policy.h"
 
 #define NONE INT64_C(-7)
 #define NOW INT64_C(100000)

@@ -1,9 +1,9 @@
 /* Lines, each of which is taken as a control record, as an event, and as a message to route. */
 #include "support.h"
 
-#include "route/activity.h"
-#include "route/match.h"
-#include "route/precedents.h"
+#include "router/activity.h"
+#include "router/decisions.h"
+#include "router/matcher.h"
 #include "json/scan.h"
 
 static void obey(struct rules *rules, struct control *control, const struct record *record)

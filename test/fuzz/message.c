@@ -1,7 +1,7 @@
 /* The scanner, the checker and the emitters, with each built-in schema, and the envelope reader. */
 #include "support.h"
 
-#include "pipeline/envelope.h"
+#include "topic/envelope.h"
 
 static void exercise_payload(const struct normalizer *normalizer, struct text payload)
 {

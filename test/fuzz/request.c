@@ -1,10 +1,10 @@
 /* The bytes as a port's frame, as a frame of Erlang distribution, and as the terms of a feed. */
 #include "support.h"
 
-#include "feed/options.h"
-#include "feed/receipt.h"
-#include "node/signals.h"
-#include "serve/request.h"
+#include "beam/node/distribution.h"
+#include "beam/node/options.h"
+#include "beam/node/receipt.h"
+#include "beam/request.h"
 #include "term/read.h"
 
 static void answer(struct text frame)

@@ -2,7 +2,7 @@
 #include "support.h"
 
 #include "base/bounds.h"
-#include "describe/describe.h"
+#include "schema/describe.h"
 
 static void describe(const struct schema *schema)
 {

@@ -1,7 +1,7 @@
 /* Splitting a file, which must come out the same however its bytes arrive. */
 #include "support.h"
 
-#include "input/split.h"
+#include "topic/stream/splitter.h"
 
 #include <inttypes.h>
 

@@ -1,10 +1,10 @@
 #include "support.h"
 
 #include "base/file.h"
-#include "pipeline/envelope.h"
-#include "pipeline/lines.h"
 #include "term/read.h"
 #include "term/result.h"
+#include "topic/envelope.h"
+#include "topic/lines.h"
 #include "json/scan.h"
 
 #include <stdio.h>

@@ -1,0 +1,28 @@
+/* What all the connections of a node share. */
+#pragma once
+
+#include "beam/node/identity.h"
+#include "metrics/registry.h"
+
+enum task_kind {
+    TASK_SUBSCRIPTION,
+    TASK_DESK,
+    TASK_NOTIFIER, /* at most one for each connection */
+    TASK_KIND_COUNT
+};
+
+enum {
+    MAX_SUBSCRIPTIONS = 512
+};
+
+struct host {
+    const struct config *config;
+    const struct identity *identity;
+    const struct meters *meters;
+    int stop_fd;
+    /* Each kind has a limit of its own, so that subscriptions cannot crowd out their acks. */
+    size_t task_limits[TASK_KIND_COUNT];
+    atomic_size_t task_counts[TASK_KIND_COUNT];
+    atomic_uint last_pid;
+    atomic_size_t queued_bytes;
+};

@@ -1,0 +1,141 @@
+#include "beam/node/node.h"
+
+#include "beam/node/epmd.h"
+#include "beam/node/peers.h"
+#include "os/listen.h"
+#include "os/log.h"
+#include "os/resources.h"
+#include "os/signals.h"
+#include "topic/backend.h"
+
+#include <ei.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum {
+    CHORE_INTERVAL_MS = 250,
+    ACCEPT_PAUSE_MS = 50
+};
+
+struct node {
+    struct identity identity;
+    struct registration registration;
+    struct host host;
+    struct peers peers;
+    struct listener listener;
+    int parent_fd; /* or -1 */
+};
+
+static void accept_peer(struct node *node)
+{
+    int fd = accept(node->listener.fd, NULL, NULL);
+    if (fd < 0) {
+        /* Out of descriptors, the listener stays readable, and trying at once would spin. */
+        (void)poll(NULL, 0, errno == EMFILE || errno == ENFILE ? ACCEPT_PAUSE_MS : 0);
+    } else if (fcntl(fd, F_SETFL, 0) == 0) { /* some systems pass on the listener's O_NONBLOCK */
+        peers_add(&node->peers, fd);
+    } else {
+        (void)close(fd);
+    }
+}
+
+static bool run_until_stop(struct node *node, struct problem *problem)
+{
+    enum {
+        STOP,
+        PARENT,
+        EPMD,
+        LISTENER,
+        WATCHED_COUNT
+    };
+    for (;;) {
+        struct pollfd watched[WATCHED_COUNT] = {
+            [STOP] = {.fd = node->host.stop_fd, .events = POLLIN},
+            [PARENT] = {.fd = node->parent_fd, .events = POLLIN},
+            [EPMD] = {.fd = node->registration.fd, .events = POLLIN},
+            [LISTENER] = {.fd = node->listener.fd, .events = POLLIN},
+        };
+        if (poll(watched, WATCHED_COUNT, CHORE_INTERVAL_MS) < 0 && errno != EINTR) {
+            problem_from_errno(problem, "wait for", "connections");
+            return false;
+        }
+        if (watched[STOP].revents != 0 || watched[PARENT].revents != 0) {
+            return true;
+        }
+        if (watched[EPMD].revents != 0) {
+            epmd_notice(&node->registration);
+        }
+        epmd_maintain(&node->registration);
+        peers_tidy(&node->peers);
+        if (watched[LISTENER].revents != 0) {
+            accept_peer(node);
+        }
+    }
+}
+
+/* A subscription has a reader, and room for two desks: see may_stay_idle. An eighth of the
+ * descriptors is left for connections. */
+static bool set_task_limits(struct host *host, struct problem *problem)
+{
+    const struct config *config = host->config;
+    size_t client = topics_descriptors(config);
+    size_t topic_count = config->pipeline_count + config->router_count;
+    size_t clients = resources_descriptors() / 8 * 7 / client;
+    size_t subscriptions = clients / 3 < MAX_SUBSCRIPTIONS ? clients / 3 : MAX_SUBSCRIPTIONS;
+    size_t desks = clients - subscriptions;
+    size_t wanted_desks = 2 * subscriptions + topic_count;
+    host->task_limits[TASK_SUBSCRIPTION] = subscriptions;
+    host->task_limits[TASK_DESK] = desks < wanted_desks ? desks : wanted_desks;
+    host->task_limits[TASK_NOTIFIER] = SIZE_MAX;
+    if (subscriptions < MAX_SUBSCRIPTIONS && topic_count > 0) {
+        log_line("the limit on open files allows %zu subscriptions", subscriptions);
+    }
+    return resources_check_descriptors(4 * client, "a node and its first subscription", problem);
+}
+
+static bool start(struct node *node, const char *name, struct problem *problem)
+{
+    const struct node_settings *settings = &node->host.config->node;
+    if (!resources_prepare(problem) || !set_task_limits(&node->host, problem)) {
+        return false;
+    }
+    errno = ei_init();
+    if (errno != 0) {
+        problem_from_errno(problem, "start", "erl_interface");
+        return false;
+    }
+    node->host.stop_fd = stop_install(problem);
+    if (node->host.stop_fd < 0 || !identity_resolve(&node->identity, name, settings, problem) ||
+        !listener_open(&node->listener, node->identity.address, settings->port, problem)) {
+        return false;
+    }
+    node->registration.port = node->listener.port;
+    return epmd_register(&node->registration, problem);
+}
+
+bool node_serve(const struct meters *meters, struct node_options options, struct problem *problem)
+{
+    struct node node = {
+        .registration = {.identity = &node.identity, .fd = -1},
+        .host = {.config = meters->config, .identity = &node.identity, .meters = meters},
+        .peers = {.host = &node.host},
+        .listener = {.fd = -1},
+        .parent_fd = options.supervised ? STDIN_FILENO : -1,
+    };
+    bool served = start(&node, options.name, problem);
+    if (served) {
+        /* Loadnorm.Node and users' scripts wait for this line. */
+        log_line("node %s is ready on %s", node.identity.name, node.listener.address);
+        served = run_until_stop(&node, problem);
+        stop_request();
+    }
+    epmd_unregister(&node.registration);
+    if (node.listener.fd >= 0) {
+        (void)close(node.listener.fd);
+    }
+    peers_close(&node.peers);
+    return served;
+}

@@ -1,0 +1,14 @@
+/* `loadnorm node`: a hidden Erlang node that answers calls to the name `loadnorm`. */
+#pragma once
+
+#include "metrics/registry.h"
+
+struct node_options {
+    const char *name;
+    /* Also stop when standard input closes or has data, so as never to outlive a parent VM. */
+    bool supervised;
+};
+
+/* Serves the config that the meters are for, until it is told to stop, then finishes the calls in
+ * hand. */
+bool node_serve(const struct meters *meters, struct node_options options, struct problem *problem);

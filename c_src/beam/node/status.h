@@ -1,0 +1,6 @@
+#pragma once
+
+#include "metrics/registry.h"
+
+/* Appends the answer to `:status`. */
+void status_write(struct buf *out, const struct meters *meters);

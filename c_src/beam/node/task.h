@@ -1,0 +1,51 @@
+/* Work that would hold up a connection gets a thread of its own: each subscription, and each desk.
+ * The connection's thread starts, finds and ends them. */
+#pragma once
+
+#include "beam/channel.h"
+#include "beam/node/distribution.h"
+#include "beam/node/host.h"
+
+struct tasks {
+    struct host *host;
+    struct channel *channel;
+    struct task *newest;
+};
+
+/* The start of a struct from malloc, which is freed when its thread has ended. */
+struct task {
+    struct task *older;
+    struct tasks *tasks;
+    enum task_kind kind;
+    void (*work)(struct task *task);
+    pthread_t thread;
+    /* For what the connection's thread hands over. */
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    atomic_bool stop;
+    atomic_bool is_done;
+};
+
+/* On failure the task is still the caller's. */
+bool task_start(struct tasks *tasks, struct task *task, enum task_kind kind,
+                void (*work)(struct task *), struct error *error);
+
+/* With the lock held: waits for a change, a stop or the timeout. */
+void task_wait(struct task *task, int timeout_ms);
+
+/* With the lock held. */
+void task_notify(struct task *task);
+
+void task_stop(struct task *task);
+
+/* Writes whole frames to the peer, and empties `frames`. A failure ends the connection. */
+void task_send(struct task *task, struct buf *frames);
+
+/* Copies the caller's terms into `storage`, which has room for both. Returns what is left of it. */
+char *caller_copy(struct caller *copy, struct caller caller, char *storage);
+
+/* Frees the tasks that have ended. */
+void tasks_tidy(struct tasks *tasks);
+
+/* Stops them all, and waits for them. */
+void tasks_close(struct tasks *tasks);

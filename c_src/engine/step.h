@@ -1,0 +1,40 @@
+/* What a pipeline makes of one record of its input. `run` and subscriptions both go through here.
+ */
+#pragma once
+
+#include "engine/decoder.h"
+#include "engine/time_policy.h"
+#include "metrics/counters.h"
+
+/* It belongs to one thread. */
+struct step {
+    const struct pipeline *pipeline;
+    struct examiner examiner;
+    struct tally tally;
+};
+
+/* It lasts until the next record is read. */
+struct verdict {
+    struct record record;
+    enum finding finding;
+    struct message message; /* with the timestamp to pass on */
+    struct jitter jitter;
+    struct error error;
+};
+
+struct step step_make(const struct config *config, const struct pipeline *pipeline);
+
+/* Fills in the verdict for its `record`, and advances the timeline. `was_adjusted` holds an earlier
+ * run to what it has said in the jitter topic. False when memory runs out. */
+bool step_judge(struct step *step, struct timeline *timeline, bool was_adjusted,
+                struct verdict *verdict, struct problem *problem);
+
+/* Adds the verdict to the step's tally. */
+void step_count(struct step *step, const struct verdict *verdict);
+
+static inline bool verdict_passes(const struct verdict *verdict)
+{
+    return verdict->finding == FOUND_MESSAGE && verdict->jitter.action != DELAY_DISCARD;
+}
+
+void step_free(struct step *step);

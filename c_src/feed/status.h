@@ -1,6 +1,0 @@
-#pragma once
-
-#include "service/meter.h"
-
-/* Appends the answer to `:status`. */
-void status_write(struct buf *out, const struct meters *meters);

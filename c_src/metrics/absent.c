@@ -1,0 +1,23 @@
+/* Stands in for http.c in a build without libmicrohttpd. */
+#include "metrics/http.h"
+
+bool http_check(const char *address, struct problem *problem)
+{
+    problem_set(problem,
+                "cannot serve metrics on %s: this loadnorm was built without libmicrohttpd; "
+                "install 0.9.75 or later (Debian package libmicrohttpd-dev) and build again",
+                address);
+    return false;
+}
+
+struct MHD_Daemon *http_start(const char *address, struct meters *meters, struct problem *problem)
+{
+    (void)meters;
+    (void)http_check(address, problem);
+    return NULL;
+}
+
+void http_stop(struct MHD_Daemon *server)
+{
+    (void)server;
+}

@@ -1,0 +1,102 @@
+#include "metrics/http.h"
+
+#include "metrics/prometheus.h"
+#include "os/listen.h"
+#include "os/log.h"
+
+#include <microhttpd.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    MAX_CONNECTIONS = 64,
+    IDLE_TIMEOUT_S = 10
+};
+
+static unsigned write_page(struct buf *page, const struct meters *meters, const char *method,
+                           const char *path)
+{
+    bool is_metrics = strcmp(path, "/metrics") == 0;
+    if ((strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0) ||
+        !(is_metrics || strcmp(path, "/health") == 0)) {
+        buf_append_string(page, "There are GET /metrics and GET /health.\n");
+        return MHD_HTTP_NOT_FOUND;
+    }
+    struct snapshots all = meters_read(meters);
+    page->failed = all.items == NULL;
+    if (!page->failed) {
+        (is_metrics ? write_metrics_page : write_health_page)(page, &all);
+    }
+    free(all.items);
+    return is_metrics || all.is_healthy ? MHD_HTTP_OK : MHD_HTTP_SERVICE_UNAVAILABLE;
+}
+
+static enum MHD_Result answer(void *meters, struct MHD_Connection *connection, const char *path,
+                              const char *method, const char *version, const char *body,
+                              size_t *body_size, /* NOLINT(readability-non-const-parameter) */
+                              void **request_state)
+{
+    (void)version, (void)body, (void)body_size, (void)request_state;
+    struct buf page = {0};
+    unsigned status = write_page(&page, meters, method, path);
+    struct MHD_Response *response =
+        page.failed ? NULL
+                    : MHD_create_response_from_buffer(page.size, page.data, MHD_RESPMEM_MUST_COPY);
+    buf_free(&page);
+    if (response == NULL) {
+        return MHD_NO;
+    }
+    bool queued = MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE,
+                                          "text/plain; version=0.0.4; charset=utf-8") &&
+                  MHD_queue_response(connection, status, response);
+    MHD_destroy_response(response);
+    return queued ? MHD_YES : MHD_NO;
+}
+
+static bool listen_at(const char *address, struct listener *listener, struct problem *problem)
+{
+    const char *colon = strchr(address, ':');
+    char *host = strndup(address, (size_t)(colon - address));
+    struct in_addr host_address;
+    bool listens =
+        allocated(host, problem) && host_resolve(host, &host_address, problem) &&
+        listener_open(listener, host_address, (uint16_t)strtoul(colon + 1, NULL, 10), problem);
+    free(host);
+    return listens;
+}
+
+bool http_check(const char *address, struct problem *problem)
+{
+    (void)address, (void)problem;
+    return true;
+}
+
+struct MHD_Daemon *http_start(const char *address, struct meters *meters, struct problem *problem)
+{
+    struct listener listener;
+    struct problem cause;
+    if (!listen_at(address, &listener, &cause)) {
+        problem_set(problem, "%s; give this process another address for its metrics with --metrics",
+                    cause.message);
+        return NULL;
+    }
+    struct MHD_Daemon *server =
+        MHD_start_daemon(MHD_USE_AUTO_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, answer, meters,
+                         MHD_OPTION_LISTEN_SOCKET, listener.fd, MHD_OPTION_CONNECTION_LIMIT,
+                         (unsigned)MAX_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT,
+                         (unsigned)IDLE_TIMEOUT_S, MHD_OPTION_END);
+    if (server == NULL) {
+        problem_from_errno(problem, "serve metrics on", listener.address);
+        (void)close(listener.fd);
+        return NULL;
+    }
+    log_line("metrics are at http://%s/metrics", listener.address);
+    return server;
+}
+
+void http_stop(struct MHD_Daemon *server)
+{
+    if (server != NULL) {
+        MHD_stop_daemon(server);
+    }
+}

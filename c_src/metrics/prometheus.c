@@ -1,0 +1,140 @@
+#include "metrics/prometheus.h"
+
+#include <inttypes.h>
+
+struct metric {
+    const char *name;
+    const char *help;
+    bool is_gauge;
+};
+
+static const char *suffix(const struct metric *metric)
+{
+    return metric->is_gauge ? "" : "_total";
+}
+
+static void write_head(struct buf *out, const struct metric *metric)
+{
+    buf_append_format(out, "# HELP loadnorm_%s%s %s.\n# TYPE loadnorm_%s%s %s\n", metric->name,
+                      suffix(metric), metric->help, metric->name, suffix(metric),
+                      metric->is_gauge ? "gauge" : "counter");
+}
+
+/* The format has escapes for these three characters and no others. */
+static void write_label_value(struct buf *out, struct text value)
+{
+    for (size_t i = 0; i < value.size; i++) {
+        char c = value.data[i];
+        buf_append_string(out, c == '\\' || c == '"' || c == '\n' ? "\\" : "");
+        buf_append_byte(out, (char)(c == '\n' ? 'n' : c));
+    }
+}
+
+/* `label` may be NULL. */
+static void write_sample(struct buf *out, const struct metric *metric,
+                         const struct snapshot *snapshot, const char *label, struct text value,
+                         uint64_t figure)
+{
+    buf_append_format(out, "loadnorm_%s%s{pipeline=\"%s", metric->name, suffix(metric),
+                      snapshot->name);
+    if (label != NULL) {
+        buf_append_format(out, "\",%s=\"", label);
+        write_label_value(out, value);
+    }
+    buf_append_format(out, "\"} %" PRIu64 "\n", figure);
+}
+
+static void write_figure(struct buf *out, const struct snapshots *all, size_t figure)
+{
+    struct metric metric = {figure_names[figure].name, figure_names[figure].help,
+                            figure >= FIRST_GAUGE_FIGURE};
+    write_head(out, &metric);
+    for (const struct snapshot *one = all->items; one < all->items + all->count; one++) {
+        write_sample(out, &metric, one, NULL, text_of(""), one->figures[figure]);
+    }
+}
+
+/* Every code that a message can get is there from the start, so that its first use is a rise. */
+static void write_rejections(struct buf *out, const struct snapshots *all)
+{
+    static const struct metric metric = {"rejected", "Records that were not valid", false};
+    write_head(out, &metric);
+    for (const struct snapshot *one = all->items; one < all->items + all->count; one++) {
+        for (size_t code = 0; code < ERROR_CODE_COUNT; code++) {
+            uint64_t count = one->tally.rejected_by_code[code];
+            if (count > 0 || code < FIRST_CALL_ERROR) {
+                write_sample(out, &metric, one, "code",
+                             text_of(error_code_name((enum error_code)code)), count);
+            }
+        }
+    }
+}
+
+/* A label has no escape for a control character, which a terminal would obey. */
+static bool fits_a_label(const struct dropped_field *field)
+{
+    for (struct text rest = dropped_field_name(field); rest.size > 0;) {
+        uint32_t c = utf8_take(&rest);
+        if ((c < ' ' && c != '\n') || (c >= 0x7F && c < 0xA0)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static uint64_t count_unnamed(const struct tally *tally)
+{
+    uint64_t count = tally->dropped_others;
+    for (size_t i = 0; i < tally->dropped_names; i++) {
+        count += fits_a_label(&tally->dropped[i]) ? 0 : tally->dropped[i].count;
+    }
+    return count;
+}
+
+static void write_dropped_fields(struct buf *out, const struct snapshots *all)
+{
+    static const struct metric named = {"dropped_fields", "Fields left out, by name", false};
+    static const struct metric others = {"other_dropped_fields", "Further fields left out", false};
+    write_head(out, &named);
+    for (const struct snapshot *one = all->items; one < all->items + all->count; one++) {
+        for (size_t i = 0; i < one->tally.dropped_names; i++) {
+            const struct dropped_field *field = &one->tally.dropped[i];
+            if (fits_a_label(field)) {
+                write_sample(out, &named, one, "field", dropped_field_name(field), field->count);
+            }
+        }
+    }
+    write_head(out, &others);
+    for (const struct snapshot *one = all->items; one < all->items + all->count; one++) {
+        write_sample(out, &others, one, NULL, text_of(""), count_unnamed(&one->tally));
+    }
+}
+
+static void write_healths(struct buf *out, const struct snapshots *all)
+{
+    static const struct metric metric = {"healthy", "1 unless stopped or waiting", true};
+    write_head(out, &metric);
+    for (const struct snapshot *one = all->items; one < all->items + all->count; one++) {
+        write_sample(out, &metric, one, NULL, text_of(""), one->health == HEALTH_OK);
+    }
+}
+
+void write_metrics_page(struct buf *out, const struct snapshots *all)
+{
+    for (size_t figure = 0; figure < FIGURE_COUNT; figure++) {
+        write_figure(out, all, figure);
+    }
+    write_rejections(out, all);
+    write_dropped_fields(out, all);
+    write_healths(out, all);
+}
+
+void write_health_page(struct buf *out, const struct snapshots *all)
+{
+    buf_append_string(out, all->is_healthy ? "ok\n" : "");
+    for (const struct snapshot *one = all->items; one < all->items + all->count; one++) {
+        if (one->health != HEALTH_OK) {
+            buf_append_format(out, "%s: %s\n", one->name, health_words[one->health]);
+        }
+    }
+}

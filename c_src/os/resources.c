@@ -1,0 +1,50 @@
+#include "os/resources.h"
+
+#include "base/bounds.h"
+
+#include <malloc.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+/* Left alone, glibc raises these as large blocks are freed, and then keeps 64 MB for a thread. */
+#define OWN_MAPPING_BYTES (4 * MIB)
+#define KEPT_HEAP_BYTES (4 * MIB)
+
+enum {
+    /* The standard streams, signals, epmd, listeners and some scrapes of the metrics. */
+    COMMON_DESCRIPTORS = 24
+};
+
+bool resources_prepare(struct problem *problem)
+{
+#ifdef M_MMAP_THRESHOLD
+    (void)mallopt(M_MMAP_THRESHOLD, (int)OWN_MAPPING_BYTES); /* fail only for a bad value */
+    (void)mallopt(M_TRIM_THRESHOLD, (int)KEPT_HEAP_BYTES);
+#endif
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0) {
+        problem_from_errno(problem, "read", "the limit on open files");
+        return false;
+    }
+    limit.rlim_cur = limit.rlim_max;
+    (void)setrlimit(RLIMIT_NOFILE, &limit); /* where it is denied, the limit is checked as it is */
+    return true;
+}
+
+size_t resources_descriptors(void)
+{
+    long limit = sysconf(_SC_OPEN_MAX);
+    return limit > COMMON_DESCRIPTORS ? (size_t)limit - COMMON_DESCRIPTORS : 0;
+}
+
+bool resources_check_descriptors(size_t needed, const char *what, struct problem *problem)
+{
+    if (needed > resources_descriptors()) {
+        problem_set(problem,
+                    "the limit on open files is %ld, and %s need about %zu; raise it with "
+                    "ulimit -n, or with LimitNOFILE under systemd",
+                    sysconf(_SC_OPEN_MAX), what, needed + COMMON_DESCRIPTORS);
+        return false;
+    }
+    return true;
+}

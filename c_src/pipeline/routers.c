@@ -1,0 +1,77 @@
+#include "pipeline/routers.h"
+
+#include "os/signals.h"
+#include "os/thread.h"
+
+#include <stdlib.h>
+
+struct router_thread {
+    struct switchboard board;
+    bool is_started;
+    bool has_thread;
+    pthread_t thread;
+};
+
+bool routers_make(struct routers *routers, struct problem *problem)
+{
+    routers->threads = calloc(routers->config->router_count + 1, sizeof *routers->threads);
+    return allocated(routers->threads, problem);
+}
+
+static void report_failure(struct switchboard *board, const struct problem *problem)
+{
+    log_line("the router %s has stopped: %s", board->book.control.router->name, problem->message);
+    board->book.is_broken = true;
+}
+
+static void *work(void *board)
+{
+    struct problem problem;
+    if (!switchboard_run(board, &problem)) {
+        report_failure(board, &problem);
+    }
+    return NULL;
+}
+
+struct switchboard *routers_start(struct routers *routers, const struct router *router)
+{
+    struct router_thread *own = &routers->threads[router - routers->config->routers];
+    if (own->is_started) {
+        return &own->board;
+    }
+    *own = (struct router_thread){
+        .board = {.once = routers->once, .patience = {.stop = stop_flag()}}, .is_started = true};
+    rulebook_init(&own->board.book, routers->config, router);
+    log_line("the router %s reads %s and writes %s", router->name, router->control, router->events);
+    own->has_thread = thread_start(&own->thread, work, &own->board);
+    if (!own->has_thread) {
+        struct problem problem;
+        problem_from_errno(&problem, "start", "a thread");
+        report_failure(&own->board, &problem);
+    }
+    return &own->board;
+}
+
+bool routers_join(struct routers *routers)
+{
+    bool is_well = true;
+    for (size_t i = 0; i < routers->config->router_count; i++) {
+        struct router_thread *own = &routers->threads[i];
+        if (own->has_thread) {
+            thread_join(own->thread);
+            own->has_thread = false;
+        }
+        is_well &= !own->board.book.is_broken;
+    }
+    return is_well;
+}
+
+void routers_free(struct routers *routers)
+{
+    for (size_t i = 0; routers->threads != NULL && i < routers->config->router_count; i++) {
+        if (routers->threads[i].is_started) {
+            rulebook_free(&routers->threads[i].board.book);
+        }
+    }
+    free(routers->threads);
+}

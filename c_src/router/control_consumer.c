@@ -1,0 +1,182 @@
+/* Every instance reads the whole control topic. One also reads it a second time, from a stored
+ * position, to answer: on Kafka the one that a consumer group gives the partition to, and on files
+ * the one that holds the position's lock. */
+#include "router/control_consumer.h"
+
+#include "base/bounds.h"
+#include "base/clock.h"
+#include "topic/backend.h"
+#include "topic/file/state.h"
+#include "topic/file/topic_file.h"
+
+#define BATCH_BYTES (512 * KIB)
+
+enum {
+    CLAIM_INTERVAL_MS = 500
+};
+
+struct answerer {
+    struct switchboard *board;
+    struct control control;
+    struct reading reading;
+    int claim;
+    int64_t claim_due_ms;
+    struct reader *reader; /* NULL while another process has the claim */
+    struct writer *writer;
+    struct parcels events;
+};
+
+static bool check_refusals(const struct parcels *events, struct problem *problem)
+{
+    for (size_t i = 0; i < events->count; i++) {
+        struct error error;
+        if (events->items[i].refusal == NULL) {
+            continue;
+        }
+        parcels_explain(events, i, &error);
+        if (!events->items[i].is_too_large) {
+            problem_set(problem, "cannot answer: %s", error.message);
+            return false;
+        }
+        log_line("a control record goes unanswered: %s", error.message);
+    }
+    return true;
+}
+
+static bool settle(void *context, struct problem *problem)
+{
+    struct answerer *a = context;
+    bool is_settled = writer_send(a->writer, &a->events, problem) &&
+                      check_refusals(&a->events, problem) && writer_sync(a->writer, problem) &&
+                      reader_commit(a->reader, problem);
+    parcels_clear(&a->events);
+    return is_settled;
+}
+
+static bool try_to_claim(struct answerer *a, struct problem *problem)
+{
+    if (a->reader != NULL || clock_monotonic_ms() < a->claim_due_ms) {
+        return true;
+    }
+    a->claim_due_ms = clock_monotonic_ms() + CLAIM_INTERVAL_MS;
+    if (!state_claim(a->reading.config, &a->reading.keeper, &a->claim, problem)) {
+        state_release(a->claim);
+        a->claim = -1;
+        return problem->code == ERROR_REFUSED;
+    }
+    a->reader = reader_open(&a->reading, problem);
+    return a->reader != NULL;
+}
+
+/* An answer goes out only once its record is in force here. */
+static bool await_rules(struct switchboard *board, int64_t offset, struct problem *problem)
+{
+    while (rulebook_offset(&board->book) <= offset) {
+        if (!patience_lasts_to_drain(&board->patience)) {
+            problem_set(problem, "gave up reading %s", board->book.control.router->control);
+            return false;
+        }
+        reader_wait(board->book.reader);
+        if (!rulebook_update(&board->book, problem)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* So that under --once a pipeline that reads it finds it empty, and not missing. */
+static void create_destination(const struct answerer *a)
+{
+    const struct config *config = a->reading.config;
+    const char *topic = a->control.destination;
+    if (!config->uses_kafka && config_reads_topic(config, topic)) {
+        topic_file_touch(config, topic);
+    }
+}
+
+static bool answer(struct answerer *a, const struct record *record, struct problem *problem)
+{
+    struct rulebook *book = &a->board->book;
+    struct error error;
+    if (!await_rules(a->board, record->origin.offset, problem)) {
+        return false;
+    }
+    enum ruling ruling = rulebook_ruling(book, record->origin.offset);
+    bool is_sound = control_read(&a->control, record, &error);
+    if (!is_sound && error.code == ERROR_UNAVAILABLE) {
+        problem_out_of_memory(problem);
+        return false;
+    }
+    if (is_sound && ruling != RULING_APPLIED) {
+        ruling_explain(ruling, &error);
+    }
+    if (is_sound && ruling == RULING_APPLIED) {
+        create_destination(a);
+    }
+    control_write_event(&a->events.lines, &a->control, &record->origin,
+                        is_sound && ruling == RULING_APPLIED ? NULL : &error, clock_epoch_ms());
+    parcels_close(&a->events, record);
+    return parcels_size(&a->events) < BATCH_BYTES || settle(a, problem);
+}
+
+static bool answer_all(struct answerer *a, struct problem *problem)
+{
+    struct record record;
+    struct cursor *cursor = NULL;
+    enum read_result result = READ_RECORD;
+    while ((result = reader_next(a->reader, &record, &cursor, problem)) == READ_RECORD) {
+        if (!answer(a, &record, problem)) {
+            return false;
+        }
+    }
+    return result != READ_FAILED && settle(a, problem);
+}
+
+static bool work(struct answerer *a, struct problem *problem)
+{
+    struct switchboard *board = a->board;
+    while (rulebook_update(&board->book, problem) && try_to_claim(a, problem)) {
+        board->is_ready = true;
+        if (a->reader != NULL && !answer_all(a, problem)) {
+            return false;
+        }
+        if (patience_is_stopped(&board->patience) ||
+            (board->once && (a->reader == NULL || reader_is_at_first_end(a->reader)))) {
+            return true;
+        }
+        reader_wait(board->book.reader);
+    }
+    return false;
+}
+
+static bool open_topics(struct answerer *a, struct problem *problem)
+{
+    const struct config *config = a->reading.config;
+    a->writer = writer_open(config, &a->board->patience, problem);
+    /* On files, a control topic that is missing is one with no rules yet. */
+    return a->writer != NULL && writer_prepare(a->writer, a->events.topic, &(size_t){1}, problem) &&
+           (!config->uses_kafka ||
+            writer_prepare(a->writer, a->reading.topic, &(size_t){1}, problem));
+}
+
+bool switchboard_run(struct switchboard *board, struct problem *problem)
+{
+    struct answerer a = {.board = board,
+                         .control = board->book.control,
+                         .reading = rulebook_reading(&board->book, &board->patience),
+                         .claim = -1,
+                         .events = {.topic = board->book.control.router->events}};
+    a.reading.keeper.kind = KEEPER_CONTROL;
+    a.reading.joins_group = true;
+    a.reading.settle = settle;
+    a.reading.context = &a;
+    bool is_well = open_topics(&a, problem) &&
+                   rulebook_load(&board->book, &board->patience, problem) && work(&a, problem);
+    is_well |= board->patience.was_cut_short;
+    reader_close(a.reader);
+    writer_close(a.writer);
+    state_release(a.claim);
+    parcels_free(&a.events);
+    control_free(&a.control);
+    return is_well;
+}

@@ -1,0 +1,271 @@
+#include "router/rules.h"
+
+#include "router/build.h"
+#include "json/write.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+void rules_init(struct rules *rules)
+{
+    *rules = (struct rules){0};
+    terms_init(&rules->terms);
+}
+
+void rules_free(struct rules *rules)
+{
+    size_t index = 0;
+    for (struct route *route = NULL; (route = table_next(&rules->routes, &index)) != NULL;) {
+        arena_free(&route->arena);
+    }
+    index = 0;
+    for (struct gate *gate = NULL; (gate = table_next(&rules->gates, &index)) != NULL;) {
+        pointers_free(&gate->starters);
+    }
+    table_free(&rules->routes);
+    table_free(&rules->gates);
+    index_free(&rules->index);
+    terms_free(&rules->terms);
+}
+
+struct table_key key_of_pair(struct buf *scratch, struct text first, struct text second)
+{
+    scratch->size = 0;
+    buf_append(scratch, first);
+    buf_append(scratch, second);
+    return (struct table_key){.number = first.size, .text = buf_text(scratch)};
+}
+
+/* A tag and an id may have slashes of their own. */
+const struct route *rules_find(const struct rules *rules, struct text name, struct buf *scratch)
+{
+    const struct route *route = table_find(&rules->routes, (struct table_key){.text = name});
+    for (size_t i = 1; route == NULL && i < name.size; i++) {
+        if (name.data[i] == '/') {
+            route = table_find(&rules->routes, key_of_pair(scratch, (struct text){name.data, i},
+                                                           text_after(name, i + 1)));
+        }
+    }
+    return route;
+}
+
+struct route_name route_name(const struct route *route)
+{
+    struct route_name name;
+    (void)snprintf(name.string, sizeof name.string, "%s%s%s", text_show(route_tag(route)).string,
+                   route_is_group(route) ? "/" : "", text_show(route_id(route)).string);
+    return name;
+}
+
+static struct table_key key_of_route(struct control *control)
+{
+    bool is_group = control->kind == CONTROL_CREATE_GROUP || control->kind == CONTROL_REMOVE_GROUP;
+    return key_of_pair(&control->scratch, control_text(control, "receiverTag"),
+                       control_text(control, is_group ? "uniqueId" : "subscriptionId"));
+}
+
+static void release_terms(struct rules *rules, void *const *terms, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        term_release(&rules->terms, terms[i]);
+    }
+}
+
+static enum ruling remove_route(struct rules *rules, struct control *control)
+{
+    struct route *route = table_find(&rules->routes, key_of_route(control));
+    if (route == NULL || control->scratch.failed) {
+        return control->scratch.failed ? RULING_OUT_OF_MEMORY : RULING_NO_SUCH_RULE;
+    }
+    index_remove(&rules->index, &route->listing);
+    for (size_t i = 0; i < route->listing.condition_count; i++) {
+        const struct condition *condition = &route->listing.conditions[i];
+        release_terms(rules, condition->terms, condition->term_count);
+    }
+    arena_free(&route->arena);
+    table_remove(&rules->routes, route);
+    return RULING_APPLIED;
+}
+
+static int order_by_subject(const void *left, const void *right)
+{
+    uint64_t a = term_subject(*(struct term *const *)left)->serial;
+    uint64_t b = term_subject(*(struct term *const *)right)->serial;
+    return a != b ? (a > b) - (a < b) : address_order(left, right);
+}
+
+/* Sorts the terms into one run for each subject, releases repeats, and returns the count of runs.
+ */
+static size_t group_terms(struct rules *rules, struct pointers *taken)
+{
+    void **terms = taken->items;
+    size_t kept = 1;
+    size_t subject_count = 1;
+    qsort(terms, taken->count, sizeof *terms, order_by_subject);
+    for (size_t i = 1; i < taken->count; i++) {
+        if (terms[i] == terms[kept - 1]) {
+            term_release(&rules->terms, terms[i]);
+        } else {
+            subject_count += term_subject(terms[i]) != term_subject(terms[kept - 1]);
+            terms[kept++] = terms[i];
+        }
+    }
+    taken->count = kept;
+    return subject_count;
+}
+
+static bool set_conditions(struct route *route, const struct pointers *taken, size_t count)
+{
+    struct condition *conditions = arena_array(&route->arena, count, sizeof *conditions);
+    void **terms = arena_array(&route->arena, taken->count, sizeof *terms);
+    if (conditions == NULL || terms == NULL) {
+        return false;
+    }
+    route->listing = (struct listing){.owner = route, .conditions = conditions};
+    for (size_t i = 0; i < taken->count; i++) {
+        terms[i] = taken->items[i];
+        if (i == 0 || term_subject(terms[i]) != term_subject(terms[i - 1])) {
+            conditions[route->listing.condition_count++] =
+                (struct condition){.subject = term_subject(terms[i]), .terms = &terms[i]};
+        }
+        conditions[route->listing.condition_count - 1].term_count++;
+    }
+    return true;
+}
+
+static const struct subject *top_property(const struct subject *subject)
+{
+    if (subject->source != SOURCE_PROPERTY) {
+        return NULL;
+    }
+    while (subject_parent(subject_parent(subject)) != NULL) {
+        subject = subject_parent(subject);
+    }
+    return subject;
+}
+
+/* Only conditions that start with the same key can lie under one array. */
+static bool may_share_an_array(const struct listing *listing)
+{
+    for (size_t i = 0; i < listing->condition_count; i++) {
+        const struct subject *top = top_property(listing->conditions[i].subject);
+        for (size_t j = 0; top != NULL && j < i; j++) {
+            if (top_property(listing->conditions[j].subject) == top) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+static bool set_outputs(struct route *route, struct control *control)
+{
+    const struct token *data = control_find(control, control->root, "additionalData");
+    struct buf *json = &control->scratch;
+    json->size = 0;
+    buf_append(json, (struct text){control->destination, strlen(control->destination) + 1});
+    size_t start = json->size;
+    if (data != NULL) {
+        write_json_value(json, &control->tape, data);
+    } else {
+        buf_append_string(json, "null");
+    }
+    route->destination = json->failed ? NULL : arena_string(&route->arena, buf_text(json));
+    if (route->destination != NULL) {
+        route->additional_data = (struct text){route->destination + start, json->size - start};
+    }
+    return route->destination != NULL;
+}
+
+static enum ruling put_route(struct rules *rules, struct control *control, struct pointers *taken)
+{
+    size_t condition_count = group_terms(rules, taken);
+    if (condition_count > MAX_CONDITIONS) {
+        release_terms(rules, taken->items, taken->count);
+        return RULING_TOO_MANY_CONDITIONS;
+    }
+    struct route *route = remove_route(rules, control) != RULING_OUT_OF_MEMORY
+                              ? table_obtain(&rules->routes, key_of_route(control), sizeof *route)
+                              : NULL;
+    if (route == NULL || !set_outputs(route, control) ||
+        !set_conditions(route, taken, condition_count) ||
+        !index_add(&rules->index, &route->listing, &route->arena)) {
+        return RULING_OUT_OF_MEMORY;
+    }
+    route->offset = control->offset;
+    route->is_dormant = control->is_dormant;
+    route->needs_check = route->listing.is_partial || may_share_an_array(&route->listing);
+    return RULING_APPLIED;
+}
+
+static enum ruling add_route(struct rules *rules, struct control *control)
+{
+    struct pointers taken = {0};
+    (control->kind == CONTROL_SUBSCRIBE ? take_subscription_terms
+                                        : take_trigger_terms)(&rules->terms, control, &taken);
+    enum ruling ruling = taken.failed ? RULING_OUT_OF_MEMORY : put_route(rules, control, &taken);
+    pointers_free(&taken);
+    return ruling;
+}
+
+static enum ruling set_gate(struct rules *rules, struct control *control)
+{
+    struct table_key key = key_of_pair(&control->scratch, control_text(control, "serviceName"),
+                                       control_text(control, "topicName"));
+    struct gate *gate = table_find(&rules->gates, key);
+    if (gate != NULL && control->timestamp < gate->timestamp) {
+        return RULING_OUTDATED;
+    }
+    gate = control->scratch.failed ? NULL : table_obtain(&rules->gates, key, sizeof *gate);
+    if (gate == NULL) {
+        return RULING_OUT_OF_MEMORY;
+    }
+    struct pointers *starters = &gate->starters;
+    for (; starters->count > 0; starters->count--) {
+        subject_release(&rules->terms, starters->items[starters->count - 1]);
+    }
+    const struct token *on = control_find(control, control_find(control, control->root, "msgCfg"),
+                                          "activitySwitchboard");
+    gate->offset = control->offset;
+    gate->timestamp = control->timestamp;
+    gate->is_on =
+        on != NULL && on->kind == TOKEN_TRUE && !text_is(control_text(control, "action"), "delete");
+    if (gate->is_on) {
+        take_starters(&rules->terms, control, starters);
+    }
+    if (starters->count > 0) {
+        qsort(starters->items, starters->count, sizeof *starters->items, address_order);
+    }
+    return starters->failed ? RULING_OUT_OF_MEMORY : RULING_APPLIED;
+}
+
+enum ruling rules_apply(struct rules *rules, struct control *control)
+{
+    switch (control->kind) {
+    case CONTROL_CREATE_GROUP:
+    case CONTROL_SUBSCRIBE:
+        return add_route(rules, control);
+    case CONTROL_MESSAGE_CONFIG:
+        return set_gate(rules, control);
+    default:
+        return remove_route(rules, control);
+    }
+}
+
+void ruling_explain(enum ruling ruling, struct error *error)
+{
+    if (ruling == RULING_NO_SUCH_RULE) {
+        error_set(error, ERROR_INVALID_VALUE, NO_OFFSET,
+                  "Expected a rule of that name to remove, found none.");
+    } else if (ruling == RULING_OUTDATED) {
+        error_set(error, ERROR_INVALID_VALUE, NO_OFFSET,
+                  "Expected a timestamp as late as the stored config's, found an older one.");
+        error_set_path(error, "timestamp");
+    } else if (ruling == RULING_TOO_MANY_CONDITIONS) {
+        error_set(error, ERROR_TOO_LARGE, NO_OFFSET,
+                  "Expected triggers on at most %d properties, found more.", MAX_CONDITIONS);
+        error_set_path(error, "triggers");
+    } else {
+        error_out_of_memory(error);
+    }
+}

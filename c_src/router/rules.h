@@ -1,0 +1,87 @@
+/* A router's rules and message configs, as its control records have left them. Threads may match
+ * against them while none changes them. */
+#pragma once
+
+#include "match/index.h"
+#include "router/control.h"
+
+/* A trigger group or a path subscription. */
+struct route {
+    /* Its name. A group's is its tag and then its id, and the number is the size of the tag, which
+     * is never 0 as a subscription's is. */
+    struct table_key key;
+    int64_t offset; /* of its control record */
+    const char *destination;
+    struct text additional_data; /* as JSON */
+    /* Having its terms is not enough, so it is checked against the message itself. */
+    bool needs_check;
+    /* It matches nothing, since the config now forbids its destination. */
+    bool is_dormant;
+    struct listing listing;
+    struct arena arena;
+};
+
+static inline bool route_is_group(const struct route *route)
+{
+    return route->key.number > 0;
+}
+
+static inline struct text route_tag(const struct route *route)
+{
+    return (struct text){route->key.text.data, (size_t)route->key.number};
+}
+
+/* A group's uniqueId, or a subscription's id. */
+static inline struct text route_id(const struct route *route)
+{
+    return text_after(route->key.text, (size_t)route->key.number);
+}
+
+/* TAG/ID or a subscription's id, safe to show. */
+struct route_name {
+    char string[2 * sizeof(struct shown)];
+};
+
+struct route_name route_name(const struct route *route);
+
+/* A message config. One that was deleted stays, switched off, for its timestamp. */
+struct gate {
+    struct table_key key; /* the service and then the topic, and the size of the service */
+    int64_t offset;
+    int64_t timestamp;
+    bool is_on;
+    struct pointers starters; /* the subjects that can start a match, in address order */
+};
+
+/* Start with rules_init. */
+struct rules {
+    struct terms terms;
+    struct index index;
+    struct table routes;
+    struct table gates;
+};
+
+void rules_init(struct rules *rules);
+void rules_free(struct rules *rules);
+
+enum ruling {
+    RULING_APPLIED,
+    /* These three change nothing. */
+    RULING_NO_SUCH_RULE,
+    RULING_OUTDATED,
+    RULING_TOO_MANY_CONDITIONS,
+    /* The rules are then fit only to be freed. */
+    RULING_OUT_OF_MEMORY,
+};
+
+/* Takes a record that control_read has passed. */
+enum ruling rules_apply(struct rules *rules, struct control *control);
+
+/* For any ruling but RULING_APPLIED. */
+void ruling_explain(enum ruling ruling, struct error *error);
+
+/* The rule that has this name as route_name spells it, or NULL. */
+const struct route *rules_find(const struct rules *rules, struct text name, struct buf *scratch);
+
+/* A key of two texts, which lives in `scratch`. */
+struct table_key key_of_pair(struct buf *scratch, struct text first, struct text second);

@@ -1,0 +1,311 @@
+#include "schema/cron.h"
+#include "schema/describe.h"
+#include "schema/printer.h"
+#include "schema/timestamp.h"
+
+#include <ctype.h>
+
+struct exporter {
+    struct printer printer;
+    const struct schema *schema;
+    bool uses_time;
+    bool uses_cron;
+};
+
+/* The fields that an object has besides its shape's. Each may be NULL. */
+struct extras {
+    const struct name *type_field; /* or a union's tag */
+    const struct name *version_field;
+    const struct name *time_field;
+};
+
+/* Variants that differ only in their type. */
+struct entry {
+    const struct variant *first;
+    size_t count;
+};
+
+/* These write keywords into the schema object that is open. */
+static void export_rule(struct exporter *e, const struct rule *rule);
+
+static void print_word(struct printer *p, const char *key, const char *word)
+{
+    print_string(p, key, text_of(word));
+}
+
+static const char *type_word(const struct rule *rule)
+{
+    static const char *const words[] = {
+        [TOKEN_NULL] = "null",    [TOKEN_TRUE] = "boolean",  [TOKEN_BIG_INTEGER] = "integer",
+        [TOKEN_FLOAT] = "number", [TOKEN_STRING] = "string", [TOKEN_ARRAY] = "array",
+        [TOKEN_OBJECT] = "object"};
+    enum token_kind widest = TOKEN_OBJECT;
+    while (!rule_takes(rule, widest)) {
+        widest--;
+    }
+    return words[widest];
+}
+
+static void print_pattern(struct printer *p, struct buf *pattern)
+{
+    print_string(p, "pattern", buf_text(pattern));
+    p->out->failed |= pattern->failed;
+    buf_free(pattern);
+}
+
+static void append_code(struct buf *pattern, uint32_t code)
+{
+    if (code < 0x80 && isalnum((int)code)) {
+        buf_append_byte(pattern, (char)code);
+    } else if (code <= 0xFFFF) {
+        buf_append_format(pattern, "\\u%04X", (unsigned)code);
+    } else {
+        /* Dialects differ in their escapes for these. */
+        char bytes[UTF8_MAX_SIZE];
+        buf_append(pattern, text_between(bytes, utf8_put(bytes, code)));
+    }
+}
+
+/* As "no other character", since in some dialects `$` also matches before a last newline. */
+static void export_characters(struct printer *p, const struct charset *set)
+{
+    struct buf pattern = {0};
+    buf_append_string(&pattern, "[^");
+    for (const struct code_range *at = set->ranges; at < set->ranges + set->range_count; at++) {
+        append_code(&pattern, at->first);
+        if (at->last > at->first) {
+            buf_append_byte(&pattern, '-');
+            append_code(&pattern, at->last);
+        }
+    }
+    buf_append_byte(&pattern, ']');
+    print_open(p, "not", '{');
+    print_pattern(p, &pattern);
+    print_close(p, '}');
+}
+
+static void export_bounds(struct printer *p, const struct rule *rule)
+{
+    static const char *const keys[][2] = {
+        {"minimum", "maximum"}, {"minLength", "maxLength"}, {"minItems", "maxItems"}};
+    size_t kind = rule_takes(rule, TOKEN_STRING) + 2 * (size_t)rule_takes(rule, TOKEN_ARRAY);
+    const char *const sources[] = {rule->limits->min.source, rule->limits->max.source};
+    for (size_t i = 0; i < 2; i++) {
+        if (sources[i] != NULL) {
+            print_json(p, keys[kind][i], text_of(sources[i]));
+        }
+    }
+}
+
+static void export_limits(struct printer *p, const struct rule *rule)
+{
+    const struct limits *limits = rule->limits;
+    export_bounds(p, rule);
+    if (limits->value_count > 0) {
+        print_open(p, "enum", '[');
+        for (size_t i = 0; i < limits->value_count; i++) {
+            (rule_takes(rule, TOKEN_STRING) ? print_string : print_json)(p, NULL,
+                                                                         limits->values[i]);
+        }
+        print_close(p, ']');
+    }
+    if (limits->characters != NULL) {
+        export_characters(p, limits->characters);
+    }
+}
+
+static void export_nested(struct exporter *e, const char *key, const struct rule *rule,
+                          const struct fallback *fallback)
+{
+    print_open(&e->printer, key, '{');
+    export_rule(e, rule);
+    if (fallback != NULL) {
+        print_json(&e->printer, "default", fallback->json);
+    }
+    print_close(&e->printer, '}');
+}
+
+static void export_properties(struct exporter *e, struct entry entry, struct extras extras)
+{
+    struct printer *p = &e->printer;
+    const struct shape *shape = &entry.first->shape;
+    print_open(p, "properties", '{');
+    if (extras.type_field != NULL) {
+        print_open(p, extras.type_field->text.data, '{');
+        print_open(p, "enum", '[');
+        for (size_t i = 0; i < entry.count; i++) {
+            print_string(p, NULL, entry.first[i].type.text);
+        }
+        print_close(p, ']');
+        print_close(p, '}');
+    }
+    if (extras.version_field != NULL) {
+        print_open(p, extras.version_field->text.data, '{');
+        print_string(p, "const", entry.first->version);
+        print_close(p, '}');
+    }
+    if (extras.time_field != NULL) {
+        export_nested(e, extras.time_field->text.data, &e->schema->time_rule, NULL);
+    }
+    for (const struct field *at = shape->fields; at < shape->fields + shape->field_count; at++) {
+        export_nested(e, at->name.text.data, &at->rule, at->fallback);
+    }
+    print_close(p, '}');
+}
+
+static void export_required(struct exporter *e, const struct shape *shape, struct extras extras)
+{
+    struct printer *p = &e->printer;
+    print_open(p, "required", '[');
+    if (extras.type_field != NULL) {
+        print_string(p, NULL, extras.type_field->text);
+    }
+    if (extras.version_field != NULL) {
+        print_string(p, NULL, extras.version_field->text);
+    }
+    if (extras.time_field != NULL && !rule_takes(&e->schema->time_rule, TOKEN_NULL)) {
+        print_string(p, NULL, extras.time_field->text);
+    }
+    for (size_t i = 0; i < shape->field_count; i++) {
+        if (!shape->fields[i].is_optional) {
+            print_string(p, NULL, shape->fields[i].name.text);
+        }
+    }
+    print_close(p, ']');
+}
+
+static void export_choice(struct printer *p, const struct choice *choice)
+{
+    print_open(p, NULL, '{');
+    print_open(p, choice->is_exclusive ? "oneOf" : "anyOf", '[');
+    for (size_t i = 0; i < choice->count; i++) {
+        struct buf present = {0};
+        const char *name = choice->names[i].text.data;
+        buf_append_format(&present,
+                          "{\"required\": [\"%s\"], "
+                          "\"properties\": {\"%s\": {\"not\": {\"type\": \"null\"}}}}",
+                          name, name);
+        print_json(p, NULL, buf_text(&present));
+        p->out->failed |= present.failed;
+        buf_free(&present);
+    }
+    print_close(p, ']');
+    print_close(p, '}');
+}
+
+static void export_entry(struct exporter *e, struct entry entry, struct extras extras)
+{
+    struct printer *p = &e->printer;
+    const struct shape *shape = &entry.first->shape;
+    export_properties(e, entry, extras);
+    export_required(e, shape, extras);
+    if (shape->choice_count > 0) {
+        print_open(p, "allOf", '[');
+        for (size_t i = 0; i < shape->choice_count; i++) {
+            export_choice(p, &shape->choices[i]);
+        }
+        print_close(p, ']');
+    }
+    if (shape_unknown_fields(shape, e->schema->unknown_fields) == UNKNOWN_REJECT) {
+        print_json(p, "additionalProperties", text_of("false"));
+    }
+}
+
+/* The cases of a union, or with `extras` the messages. */
+static void export_variants(struct exporter *e, const struct variant *variants, size_t count,
+                            struct extras extras)
+{
+    struct printer *p = &e->printer;
+    print_open(p, "oneOf", '[');
+    for (struct entry entry = {variants, 0}; entry.first < variants + count;
+         entry.first += entry.count) {
+        entry.count = variant_run(entry.first, variants + count);
+        print_open(p, NULL, '{');
+        export_entry(e, entry, extras);
+        print_close(p, '}');
+    }
+    print_close(p, ']');
+}
+
+static void export_time(struct exporter *e, const struct rule *rule)
+{
+    struct printer *p = &e->printer;
+    e->uses_time = true;
+    if (rule_takes(rule, TOKEN_NULL)) {
+        print_json(p, "anyOf", text_of("[{\"$ref\": \"#/$defs/time\"}, {\"type\": \"null\"}]"));
+    } else {
+        print_word(p, "$ref", "#/$defs/time");
+    }
+}
+
+static void export_typed(struct exporter *e, const struct rule *rule)
+{
+    print_word(&e->printer, "type", type_word(rule));
+    if (rule->limits != NULL) {
+        export_limits(&e->printer, rule);
+    }
+    if (rule->form == RULE_ARRAY) {
+        export_nested(e, "items", rule->children, NULL);
+    } else if (rule->form == RULE_OBJECT) {
+        export_entry(e, (struct entry){rule->variants, 1}, (struct extras){0});
+    } else if (rule->form == RULE_UNION) {
+        export_variants(e, rule->variants, rule->variant_count,
+                        (struct extras){.type_field = rule->tag});
+    }
+}
+
+static void export_rule(struct exporter *e, const struct rule *rule)
+{
+    if (rule->form == RULE_TIME) {
+        export_time(e, rule);
+    } else if (rule->form == RULE_CRON) {
+        e->uses_cron = true;
+        print_word(&e->printer, "$ref", "#/$defs/cron");
+    } else if (rule->form == RULE_ALTERNATIVES) {
+        print_open(&e->printer, "anyOf", '[');
+        for (size_t i = 0; i < rule->child_count; i++) {
+            export_nested(e, NULL, &rule->children[i], NULL);
+        }
+        print_close(&e->printer, ']');
+    } else if (rule->kinds != ALL_KINDS) {
+        export_typed(e, rule);
+    }
+}
+
+static void export_definitions(struct exporter *e)
+{
+    struct printer *p = &e->printer;
+    print_open(p, "$defs", '{');
+    if (e->uses_time) {
+        print_open(p, "time", '{');
+        print_json(p, "type", text_of("[\"integer\", \"string\"]"));
+        print_json(p, "minimum", text_of("-9223372036854775808"));
+        print_json(p, "maximum", text_of("9223372036854775807"));
+        print_word(p, "pattern", TIMESTAMP_PATTERN);
+        print_close(p, '}');
+    }
+    if (e->uses_cron) {
+        struct buf pattern = {0};
+        cron_write_pattern(&pattern);
+        print_open(p, "cron", '{');
+        print_word(p, "type", "string");
+        print_pattern(p, &pattern);
+        print_close(p, '}');
+    }
+    print_close(p, '}');
+}
+
+void describe_as_json_schema(struct buf *out, const struct schema *schema, const char *title)
+{
+    struct exporter e = {.printer = {.out = out}, .schema = schema};
+    struct printer *p = &e.printer;
+    print_open(p, NULL, '{');
+    print_word(p, "$schema", "https://json-schema.org/draft/2020-12/schema");
+    print_word(p, "title", title);
+    print_word(p, "type", "object");
+    export_variants(&e, schema->variants, schema->variant_count,
+                    (struct extras){schema->type_field, schema->version_field, schema->time_field});
+    export_definitions(&e);
+    print_close(p, '}');
+    buf_append_byte(out, '\n');
+}

@@ -1,0 +1,152 @@
+#include "schema/describe.h"
+
+/* The table is gone through twice: first only to find the width of its first column. */
+struct table {
+    struct buf *out; /* NULL the first time */
+    size_t width;
+    struct buf path;
+};
+
+static void add_shape(struct table *table, const struct shape *shape);
+
+static void add_row(struct table *table, const char *presence, const char *expected)
+{
+    struct text path = buf_text(&table->path);
+    size_t width = utf8_length(path);
+    if (table->out == NULL) {
+        table->width = width > table->width ? width : table->width;
+        return;
+    }
+    buf_append_format(table->out, "  %.*s%*s  %-8s  %s", (int)path.size, path.data,
+                      (int)(table->width - width), "", presence, expected);
+}
+
+static void add_words(struct table *table, const char *before, struct text text)
+{
+    if (table->out != NULL) {
+        buf_append_string(table->out, before);
+        buf_append(table->out, text);
+    }
+}
+
+static void end_row(struct table *table)
+{
+    add_words(table, "\n", text_of(""));
+}
+
+/* Returns the mark for leave. */
+static size_t enter(struct table *table, const struct name *name)
+{
+    size_t mark = table->path.size;
+    buf_append_string(&table->path, mark > 0 ? "." : "");
+    buf_append(&table->path, name->text);
+    return mark;
+}
+
+static void leave(struct table *table, size_t mark)
+{
+    table->path.size = mark;
+}
+
+static void add_cases(struct table *table, const struct rule *rule)
+{
+    size_t mark = enter(table, rule->tag);
+    add_row(table, "required", "");
+    for (size_t i = 0; i < rule->variant_count; i++) {
+        add_words(table, list_separator(i, rule->variant_count, " or "), text_of("\""));
+        add_words(table, rule->variants[i].type.text.data, text_of("\""));
+    }
+    end_row(table);
+    for (size_t i = 0; i < rule->variant_count; i++) {
+        leave(table, mark);
+        buf_append_format(&table->path, "(%s)", rule->variants[i].type.text.data);
+        add_shape(table, &rule->variants[i].shape);
+    }
+}
+
+/* The rows for what is inside a value. */
+static void add_contents(struct table *table, const struct rule *rule)
+{
+    size_t mark = table->path.size;
+    if (rule->form == RULE_ARRAY) {
+        buf_append_string(&table->path, "[]");
+        add_row(table, "", rule->children->expected);
+        end_row(table);
+    } else if (rule->form == RULE_OBJECT) {
+        add_shape(table, &rule->variants->shape);
+    } else if (rule->form == RULE_UNION) {
+        add_cases(table, rule);
+    }
+    for (size_t i = 0; i < rule->child_count; i++) {
+        add_contents(table, &rule->children[i]);
+    }
+    leave(table, mark);
+}
+
+static void add_field(struct table *table, const struct field *field)
+{
+    size_t mark = enter(table, &field->name);
+    add_row(table, field->is_optional ? "optional" : "required", field->rule.expected);
+    if (field->fallback != NULL) {
+        add_words(table, ", by default ", field->fallback->json);
+    }
+    end_row(table);
+    add_contents(table, &field->rule);
+    leave(table, mark);
+}
+
+static const char *const fates[] = {
+    [UNKNOWN_DROP] = "left out", [UNKNOWN_KEEP] = "kept", [UNKNOWN_REJECT] = "refused"};
+
+static void add_shape(struct table *table, const struct shape *shape)
+{
+    for (size_t i = 0; i < shape->field_count; i++) {
+        add_field(table, &shape->fields[i]);
+    }
+    for (size_t i = 0; i < shape->choice_count; i++) {
+        add_row(table, "needs", shape->choices[i].expected);
+        end_row(table);
+    }
+    if (shape->has_unknown_fields) {
+        add_row(table, "others", fates[shape->unknown_fields]);
+        end_row(table);
+    }
+}
+
+static void write_header(struct buf *out, const struct schema *schema)
+{
+    if (schema->version_field != NULL) {
+        buf_append_format(out, "The version is in \"%s\".\n", schema->version_field->text.data);
+    }
+    if (schema->type_field != NULL) {
+        buf_append_format(out, "The type is in \"%s\".\n", schema->type_field->text.data);
+    }
+    if (schema->time_field != NULL) {
+        buf_append_format(out, "The timestamp is in \"%s\", which is %s.\n",
+                          schema->time_field->text.data,
+                          rule_takes(&schema->time_rule, TOKEN_NULL) ? "optional" : "required");
+    }
+    buf_append_format(out, "Fields that are not declared are %s.\n", fates[schema->unknown_fields]);
+}
+
+void describe_as_table(struct buf *out, const struct schema *schema)
+{
+    write_header(out, schema);
+    const struct variant *end = schema->variants + schema->variant_count;
+    for (const struct variant *variant = schema->variants; variant < end;
+         variant += variant_run(variant, end)) {
+        struct table table = {0};
+        for (size_t i = 0, count = variant_run(variant, end); i < count; i++) {
+            buf_append_format(out, "%s%s", i == 0 ? "\n" : ", ", variant[i].type.text.data);
+        }
+        if (schema->version_field != NULL) {
+            buf_append_format(out, " in version \"%s\"", text_show(variant->version).string);
+        }
+        buf_append_byte(out, '\n');
+        add_shape(&table, &variant->shape);
+        table.out = out;
+        add_shape(&table, &variant->shape);
+        out->failed |= table.path.failed;
+        buf_free(&table.path);
+    }
+}

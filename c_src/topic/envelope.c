@@ -1,0 +1,208 @@
+#include "topic/envelope.h"
+
+#include "base/base64.h"
+#include "base/bounds.h"
+#include "json/scan.h"
+
+#include <stdlib.h>
+
+/* One field of the envelope, under its plain name or with "_base64" after it. */
+struct part {
+    const char *name;
+    const struct token *value; /* NULL when absent */
+    bool is_base64;
+};
+
+size_t envelope_limit(size_t max_message_bytes)
+{
+    /* At worst each byte is written as \u00XX. The rest is for the key and the headers. */
+    return 6 * max_message_bytes + MIB;
+}
+
+size_t written_line_limit(void)
+{
+    return envelope_limit(MAX_REQUEST_BYTES);
+}
+
+static struct part find_part(const struct tape *tape, const char *name)
+{
+    const struct token *key = tape_find_key(tape, tape->tokens, text_of(name));
+    return (struct part){name, key != NULL ? key + 1 : NULL, false};
+}
+
+static bool is_unset(struct part part)
+{
+    return part.value == NULL || part.value->kind == TOKEN_NULL;
+}
+
+/* An export with fixed columns has both forms, and null for the one that it does not use. */
+static struct part find_bytes(const struct tape *tape, const char *name, const char *base64_name)
+{
+    struct part plain = find_part(tape, name);
+    struct part encoded = find_part(tape, base64_name);
+    encoded.is_base64 = true;
+    return !is_unset(encoded) || (plain.value == NULL && encoded.value != NULL) ? encoded : plain;
+}
+
+static bool refuse(struct part part, enum error_code code, const char *expected, const char *found,
+                   struct error *error)
+{
+    error_set(error, code, part.value != NULL ? part.value->start : NO_OFFSET,
+              "Expected the envelope's \"%s\" to be %s, found %s.", part.name, expected, found);
+    error_set_path(error, part.name);
+    return false;
+}
+
+static bool has_kind(struct part part, enum token_kind kind, const char *expected,
+                     struct error *error)
+{
+    return part.value->kind == kind ||
+           refuse(part, ERROR_WRONG_TYPE, expected, token_describe(part.value), error);
+}
+
+static bool read_integer(struct part part, int64_t *integer, struct error *error)
+{
+    if (is_unset(part)) {
+        return true;
+    }
+    if (!has_kind(part, TOKEN_INTEGER, "a 64-bit integer", error)) {
+        return false;
+    }
+    *integer = part.value->integer;
+    return true;
+}
+
+static bool read_bytes(struct envelope_reader *reader, struct part part, struct text *bytes,
+                       struct error *error)
+{
+    *bytes = (struct text){0};
+    if (is_unset(part)) {
+        return true;
+    }
+    if (!has_kind(part, TOKEN_STRING, "a string or null", error)) {
+        return false;
+    }
+    *bytes = token_text(&reader->tape, part.value);
+    if (!part.is_base64) {
+        return true;
+    }
+    size_t start = reader->decoded.size;
+    if (!base64_decode(&reader->decoded, *bytes)) {
+        return refuse(part, ERROR_INVALID_VALUE, "base64", "other text", error);
+    }
+    *bytes = text_after(buf_text(&reader->decoded), start);
+    return true;
+}
+
+static bool read_headers(struct envelope_reader *reader, struct record *record, struct error *error)
+{
+    static const char expected[] = "an array of names and values";
+    struct part part = find_bytes(&reader->tape, "headers", "headers_base64");
+    if (is_unset(part)) {
+        return true;
+    }
+    if (!has_kind(part, TOKEN_ARRAY, expected, error)) {
+        return false;
+    }
+    size_t count = part.value->size;
+    if (count % 2 != 0) {
+        return refuse(part, ERROR_INVALID_VALUE, expected, "an odd number of items", error);
+    }
+    if (count > reader->header_capacity) {
+        struct text *grown =
+            array_grow(reader->headers, &reader->header_capacity, count, sizeof *grown);
+        if (grown == NULL) {
+            error_out_of_memory(error);
+            return false;
+        }
+        reader->headers = grown;
+    }
+    record->headers = reader->headers;
+    record->header_text_count = count;
+    for (size_t i = 0; i < count; i++) {
+        part.value++;
+        if (!read_bytes(reader, part, &reader->headers[i], error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool read_topic(struct envelope_reader *reader, struct text *topic, struct error *error)
+{
+    struct part part = find_part(&reader->tape, "topic");
+    return read_bytes(reader, part, topic, error) &&
+           (topic->data == NULL || text_is_utf8(*topic) ||
+            refuse(part, ERROR_INVALID_VALUE, "UTF-8 text", "other bytes", error));
+}
+
+static bool read_metadata(struct envelope_reader *reader, struct record *record,
+                          struct error *error)
+{
+    const struct tape *tape = &reader->tape;
+    struct part offset = find_part(tape, "offset");
+    struct part received_at = find_part(tape, "ts");
+    bool read = read_topic(reader, &record->origin.topic, error) &&
+                read_integer(find_part(tape, "partition"), &record->origin.partition, error) &&
+                read_integer(offset, &record->origin.offset, error) &&
+                read_integer(received_at, &record->received_at, error) &&
+                read_bytes(reader, find_bytes(tape, "key", "key_base64"), &record->key, error) &&
+                read_headers(reader, record, error);
+    record->has_received_at = !is_unset(received_at);
+    if (is_unset(offset)) {
+        record->origin.topic = (struct text){0};
+    }
+    return read;
+}
+
+static bool read_payload(struct envelope_reader *reader, struct record *found,
+                         struct record *record, struct error *error)
+{
+    struct part payload = find_bytes(&reader->tape, "payload", "payload_base64");
+    if (payload.value == NULL && found->origin.topic.data != NULL &&
+        find_part(&reader->tape, "error").value != NULL) {
+        *record = *found;
+        error_set(error, ERROR_TOO_LARGE, NO_OFFSET,
+                  "Expected a payload, found the dead letter of a message too large to keep.");
+        return false;
+    }
+    if (payload.value == NULL) {
+        return refuse(payload, ERROR_MISSING_FIELD, "a string or null", "no such field", error);
+    }
+    if (!read_bytes(reader, payload, &found->payload, error)) {
+        return false;
+    }
+    *record = *found;
+    return true;
+}
+
+bool envelope_read(struct envelope_reader *reader, struct text json, struct record *record,
+                   struct error *error)
+{
+    /* kcat escapes control characters, and prints all other bytes as they are. */
+    if (!scan_json_bytes(&reader->tape, json, error)) {
+        return false;
+    }
+    const struct token *root = reader->tape.tokens;
+    if (root->kind != TOKEN_OBJECT) {
+        error_set(error, ERROR_NOT_AN_OBJECT, root->start, "Expected an envelope object, found %s.",
+                  token_describe(root));
+        return false;
+    }
+    /* With room for all of it now, decoding one part cannot move the parts before it. */
+    reader->decoded.size = 0;
+    if (buf_reserve(&reader->decoded, json.size) == NULL) {
+        error_out_of_memory(error);
+        return false;
+    }
+    struct record found = {0};
+    return read_metadata(reader, &found, error) && read_payload(reader, &found, record, error);
+}
+
+void envelope_reader_free(struct envelope_reader *reader)
+{
+    tape_free(&reader->tape);
+    buf_free(&reader->decoded);
+    free(reader->headers);
+    *reader = (struct envelope_reader){0};
+}

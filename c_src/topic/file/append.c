@@ -1,0 +1,331 @@
+#include "topic/file/append.h"
+
+#include "base/file.h"
+#include "os/log.h"
+#include "topic/file/lock.h"
+#include "topic/file/state.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+/* The head of an intent file, which is a sector. The lines follow it, and then the repair. */
+struct intent {
+    int64_t inode;
+    int64_t start; /* of the first byte that may change */
+    int64_t lines_size;
+    /* Once this is set, all that is left to do is to write the repair at `start`. */
+    int64_t repair_size;
+};
+
+enum {
+    SLOT_COUNT = 4
+};
+
+struct slots {
+    struct field_slot items[SLOT_COUNT];
+};
+
+static struct slots list_slots(struct intent *intent)
+{
+    return (struct slots){{{"inode", &intent->inode, NULL},
+                           {"start", &intent->start, NULL},
+                           {"lines_size", &intent->lines_size, NULL},
+                           {"repair_size", &intent->repair_size, NULL}}};
+}
+
+struct append {
+    struct topic_file *file;
+    struct intent intent;
+    int intent_fd;
+    struct text lines;
+};
+
+/* The head comes last, so that it never speaks of bytes that are not there. */
+static bool save_intent(struct append *append, struct text bytes, int64_t offset)
+{
+    return file_write_at(append->intent_fd, SECTOR_BYTES + offset, bytes) &&
+           state_overwrite(append->intent_fd, list_slots(&append->intent).items, SLOT_COUNT);
+}
+
+/* An intent with no head was cut short before anything was appended. Its `lines_size` is 0. */
+static bool load_intent(struct topic_file *file, int fd, struct intent *intent,
+                        struct problem *problem)
+{
+    if (!file_read_at(fd, 0, SECTOR_BYTES, &file->scratch)) {
+        problem_from_errno(problem, "read", file->intent_path);
+        return false;
+    }
+    if (!fields_read(buf_text(&file->scratch), list_slots(intent).items, SLOT_COUNT) ||
+        intent->start < 0 || intent->lines_size < 0 || intent->repair_size < 0) {
+        *intent = (struct intent){0};
+    }
+    return true;
+}
+
+static bool remove_intent(const struct topic_file *file, struct problem *problem)
+{
+    if (unlink(file->intent_path) != 0 && errno != ENOENT) {
+        problem_from_errno(problem, "remove", file->intent_path);
+        return false;
+    }
+    return true;
+}
+
+/* On Linux even pwrite appends while O_APPEND is set. */
+static bool overwrite(const struct topic_file *file, int64_t start, struct text bytes,
+                      struct problem *problem)
+{
+    int flags = fcntl(file->fd, F_GETFL);
+    if (flags < 0 || fcntl(file->fd, F_SETFL, flags & ~O_APPEND) != 0) {
+        return topic_file_fail_writing(file, problem);
+    }
+    bool is_written = file_write_at(file->fd, start, bytes) && fdatasync(file->fd) == 0;
+    if (fcntl(file->fd, F_SETFL, flags) != 0 || !is_written) {
+        return topic_file_fail_writing(file, problem);
+    }
+    return true;
+}
+
+static void append_blank_line(struct buf *out, size_t size)
+{
+    if (size > 0) {
+        buf_append_format(out, "%*s", (int)size, "\n");
+    }
+}
+
+/* `written` is the part of our lines that reached the file, at `offset`. */
+static bool put_in_order(struct append *append, int64_t offset, struct text written,
+                         struct problem *problem)
+{
+    struct topic_file *file = append->file;
+    size_t whole_size = whole_lines(written).size;
+    int64_t start = 0;
+    if (!topic_file_last_line(file, offset, &start, problem)) {
+        return false;
+    }
+    start = start > append->intent.start ? start : append->intent.start;
+    if (written.size == 0 || (start == offset && whole_size == written.size)) {
+        return true;
+    }
+    if (!topic_file_read(file, start, (size_t)(offset - start), &file->scratch, problem)) {
+        return false;
+    }
+    if (whole_size < written.size) {
+        log_line("blanked %zu bytes of a line that we could not finish in %s",
+                 written.size - whole_size, file->path);
+    }
+    struct buf repair = {0};
+    buf_append(&repair, (struct text){written.data, whole_size});
+    append_blank_line(&repair, written.size - whole_size);
+    buf_append(&repair, buf_text(&file->scratch));
+    append->intent.start = start;
+    append->intent.repair_size = (int64_t)repair.size;
+    bool is_repaired = had_memory(!repair.failed, problem);
+    if (is_repaired) {
+        /* A full disk has no room for this, and needs the repair all the more. */
+        (void)save_intent(append, buf_text(&repair), append->intent.lines_size);
+        is_repaired = overwrite(file, start, buf_text(&repair), problem);
+    }
+    buf_free(&repair);
+    return is_repaired;
+}
+
+/* One write, since another producer could get in between two. */
+static bool write_lines(struct append *append, struct problem *problem)
+{
+    const struct topic_file *file = append->file;
+    ssize_t count = write(file->fd, append->lines.data, append->lines.size);
+    int64_t end = count >= 0 ? lseek(file->fd, 0, SEEK_CUR) : -1;
+    if (end < 0) {
+        return topic_file_fail_writing(file, problem); /* the intent stays for the next writer */
+    }
+    struct text written = {append->lines.data, (size_t)count};
+    if (!put_in_order(append, end - count, written, problem) || !remove_intent(file, problem)) {
+        return false;
+    }
+    if (written.size < append->lines.size) {
+        problem_set(problem, "cannot write to %s: the disk is full, or the file at its size limit",
+                    file->path);
+    }
+    return written.size == append->lines.size;
+}
+
+bool append_lines(struct topic_file *file, int64_t start, struct text lines,
+                  struct problem *problem)
+{
+    struct append append = {.file = file,
+                            .intent = {file->inode, start, (int64_t)lines.size, 0},
+                            .intent_fd = file_create_temporary(file->intent_path),
+                            .lines = lines};
+    bool is_announced = append.intent_fd >= 0 && save_intent(&append, lines, 0);
+    if (!is_announced) {
+        problem_from_errno(problem, "write to", file->intent_path);
+        (void)unlink(file->intent_path); /* it has no head, so it would be ignored */
+    }
+    bool is_written = is_announced && write_lines(&append, problem);
+    if (append.intent_fd >= 0) {
+        (void)close(append.intent_fd); /* it has served, or the next writer reads it */
+    }
+    return is_written;
+}
+
+static size_t common_prefix(struct text a, struct text b)
+{
+    size_t size = 0;
+    while (size < a.size && size < b.size && a.data[size] == b.data[size]) {
+        size++;
+    }
+    return size;
+}
+
+/* How much of `lines` is at the start of `found`, which is the rest of the file from `offset` on.
+ * What another producer wrote next may by chance start as our line would have gone on. But a kill
+ * ends a write only between two pages. */
+static size_t measure_written(struct text lines, struct text found, int64_t offset)
+{
+    size_t size = common_prefix(lines, found);
+    if (size == lines.size || size == found.size) {
+        return size;
+    }
+    size_t past_sector = (size_t)((offset + (int64_t)size) % SECTOR_BYTES);
+    size = past_sector < size ? size - past_sector : 0;
+    /* If that line is whole, it is all theirs. */
+    struct text line = text_after(found, whole_lines((struct text){lines.data, size}).size);
+    return starts_with_whole_line(line) ? (size_t)(line.data - found.data) : size;
+}
+
+/* Others may have appended between our look at the end and our write, and then again after it. */
+static bool find_and_put_in_order(struct append *append, int64_t file_size, struct buf *tail,
+                                  struct problem *problem)
+{
+    struct text lines = append->lines;
+    int64_t start = append->intent.start;
+    int64_t size = file_size - start;
+    int64_t most = append->intent.lines_size + append->file->longest_line;
+    if (!topic_file_read(append->file, start, (size_t)(size < most ? size : most), tail, problem)) {
+        return false;
+    }
+    struct text found = buf_text(tail);
+    const char *first = memmem(found.data, found.size, lines.data,
+                               lines.size < SECTOR_BYTES ? lines.size : SECTOR_BYTES);
+    size_t skipped = first != NULL ? (size_t)(first - found.data) : 0;
+    int64_t offset = start + (int64_t)skipped;
+    lines.size = measure_written(lines, text_after(found, skipped), offset);
+    return put_in_order(append, offset, lines, problem);
+}
+
+static bool carry_out(struct append *append, struct problem *problem)
+{
+    struct topic_file *file = append->file;
+    struct intent *intent = &append->intent;
+    int64_t file_size = 0;
+    if (!load_intent(file, append->intent_fd, intent, problem) ||
+        !topic_file_size(file, &file_size, problem)) {
+        return false;
+    }
+    if (intent->lines_size == 0 || intent->inode != file->inode ||
+        intent->repair_size > file_size - intent->start) {
+        return true;
+    }
+    bool has_repair = intent->repair_size > 0;
+    size_t size = (size_t)(has_repair ? intent->repair_size : intent->lines_size);
+    struct buf saved = {0};
+    struct buf tail = {0};
+    bool is_done = file_read_at(append->intent_fd,
+                                SECTOR_BYTES + (has_repair ? intent->lines_size : 0), size, &saved);
+    append->lines = buf_text(&saved);
+    if (!is_done) {
+        problem_from_errno(problem, "read", file->intent_path);
+    } else if (saved.size == size) { /* after a power cut it may be less */
+        is_done = has_repair ? overwrite(file, intent->start, append->lines, problem)
+                             : find_and_put_in_order(append, file_size, &tail, problem);
+    }
+    buf_free(&saved);
+    buf_free(&tail);
+    return is_done;
+}
+
+static bool repair_locked(struct topic_file *file, struct problem *problem)
+{
+    struct append append = {.file = file, .intent_fd = open(file->intent_path, O_RDWR | O_CLOEXEC)};
+    if (append.intent_fd < 0) {
+        bool is_gone = errno == ENOENT;
+        problem_from_errno(problem, "open", file->intent_path);
+        return is_gone;
+    }
+    bool is_repaired = carry_out(&append, problem) && remove_intent(file, problem);
+    (void)close(append.intent_fd); /* it is removed, or the next writer reads it */
+    return is_repaired;
+}
+
+bool append_repair(struct topic_file *file, struct patience *patience, struct problem *problem)
+{
+    if (access(file->intent_path, F_OK) != 0) {
+        return true;
+    }
+    if (!lock_range(file, F_WRLCK, 0, 0, patience, problem)) {
+        return false;
+    }
+    bool is_repaired = repair_locked(file, problem);
+    return unlock_range(file, problem) && is_repaired;
+}
+
+/* With the range locked, an intent that reaches into it is a dead writer's. */
+static bool find_dead_intent(struct topic_file *file, int64_t end, bool *is_found,
+                             struct problem *problem)
+{
+    struct intent intent = {0};
+    int fd = open(file->intent_path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0 && errno != ENOENT) {
+        problem_from_errno(problem, "open", file->intent_path);
+        return false;
+    }
+    bool is_read = fd < 0 || load_intent(file, fd, &intent, problem);
+    if (fd >= 0) {
+        (void)close(fd);
+    }
+    *is_found = intent.lines_size > 0 && intent.inode == file->inode && intent.start < end;
+    return is_read;
+}
+
+/* A reader's own descriptor cannot write. */
+static bool repair_for_reader(const struct topic_file *file, struct patience *patience,
+                              struct problem *problem)
+{
+    struct topic_file writable = *file;
+    writable.scratch = (struct buf){0};
+    if (!topic_file_open(&writable, OPEN_TO_REPAIR, problem)) {
+        return false;
+    }
+    bool is_repaired = writable.fd < 0 ? remove_intent(file, problem)
+                                       : append_repair(&writable, patience, problem);
+    (void)topic_file_close(&writable); /* the repair was synced */
+    return is_repaired;
+}
+
+bool append_exclude(struct topic_file *file, int64_t start, int64_t size, struct patience *patience,
+                    struct problem *problem)
+{
+    while (file->fd >= 0 && !file->is_ours) {
+        bool is_torn = false;
+        if (!lock_range(file, F_RDLCK, start, size, patience, problem)) {
+            return false;
+        }
+        bool is_known =
+            find_dead_intent(file, size > 0 ? start + size : INT64_MAX, &is_torn, problem);
+        if (is_known && !is_torn) {
+            break;
+        }
+        if (!unlock_range(file, problem) || !is_known ||
+            !repair_for_reader(file, patience, problem)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool append_admit(const struct topic_file *file, struct problem *problem)
+{
+    return file->fd < 0 || file->is_ours || unlock_range(file, problem);
+}

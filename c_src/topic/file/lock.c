@@ -1,0 +1,76 @@
+/* A blocking call could not be ended by a stop, so the locks are tried again and again. */
+#include "topic/file/lock.h"
+
+#include "base/clock.h"
+#include "os/log.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <time.h>
+
+enum {
+    FIRST_PAUSE_US = 50,
+    LONGEST_PAUSE_US = 5000,
+    LONG_WAIT_MS = 1000,
+};
+
+/* With no range, the whole file's flock. */
+static int try_lock(int fd, const struct flock *range)
+{
+    return range != NULL ? fcntl(fd, F_OFD_SETLK, range) : flock(fd, LOCK_EX | LOCK_NB);
+}
+
+static bool take(const struct topic_file *file, const struct flock *range,
+                 struct patience *patience, struct problem *problem)
+{
+    int64_t started_ms = clock_monotonic_ms();
+    for (long pause_us = FIRST_PAUSE_US; try_lock(file->fd, range) != 0;) {
+        if (errno != EWOULDBLOCK && errno != EACCES) {
+            problem_from_errno(problem, "lock", file->path);
+            return false;
+        }
+        if (!patience_lasts_to_drain(patience)) {
+            problem_set(problem, "gave up waiting for another process to unlock %s", file->path);
+            return false;
+        }
+        if (clock_monotonic_ms() - started_ms >= LONG_WAIT_MS) {
+            patience->is_waiting = true;
+            log_cause("waiting for another process to unlock %s", file->path);
+        }
+        (void)nanosleep(&(struct timespec){.tv_nsec = pause_us * 1000}, NULL); /* may end early */
+        pause_us += pause_us < LONGEST_PAUSE_US ? pause_us / 2 : 0;
+    }
+    patience->is_waiting = false;
+    return true;
+}
+
+bool lock_file(const struct topic_file *file, struct patience *patience, struct problem *problem)
+{
+    return take(file, NULL, patience, problem);
+}
+
+bool lock_range(const struct topic_file *file, short type, int64_t start, int64_t size,
+                struct patience *patience, struct problem *problem)
+{
+    return take(file, &(struct flock){.l_type = type, .l_start = start, .l_len = size}, patience,
+                problem);
+}
+
+static bool is_unlocked(int outcome, const struct topic_file *file, struct problem *problem)
+{
+    if (outcome != 0) {
+        problem_from_errno(problem, "unlock", file->path);
+    }
+    return outcome == 0;
+}
+
+bool unlock_file(const struct topic_file *file, struct problem *problem)
+{
+    return is_unlocked(flock(file->fd, LOCK_UN), file, problem);
+}
+
+bool unlock_range(const struct topic_file *file, struct problem *problem)
+{
+    return is_unlocked(try_lock(file->fd, &(struct flock){.l_type = F_UNLCK}), file, problem);
+}

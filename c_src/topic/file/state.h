@@ -1,0 +1,36 @@
+/* The small files under DATA_DIR/positions/PIPELINE. Each is one disk sector, overwritten in place:
+ * that is atomic, takes one sync, and works on a full disk. An empty or missing file holds
+ * nothing. */
+#pragma once
+
+#include "topic/fields.h"
+#include "topic/file/topic_file.h"
+
+enum {
+    SECTOR_BYTES = 512
+};
+
+/* "run", "replay", "control" or "@GROUP". */
+bool state_path_of(char path[PATH_MAX], const struct config *config, const struct keeper *keeper,
+                   struct problem *problem);
+
+/* A file that cannot be understood is `position_lost` for the keeper. */
+bool state_load(const char *path, const struct keeper *keeper, const struct field_slot *slots,
+                size_t count, bool *is_found, struct problem *problem);
+
+/* Replaces the first sector of an open file. False with errno. */
+bool state_overwrite(int fd, const struct field_slot *slots, size_t count);
+
+/* Without `syncs` the write outlives the process, but perhaps not the machine. With no slots it
+ * empties the file. */
+bool state_store(const char *path, const struct field_slot *slots, size_t count, bool syncs,
+                 struct problem *problem);
+
+/* Keeps every other process from claiming the keeper's position, until `*claim` is closed or this
+ * one ends. On Kafka, where consumer groups see to that, `*claim` is -1. The problem
+ * is `refused` when another has it. */
+bool state_claim(const struct config *config, const struct keeper *keeper, int *claim,
+                 struct problem *problem);
+
+/* Takes -1 too. */
+void state_release(int claim);

@@ -1,0 +1,190 @@
+#include "topic/file/topic_file.h"
+
+#include "base/bounds.h"
+#include "base/file.h"
+#include "topic/envelope.h"
+#include "topic/stream/gap.h"
+#include "json/extent.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define SEARCH_BYTES (64 * KIB)
+
+bool data_path(char path[PATH_MAX], const struct config *config, struct problem *problem,
+               const char *format, ...)
+{
+    char name[PATH_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(name, sizeof name, format, arguments);
+    va_end(arguments);
+    if (snprintf(path, PATH_MAX, "%s/%s", config->data_dir, name) >= PATH_MAX) {
+        errno = ENAMETOOLONG;
+        problem_from_errno(problem, "name the file", name);
+        return false;
+    }
+    return true;
+}
+
+bool topic_file_name(struct topic_file *file, const struct config *config, const char *topic,
+                     struct problem *problem)
+{
+    bool is_ours = config_writes_topic(config, topic);
+    for (size_t i = 0; i < config->router_count; i++) {
+        is_ours |= strcmp(config->routers[i].passed, topic) == 0;
+    }
+    *file = (struct topic_file){.fd = -1,
+                                .is_ours = is_ours,
+                                .longest_line = (int64_t)envelope_limit(config->max_message_bytes)};
+    return data_path(file->path, config, problem, "%s.jsonl", topic) &&
+           data_path(file->intent_path, config, problem, "appending/%s.jsonl", topic);
+}
+
+bool topic_file_fail_writing(const struct topic_file *file, struct problem *problem)
+{
+    problem_from_errno(problem, "write to", file->path);
+    return false;
+}
+
+bool topic_file_open(struct topic_file *file, enum open_mode mode, struct problem *problem)
+{
+    /* Without O_NONBLOCK, a named pipe would hang us before we could refuse it. */
+    int flags = (mode == OPEN_TO_READ ? O_RDONLY : O_RDWR | O_APPEND) | O_NONBLOCK | O_CLOEXEC;
+    file->fd =
+        mode == OPEN_TO_APPEND ? file_open_or_create(file->path, flags) : open(file->path, flags);
+    if (file->fd < 0 && errno == ENOENT && mode != OPEN_TO_APPEND) {
+        return true;
+    }
+    struct stat status;
+    if (file->fd < 0 || fstat(file->fd, &status) != 0) {
+        bool is_denied = errno == EACCES || errno == EPERM || errno == EISDIR || errno == ENOENT ||
+                         errno == ELOOP || errno == EROFS || errno == ENXIO;
+        problem_from_errno(problem, "open", file->path);
+        problem->code = is_denied ? ERROR_REFUSED : problem->code;
+        return false;
+    }
+    if (!S_ISREG(status.st_mode)) {
+        problem_set(problem, "cannot use %s as a topic: it is not a regular file", file->path);
+        problem->code = ERROR_REFUSED;
+        (void)topic_file_close(file);
+    }
+    file->inode = (int64_t)status.st_ino;
+    return S_ISREG(status.st_mode);
+}
+
+void topic_file_touch(const struct config *config, const char *topic)
+{
+    struct topic_file file;
+    struct problem unused;
+    if (topic_file_name(&file, config, topic, &unused)) {
+        (void)topic_file_open(&file, OPEN_TO_APPEND, &unused);
+        (void)topic_file_close(&file);
+    }
+}
+
+bool topic_file_is_stale(const struct topic_file *file)
+{
+    struct stat named;
+    struct stat opened;
+    return file->fd < 0 || stat(file->path, &named) != 0 || fstat(file->fd, &opened) != 0 ||
+           named.st_dev != opened.st_dev || named.st_ino != opened.st_ino;
+}
+
+bool topic_file_size(const struct topic_file *file, int64_t *size, struct problem *problem)
+{
+    struct stat status = {0};
+    if (file->fd >= 0 && fstat(file->fd, &status) != 0) {
+        problem_from_errno(problem, "read", file->path);
+        return false;
+    }
+    *size = status.st_size;
+    return true;
+}
+
+bool topic_file_read(const struct topic_file *file, int64_t offset, size_t size, struct buf *buf,
+                     struct problem *problem)
+{
+    buf->size = 0;
+    if (file->fd >= 0 && !file_read_at(file->fd, offset, size, buf)) {
+        problem_from_errno(problem, "read", file->path);
+        return false;
+    }
+    char *padding = buf_reserve(buf, TAPE_PADDING);
+    if (padding != NULL) {
+        memset(padding, 0, TAPE_PADDING);
+    }
+    return allocated(padding, problem);
+}
+
+/* FNV-1a without its lowest bit. Positions store it, so it must never change. */
+int64_t digest_before(struct text bytes)
+{
+    uint64_t hash = UINT64_C(0xcbf29ce484222325);
+    for (size_t i = bytes.size > DIGEST_BYTES ? bytes.size - DIGEST_BYTES : 0; i < bytes.size;
+         i++) {
+        hash = (hash ^ (unsigned char)bytes.data[i]) * UINT64_C(0x100000001b3);
+    }
+    return (int64_t)(hash >> 1);
+}
+
+bool topic_file_mark(struct topic_file *file, int64_t offset, struct mark *mark,
+                     struct problem *problem)
+{
+    size_t size = offset < DIGEST_BYTES ? (size_t)offset : DIGEST_BYTES;
+    if (!topic_file_read(file, offset - (int64_t)size, size, &file->scratch, problem)) {
+        return false;
+    }
+    *mark = (struct mark){
+        offset, file->scratch.size == size ? digest_before(buf_text(&file->scratch)) : -1};
+    return true;
+}
+
+bool topic_file_last_line(struct topic_file *file, int64_t size, int64_t *start,
+                          struct problem *problem)
+{
+    /* Nearly always the last byte is the newline. */
+    size_t step = 1;
+    for (*start = size; *start > 0; step = SEARCH_BYTES) {
+        step = *start < (int64_t)step ? (size_t)*start : step;
+        *start -= (int64_t)step;
+        if (!topic_file_read(file, *start, step, &file->scratch, problem)) {
+            return false;
+        }
+        struct text bytes = buf_text(&file->scratch);
+        const char *newline = memrchr(bytes.data, '\n', bytes.size);
+        if (newline != NULL) {
+            *start += newline + 1 - bytes.data;
+            break;
+        }
+    }
+    return true;
+}
+
+struct text whole_lines(struct text bytes)
+{
+    const char *newline = memrchr(bytes.data, '\n', bytes.size);
+    return text_between(bytes.data, newline != NULL ? newline + 1 : bytes.data);
+}
+
+bool starts_with_whole_line(struct text bytes)
+{
+    struct extent extent = {0};
+    const char *end = memchr(bytes.data, '\n', bytes.size);
+    struct text line = text_between(bytes.data, end != NULL ? end : bytes.data + bytes.size);
+    line = text_trim(text_without_bom(text_after(line, hole_size(line))));
+    struct text rest = text_between(line.data, bytes.data + bytes.size);
+    return extent_measure(&extent, rest) == line.size && extent.complete;
+}
+
+bool topic_file_close(struct topic_file *file)
+{
+    bool closed = file->fd < 0 || close(file->fd) == 0;
+    file->fd = -1;
+    buf_free(&file->scratch);
+    return closed;
+}

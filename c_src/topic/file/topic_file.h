@@ -1,0 +1,78 @@
+/* The file that holds a topic, and what its readers and writers both ask of it. */
+#pragma once
+
+#include "base/buf.h"
+#include "os/cancellation.h"
+#include "topic/position.h"
+
+#include <limits.h>
+
+/* A mark's digest covers this many bytes before it, or all if there are fewer. */
+enum {
+    DIGEST_BYTES = 4096
+};
+
+struct topic_file {
+    char path[PATH_MAX];
+    char intent_path[PATH_MAX]; /* see append.h */
+    int fd;                     /* or -1 */
+    int64_t inode;
+    /* The config has it for our own records, so no other program is expected to append. */
+    bool is_ours;
+    /* No reader would take a longer line. */
+    int64_t longest_line;
+    struct buf scratch;
+};
+
+/* A path under the config's `data_dir`. */
+bool data_path(char path[PATH_MAX], const struct config *config, struct problem *problem,
+               const char *format, ...) __attribute__((format(printf, 4, 5)));
+
+/* Leaves it closed. */
+bool topic_file_name(struct topic_file *file, const struct config *config, const char *topic,
+                     struct problem *problem);
+
+enum open_mode {
+    OPEN_TO_READ,
+    OPEN_TO_REPAIR,
+    OPEN_TO_APPEND,
+};
+
+/* Only opening to append creates the file, and the others leave a missing one closed. The problem
+ * is `refused` when the fault lies with this one file. */
+bool topic_file_open(struct topic_file *file, enum open_mode mode, struct problem *problem);
+
+/* Sets the problem from errno, and returns false. */
+bool topic_file_fail_writing(const struct topic_file *file, struct problem *problem);
+
+/* Creates the file if it can. Whoever needs it reports a failure. */
+void topic_file_touch(const struct config *config, const char *topic);
+
+/* Whether the path has ceased to name the open file. */
+bool topic_file_is_stale(const struct topic_file *file);
+
+/* These take a file that is closed as empty. Zeros follow what is read, as in a window. */
+bool topic_file_size(const struct topic_file *file, int64_t *size, struct problem *problem);
+bool topic_file_read(const struct topic_file *file, int64_t offset, size_t size, struct buf *buf,
+                     struct problem *problem);
+
+/* A mark past the end gets a digest that no other has. */
+bool topic_file_mark(struct topic_file *file, int64_t offset, struct mark *mark,
+                     struct problem *problem);
+
+/* The offset after the last newline before `size`, or 0. */
+bool topic_file_last_line(struct topic_file *file, int64_t size, int64_t *start,
+                          struct problem *problem);
+
+/* As far as the last newline. */
+struct text whole_lines(struct text bytes);
+
+/* Whether the first line is one JSON value that has all its brackets, so that no more of it is to
+ * come. `bytes` reach to the end of what topic_file_read gave. */
+bool starts_with_whole_line(struct text bytes);
+
+/* Whether all that was written to it is known to have reached the file system. */
+bool topic_file_close(struct topic_file *file);
+
+/* Of the last DIGEST_BYTES of `bytes`. */
+int64_t digest_before(struct text bytes);

@@ -1,0 +1,256 @@
+/* Appends lines under a lock on the file, since a run, a replay and a node may all write one topic.
+ * With the lock held, a last line that has no newline is not one that they are busy with. */
+#include "base/clock.h"
+#include "base/file.h"
+#include "os/resources.h"
+#include "topic/file/append.h"
+#include "topic/file/backend.h"
+#include "topic/file/lock.h"
+#include "topic/file/tail.h"
+#include "topic/topic_map.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    /* How long another program's producer, which takes no lock, gets to finish its line: before we
+     * refuse to write, and before we write ahead of that line, which `tail -f` would show wrong. */
+    WAIT_TO_REFUSE_MS = 1000,
+    WAIT_TO_OVERTAKE_MS = 20,
+    RETRY_PAUSE_MS = 2,
+    MAX_OUTLETS = 1024,
+};
+
+struct outlet {
+    struct roster_entry entry;
+    bool is_named;
+    struct topic_file file;
+    bool is_synced;
+    /* Nobody is there to try again after a refusal. */
+    bool overtakes;
+};
+
+struct file_writer {
+    struct writer base;
+    struct roster outlets;
+};
+
+static bool sync_outlet(struct outlet *outlet, struct problem *problem)
+{
+    outlet->is_synced = outlet->is_synced || outlet->file.fd < 0 || fdatasync(outlet->file.fd) == 0;
+    return outlet->is_synced || topic_file_fail_writing(&outlet->file, problem);
+}
+
+/* Lines written to a file that was moved away or removed would reach nobody. */
+static bool reopen_if_stale(struct outlet *outlet, struct problem *problem)
+{
+    struct topic_file *file = &outlet->file;
+    if (!topic_file_is_stale(file)) {
+        return true;
+    }
+    if (!sync_outlet(outlet, problem)) {
+        return false;
+    }
+    /* A process that was killed may have left lines that we will count as written. */
+    outlet->is_synced = false;
+    return (topic_file_close(file) || topic_file_fail_writing(file, problem)) &&
+           topic_file_open(file, OPEN_TO_APPEND, problem);
+}
+
+static struct outlet *find_outlet(struct file_writer *writer, const char *topic,
+                                  struct problem *problem)
+{
+    struct outlet *outlet = roster_find(&writer->outlets, topic, sizeof *outlet, problem);
+    if (outlet != NULL && !outlet->is_named) {
+        outlet->is_named = topic_file_name(&outlet->file, writer->base.config, topic, problem);
+    }
+    return outlet != NULL && outlet->is_named ? outlet : NULL;
+}
+
+/* `is_done` is false if the file ends in a line that another producer may yet finish, and
+ * `overtakes` is too. */
+static bool try_to_append(struct topic_file *file, struct text lines, bool overtakes, bool *is_done,
+                          struct problem *problem)
+{
+    struct tail tail;
+    if (!tail_find(file, &tail, problem)) {
+        return false;
+    }
+    *is_done = tail.state != TAIL_UNFINISHED || overtakes;
+    if (tail.state == TAIL_FINAL) {
+        return append_lines(file, tail.end, text_of("\n"), problem) &&
+               append_lines(file, tail.end, lines, problem);
+    }
+    return !*is_done || append_lines(file, tail.start, lines, problem);
+}
+
+static bool append_to_shared(struct outlet *outlet, struct text lines, struct patience *patience,
+                             struct problem *problem)
+{
+    struct topic_file *file = &outlet->file;
+    int64_t deadline =
+        clock_monotonic_ms() + (outlet->overtakes ? WAIT_TO_OVERTAKE_MS : WAIT_TO_REFUSE_MS);
+    for (bool is_done = false;; pause_ms(RETRY_PAUSE_MS)) {
+        bool is_overdue = clock_monotonic_ms() >= deadline;
+        int64_t size = 0;
+        int64_t start = 0;
+        if (!topic_file_size(file, &size, problem) ||
+            !topic_file_last_line(file, size, &start, problem) ||
+            !lock_range(file, F_WRLCK, start, 0, patience, problem)) {
+            return false;
+        }
+        bool is_well =
+            try_to_append(file, lines, is_overdue && outlet->overtakes, &is_done, problem);
+        if (!unlock_range(file, problem) || !is_well) {
+            return false;
+        }
+        if (is_done) {
+            return true;
+        }
+        if (is_overdue) {
+            problem_set(problem,
+                        "%s ends in an unfinished line, at byte %" PRId64 ", which appending would "
+                        "break; if its producer is gone, add a newline",
+                        file->path, start);
+            return false;
+        }
+    }
+}
+
+static bool append_to_own(struct topic_file *file, struct text lines, struct problem *problem)
+{
+    if (!tail_repair(file, problem)) {
+        return false;
+    }
+    if (!file_write_all(file->fd, lines)) {
+        (void)topic_file_fail_writing(file, problem);
+        /* As on a full disk. If this fails too, the next writer does it. */
+        (void)tail_repair(file, &(struct problem){0});
+        return false;
+    }
+    if (lines.size > 0) {
+        /* Only a hint: the disk works while we do, and leaves little for the sync to wait for. */
+        (void)sync_file_range(file->fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+    }
+    return true;
+}
+
+static bool append_locked(struct outlet *outlet, struct text lines, struct patience *patience,
+                          struct problem *problem)
+{
+    outlet->is_synced &= lines.size == 0;
+    if (outlet->file.is_ours) {
+        return append_to_own(&outlet->file, lines, problem);
+    }
+    return append_repair(&outlet->file, patience, problem) &&
+           (lines.size == 0 || append_to_shared(outlet, lines, patience, problem));
+}
+
+/* Appends `lines`, which may be none, and finds the new end if `end` is given. */
+static bool visit(struct writer *base, const char *topic, struct text lines, struct mark *end,
+                  struct problem *problem)
+{
+    struct outlet *outlet = find_outlet((struct file_writer *)base, topic, problem);
+    if (outlet == NULL || !reopen_if_stale(outlet, problem) ||
+        !lock_file(&outlet->file, base->patience, problem)) {
+        return false;
+    }
+    struct topic_file *file = &outlet->file;
+    int64_t size = 0;
+    bool visited = append_locked(outlet, lines, base->patience, problem) &&
+                   (end == NULL || (topic_file_size(file, &size, problem) &&
+                                    topic_file_mark(file, size, end, problem)));
+    return unlock_file(file, problem) && visited;
+}
+
+bool file_writer_find_end(struct writer *writer, const char *topic, struct mark *end,
+                          struct problem *problem)
+{
+    return visit(writer, topic, text_of(""), end, problem);
+}
+
+static bool prepare(struct writer *writer, const char *topic, size_t *partition_count,
+                    struct problem *problem)
+{
+    *partition_count = 1;
+    return visit(writer, topic, text_of(""), NULL, problem);
+}
+
+static bool sync_all(struct writer *base, struct problem *problem)
+{
+    struct roster_entry *at = ((struct file_writer *)base)->outlets.newest;
+    while (at != NULL && sync_outlet((struct outlet *)at, problem)) {
+        at = at->next;
+    }
+    return at == NULL;
+}
+
+static void close_outlets(struct file_writer *writer)
+{
+    for (struct roster_entry *at = writer->outlets.newest; at != NULL; at = at->next) {
+        (void)topic_file_close(&((struct outlet *)at)->file); /* what counts has been synced */
+    }
+    roster_free(&writer->outlets);
+}
+
+/* Rules may name any number of topics. The pipelines share what descriptors are left for them. */
+static bool has_many_outlets(const struct file_writer *writer)
+{
+    size_t count = writer->outlets.table.count;
+    size_t share = resources_descriptors() /
+                   (writer->base.config->pipeline_count + writer->base.config->router_count);
+    return count >= MAX_OUTLETS || count + (size_t)2 * FILE_DESCRIPTORS > share;
+}
+
+static bool send_routed(struct file_writer *writer, struct parcels *parcels,
+                        struct problem *problem)
+{
+    if (has_many_outlets(writer)) {
+        if (!sync_all(&writer->base, problem)) {
+            return false;
+        }
+        close_outlets(writer);
+    }
+    struct outlet *outlet = find_outlet(writer, parcels->topic, problem);
+    if (outlet == NULL) {
+        return false;
+    }
+    outlet->overtakes = true;
+    if (visit(&writer->base, parcels->topic, buf_text(&parcels->lines), NULL, problem)) {
+        return true;
+    }
+    if (problem->code != ERROR_REFUSED) {
+        return false;
+    }
+    for (; parcels->refused_count < parcels->count; parcels->refused_count++) {
+        parcels->items[parcels->refused_count].refusal = "its file cannot be opened for appending";
+    }
+    return true;
+}
+
+static bool send(struct writer *writer, struct parcels *parcels, struct problem *problem)
+{
+    return parcels->is_routed
+               ? send_routed((struct file_writer *)writer, parcels, problem)
+               : visit(writer, parcels->topic, buf_text(&parcels->lines), NULL, problem);
+}
+
+static void close_writer(struct writer *base)
+{
+    close_outlets((struct file_writer *)base);
+    free(base);
+}
+
+struct writer *file_writer_open(const struct config *config, struct patience *patience,
+                                struct problem *problem)
+{
+    static const struct writer_methods methods = {prepare, send, sync_all, close_writer};
+    struct file_writer *writer = malloc(sizeof *writer);
+    if (!allocated(writer, problem)) {
+        return NULL;
+    }
+    *writer = (struct file_writer){.base = {&methods, config, patience}};
+    return &writer->base;
+}

@@ -1,0 +1,98 @@
+/* A librdkafka handle, and how its requests are repeated while a broker is away. */
+#pragma once
+
+#include "config/config.h"
+#include "os/cancellation.h"
+
+#include <librdkafka/rdkafka.h>
+
+/* Ends a wait once the brokers have been answering for `limit_ms` of it. `{0}` is no limit. */
+struct stall_limit {
+    int limit_ms;
+    int64_t since_ms;
+    int64_t probe_due_ms;
+    bool is_reached;
+};
+
+/* Start with `patience` set. */
+struct client {
+    rd_kafka_t *handle;
+    struct patience *patience;
+    /* A failure then ends the wait only after the time for draining. */
+    bool has_work_in_hand;
+    /* The library has reported trouble with a connection. */
+    bool is_cut_off;
+    /* Since a request last succeeded: why a broker will not let us in, or "". */
+    char login_refusal[512];
+    int hang_up_count;
+    /* How often to look again at what may have changed on the brokers. */
+    int refresh_ms;
+    struct stall_limit stall;
+};
+
+/* The config's properties, between our defaults and what the delivery promise needs. Returns NULL
+ * with a problem. */
+rd_kafka_conf_t *client_settings(const struct config *config, rd_kafka_type_t type,
+                                 struct problem *problem);
+
+bool client_set(rd_kafka_conf_t *settings, const char *key, const char *value,
+                struct problem *problem);
+
+/* Lowers `limit` to a setting, which counts in `unit`s and is 0 for no limit. */
+void client_obey(const rd_kafka_conf_t *settings, const char *key, size_t unit, size_t *limit);
+
+/* Takes over `settings`, also when it fails. Callbacks get the client as their opaque. */
+bool client_start(struct client *client, rd_kafka_type_t type, rd_kafka_conf_t *settings,
+                  struct problem *problem);
+
+/* Gives up the handle, without waiting for a broker that is away. */
+void client_discard(struct client *client);
+
+/* Says that the brokers are serving us. */
+void client_note_success(struct client *client);
+
+/* One request that may take several tries. Start with `action` and `topic` set. */
+struct request {
+    const char *action; /* completes "cannot ... TOPIC" */
+    const char *topic;
+    int tries;
+    bool has_succeeded;
+};
+
+/* For the next try. It grows, so that a stop is seen soon and a slow link still gets through. */
+int request_timeout_ms(const struct request *request);
+
+/* Takes the outcome of a try, and says whether to make another. If not, the request has succeeded
+ * or the problem is set. */
+bool client_retries(struct client *client, struct request *request, rd_kafka_resp_err_t outcome,
+                    struct problem *problem);
+
+/* Says that the broker is being waited for, and returns whether to go on waiting. */
+bool client_waits(struct client *client, const struct request *request, const char *reason,
+                  struct problem *problem);
+
+/* The topic or the group is closed to us. */
+bool is_denial(rd_kafka_resp_err_t outcome);
+
+/* A denial, or anything else that trying again does not change. */
+bool is_permanent(rd_kafka_resp_err_t outcome);
+
+/* What the brokers say of a topic. */
+struct layout {
+    size_t partition_count; /* 0 when `fault` is set */
+    rd_kafka_resp_err_t fault;
+    /* The broker for admin requests. */
+    int32_t controller;
+};
+
+/* One try. */
+rd_kafka_resp_err_t client_ask_layout(struct client *client, const char *topic, int timeout_ms,
+                                      struct layout *layout);
+
+/* Waits for a broker, and for `wait_ms` for a missing topic: a broker also says that there is none
+ * while it creates one, and just after it starts. A topic that stays missing or is denied is no
+ * problem, but a `fault`. */
+bool client_await_topic(struct client *client, const char *topic, int64_t wait_ms, int interval_ms,
+                        struct layout *layout, struct problem *problem);
+
+void problem_from_fault(struct problem *problem, const char *topic, rd_kafka_resp_err_t fault);

@@ -1,0 +1,11 @@
+/* Which positions Kafka has been seen to have, as empty files in `data_dir`. Kafka keeps no trace
+ * of one that it has deleted, so only this tells it from one that never was. */
+#pragma once
+
+#include "topic/kafka/client.h"
+#include "topic/source.h"
+
+/* A failure is only logged, since a pipeline on Kafka must work without a disk to write to. */
+void ledger_add(struct client *client, const struct reading *reading, int32_t partition);
+
+bool ledger_has(struct client *client, const struct reading *reading, int32_t partition);

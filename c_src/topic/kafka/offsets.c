@@ -1,0 +1,389 @@
+#include "topic/kafka/offsets.h"
+
+#include "os/log.h"
+#include "os/thread.h"
+#include "topic/fields.h"
+#include "topic/kafka/known_positions.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum {
+    RENEWAL_TIMEOUT_MS = 2000,
+    COMMIT_LOCK_COUNT = 32,
+};
+
+struct group_id group_id_of(const struct keeper *keeper)
+{
+    /* No pipeline's name has these signs. librdkafka wants a group even where none is used. */
+    static const char *const marks[] = {[KEEPER_NONE] = "@",
+                                        [KEEPER_RUN] = "",
+                                        [KEEPER_REPLAY] = "+replay",
+                                        [KEEPER_GROUP] = "@",
+                                        [KEEPER_CONTROL] = "+control"};
+    struct group_id id;
+    (void)snprintf(id.string, sizeof id.string, "loadnorm.%s%s%s", keeper->pipeline,
+                   marks[keeper->kind], keeper->kind == KEEPER_GROUP ? keeper->group : "");
+    return id;
+}
+
+rd_kafka_topic_partition_list_t *offsets_list(const struct reader *reader, int64_t offset)
+{
+    rd_kafka_topic_partition_list_t *list =
+        rd_kafka_topic_partition_list_new((int)reader->cursor_count);
+    for (size_t i = 0; i < reader->cursor_count; i++) {
+        const struct cursor *cursor = &reader->cursors[i];
+        rd_kafka_topic_partition_list_add(list, reader->reading.topic, cursor->partition)->offset =
+            offset == RD_KAFKA_OFFSET_STORED ? cursor->next.offset : offset;
+    }
+    return list;
+}
+
+static rd_kafka_resp_err_t first_failure(rd_kafka_resp_err_t outcome,
+                                         const rd_kafka_topic_partition_list_t *list)
+{
+    for (int i = 0; outcome == RD_KAFKA_RESP_ERR_NO_ERROR && i < list->cnt; i++) {
+        outcome = list->elems[i].err;
+    }
+    return outcome;
+}
+
+/* Some brokers answer with an error for a group that has never stored anything. */
+static rd_kafka_resp_err_t ask_stored(rd_kafka_t *handle, rd_kafka_topic_partition_list_t *list,
+                                      int timeout_ms)
+{
+    rd_kafka_resp_err_t outcome = first_failure(rd_kafka_committed(handle, list, timeout_ms), list);
+    if (outcome != RD_KAFKA_RESP_ERR_GROUP_ID_NOT_FOUND) {
+        return outcome;
+    }
+    for (int i = 0; i < list->cnt; i++) {
+        list->elems[i].offset = RD_KAFKA_OFFSET_INVALID;
+        list->elems[i].err = RD_KAFKA_RESP_ERR_NO_ERROR;
+    }
+    return RD_KAFKA_RESP_ERR_NO_ERROR;
+}
+
+/* Asks for each partition's offset of a kind: the beginning, the end or the stored one. The list is
+ * in the cursors' order. Returns NULL with a problem. */
+static rd_kafka_topic_partition_list_t *fetch(struct client *client, const struct reader *reader,
+                                              int64_t kind, struct problem *problem)
+{
+    struct request request = {.action = "find the offsets of", .topic = reader->reading.topic};
+    for (;;) {
+        rd_kafka_topic_partition_list_t *list = offsets_list(reader, kind);
+        /* rd_kafka_query_watermark_offsets takes one partition, and can overrun its timeout. */
+        rd_kafka_resp_err_t outcome =
+            (kind == RD_KAFKA_OFFSET_STORED ? ask_stored : rd_kafka_offsets_for_times)(
+                client->handle, list, request_timeout_ms(&request));
+        bool retries = client_retries(client, &request, first_failure(outcome, list), problem);
+        if (request.has_succeeded) {
+            return list;
+        }
+        rd_kafka_topic_partition_list_destroy(list);
+        if (!retries) {
+            return NULL;
+        }
+    }
+}
+
+static bool fetch_bound(struct client *client, struct reader *reader, int64_t kind,
+                        struct problem *problem)
+{
+    rd_kafka_topic_partition_list_t *list = fetch(client, reader, kind, problem);
+    if (list == NULL) {
+        return false;
+    }
+    for (size_t i = 0; i < reader->cursor_count; i++) {
+        struct cursor *cursor = &reader->cursors[i];
+        (kind == RD_KAFKA_OFFSET_END ? &cursor->end : &cursor->first)->offset =
+            list->elems[i].offset;
+    }
+    rd_kafka_topic_partition_list_destroy(list);
+    return true;
+}
+
+static bool is_within_bounds(const struct cursor *cursor)
+{
+    return cursor->next.offset >= cursor->first.offset && cursor->next.offset <= cursor->end.offset;
+}
+
+bool offsets_survey(struct client *client, struct reader *reader, struct problem *problem)
+{
+    if (!fetch_bound(client, reader, RD_KAFKA_OFFSET_BEGINNING, problem) ||
+        !fetch_bound(client, reader, RD_KAFKA_OFFSET_END, problem)) {
+        return false;
+    }
+    for (size_t i = 0; i < reader->cursor_count; i++) {
+        struct cursor *cursor = &reader->cursors[i];
+        cursor->is_lost = !is_within_bounds(cursor);
+    }
+    return true;
+}
+
+static struct field_slot last_timestamp_slot(struct cursor *cursor)
+{
+    return (struct field_slot){"last_timestamp", &cursor->timeline.last,
+                               &cursor->timeline.has_last};
+}
+
+/* Metadata that is not ours, as after a reset with Kafka's own tools, has no last timestamp. */
+static void take_stored(struct cursor *cursor, const rd_kafka_topic_partition_t *stored)
+{
+    struct field_slot slot = last_timestamp_slot(cursor);
+    cursor->is_stored = stored->offset >= 0;
+    cursor->next.offset = stored->offset;
+    if (!cursor->is_stored || stored->metadata_size == 0 ||
+        !fields_read((struct text){stored->metadata, stored->metadata_size}, &slot, 1)) {
+        cursor->timeline = (struct timeline){0};
+    }
+}
+
+static bool load_stored(struct client *client, struct reader *reader, bool *has_any,
+                        struct problem *problem)
+{
+    rd_kafka_topic_partition_list_t *list = fetch(client, reader, RD_KAFKA_OFFSET_STORED, problem);
+    if (list == NULL) {
+        return false;
+    }
+    for (size_t i = 0; i < reader->cursor_count; i++) {
+        take_stored(&reader->cursors[i], &list->elems[i]);
+        *has_any |= reader->cursors[i].is_stored;
+    }
+    rd_kafka_topic_partition_list_destroy(list);
+    return true;
+}
+
+/* A position that has expired is lost, since any start would skip records or repeat them. */
+static void start_without_position(struct client *client, const struct reading *reading,
+                                   struct cursor *cursor, bool from_end)
+{
+    cursor->next = from_end ? cursor->end : cursor->first;
+    cursor->is_lost =
+        reading->keeper.kind != KEEPER_NONE && ledger_has(client, reading, cursor->partition);
+    /* Stored even with nothing read, so that a run notices what expires while it is away. */
+    cursor->is_moved = reading->keeper.kind == KEEPER_RUN && reading->reach != REACH_NONE;
+}
+
+bool offsets_load(struct client *client, struct reader *reader, struct problem *problem)
+{
+    const struct reading *reading = &reader->reading;
+    bool is_kept = reading->keeper.kind != KEEPER_NONE;
+    bool has_any = false;
+    bool has_choice = false;
+    if ((is_kept && !load_stored(client, reader, &has_any, problem)) ||
+        !offsets_survey(client, reader, problem)) {
+        return false;
+    }
+    /* Beside stored ones, a partition with no position was added since: all of it is new. */
+    bool from_end = reading->from_end && !has_any;
+    for (size_t i = 0; i < reader->cursor_count; i++) {
+        struct cursor *cursor = &reader->cursors[i];
+        if (cursor->is_stored) {
+            ledger_add(client, reading, cursor->partition);
+            /* Kafka expires each partition's offset by itself, so a replay stores them all. */
+            cursor->is_moved =
+                reading->keeper.kind == KEEPER_REPLAY && reading->reach != REACH_NONE;
+        } else {
+            start_without_position(client, reading, cursor, from_end);
+            has_choice |= !cursor->is_lost && cursor->first.offset < cursor->end.offset;
+        }
+    }
+    if (has_choice && is_kept && reading->reach != REACH_NONE) {
+        log_line("the consumer group %s has no position in %s%s, so it starts at the %s",
+                 group_id_of(&reading->keeper).string, has_any ? "some partitions of " : "",
+                 reading->topic, from_end ? "end" : "beginning");
+    }
+    return true;
+}
+
+bool offsets_check(const struct reader *reader, struct problem *problem)
+{
+    const struct reading *reading = &reader->reading;
+    for (size_t i = 0; i < reader->cursor_count; i++) {
+        const struct cursor *cursor = &reader->cursors[i];
+        if (!cursor->is_lost) {
+            continue;
+        }
+        if (is_within_bounds(cursor)) {
+            problem_position_lost(
+                problem, &reading->keeper,
+                "Kafka has deleted the position of the consumer group %s in the topic %s, partition %" PRId32
+                ", as it does after offsets.retention.minutes without use",
+                group_id_of(&reading->keeper).string, reading->topic, cursor->partition);
+            return false;
+        }
+        bool has_expired = cursor->next.offset < cursor->first.offset;
+        problem_position_lost(
+            problem, &reading->keeper,
+            "offsets %" PRId64 " to %" PRId64 " of the topic %s, partition %" PRId32 ", %s",
+            has_expired ? cursor->next.offset : cursor->end.offset,
+            (has_expired ? cursor->first.offset : cursor->next.offset) - 1, reading->topic,
+            cursor->partition,
+            has_expired ? "were deleted before they were read"
+                        : "were read and are no longer there: the topic was truncated or replaced");
+        return false;
+    }
+    return true;
+}
+
+/* The list frees the metadata. */
+static bool add_position(rd_kafka_topic_partition_list_t *list, const char *topic,
+                         struct cursor *cursor)
+{
+    struct buf metadata = {0};
+    struct field_slot slot = last_timestamp_slot(cursor);
+    fields_write(&metadata, &slot, 1);
+    rd_kafka_topic_partition_t *entry =
+        rd_kafka_topic_partition_list_add(list, topic, cursor->partition);
+    entry->offset = cursor->next.offset;
+    entry->metadata = metadata.data;
+    entry->metadata_size = metadata.size;
+    return !metadata.failed;
+}
+
+/* rd_kafka_commit would wait without end for a coordinator that is away. */
+static rd_kafka_resp_err_t commit(struct client *client, rd_kafka_topic_partition_list_t *list,
+                                  int timeout_ms)
+{
+    rd_kafka_queue_t *replies = rd_kafka_queue_new(client->handle);
+    rd_kafka_resp_err_t outcome = rd_kafka_commit_queue(client->handle, list, replies, NULL, NULL);
+    if (outcome == RD_KAFKA_RESP_ERR_NO_ERROR) {
+        rd_kafka_event_t *reply = rd_kafka_queue_poll(replies, timeout_ms);
+        outcome = reply != NULL ? rd_kafka_event_error(reply) : RD_KAFKA_RESP_ERR__TIMED_OUT;
+        if (outcome == RD_KAFKA_RESP_ERR_NO_ERROR) {
+            outcome = first_failure(outcome, rd_kafka_event_topic_partition_list(reply));
+        }
+        rd_kafka_event_destroy(reply);
+    }
+    rd_kafka_queue_destroy(replies);
+    return outcome == RD_KAFKA_RESP_ERR__FATAL ? rd_kafka_fatal_error(client->handle, NULL, 0)
+                                               : outcome;
+}
+
+static pthread_rwlock_t commit_locks[COMMIT_LOCK_COUNT];
+
+static void init_commit_locks(void)
+{
+    for (size_t i = 0; i < COMMIT_LOCK_COUNT; i++) {
+        commit_locks[i] = (pthread_rwlock_t)PTHREAD_RWLOCK_INITIALIZER;
+    }
+}
+
+/* Commits share a group's lock. A renewal has it alone, or it could undo an acknowledgement that
+ * another thread stores between its two requests. */
+static pthread_rwlock_t *commit_lock(const struct keeper *keeper)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    (void)pthread_once(&once, init_commit_locks);
+    struct group_id id = group_id_of(keeper);
+    size_t sum = 0;
+    for (const char *at = id.string; *at != '\0'; at++) {
+        sum += (unsigned char)*at;
+    }
+    return &commit_locks[sum % COMMIT_LOCK_COUNT];
+}
+
+static bool is_rebalance(rd_kafka_resp_err_t outcome)
+{
+    return outcome == RD_KAFKA_RESP_ERR_REBALANCE_IN_PROGRESS ||
+           outcome == RD_KAFKA_RESP_ERR_ILLEGAL_GENERATION ||
+           outcome == RD_KAFKA_RESP_ERR_UNKNOWN_MEMBER_ID ||
+           outcome == RD_KAFKA_RESP_ERR__ASSIGNMENT_LOST;
+}
+
+/* Kafka takes a commit from outside a group only while that has no members. */
+static void problem_from_members(struct problem *problem, const struct keeper *keeper)
+{
+    if (keeper->kind == KEEPER_RUN || keeper->kind == KEEPER_CONTROL) {
+        problem_set(
+            problem,
+            "loadnorm run is already running for %s; stop it first. After a kill, or "
+            "with group.instance.id, Kafka counts it as running for session.timeout.ms more",
+            keeper->pipeline);
+    } else {
+        problem_set(problem,
+                    "cannot store the position: another program has joined the consumer group %s",
+                    group_id_of(keeper).string);
+    }
+    problem->code = ERROR_REFUSED;
+}
+
+/* Sets `is_stored` unless the group was rebalancing. */
+static bool commit_patiently(struct client *client, const struct reading *reading,
+                             rd_kafka_topic_partition_list_t *list, bool *is_stored,
+                             struct problem *problem)
+{
+    struct request request = {.action = "store the position in", .topic = reading->topic};
+    rd_kafka_resp_err_t outcome = RD_KAFKA_RESP_ERR_NO_ERROR;
+    pthread_rwlock_t *lock = commit_lock(&reading->keeper);
+    do {
+        rwlock_read(lock);
+        outcome = commit(client, list, request_timeout_ms(&request));
+        rwlock_unlock(lock);
+        if (is_rebalance(outcome) && !reading->joins_group) {
+            problem_from_members(problem, &reading->keeper);
+            return false;
+        }
+        if (is_rebalance(outcome)) {
+            log_cause("%s: the position was not stored, so records may repeat: %s",
+                      reading->keeper.pipeline, rd_kafka_err2str(outcome));
+            return true;
+        }
+    } while (client_retries(client, &request, outcome, problem));
+    return *is_stored = request.has_succeeded;
+}
+
+bool offsets_store(struct client *client, const struct reading *reading, struct cursor *cursors,
+                   size_t count, struct problem *problem)
+{
+    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new((int)count);
+    bool is_well = true;
+    bool is_stored = false;
+    for (size_t i = 0; i < count && is_well; i++) {
+        is_well = !cursors[i].is_moved || add_position(list, reading->topic, &cursors[i]);
+    }
+    if (had_memory(is_well, problem) && list->cnt > 0) {
+        client->has_work_in_hand = true;
+        is_well = commit_patiently(client, reading, list, &is_stored, problem);
+        client->has_work_in_hand = false;
+    }
+    for (size_t i = 0; i < count && is_stored; i++) {
+        if (cursors[i].is_moved && !cursors[i].is_stored) {
+            ledger_add(client, reading, cursors[i].partition);
+            cursors[i].is_stored = true;
+        }
+        cursors[i].is_moved = false;
+    }
+    rd_kafka_topic_partition_list_destroy(list);
+    return is_well;
+}
+
+/* Leaves in `list` what is to be stored again. */
+static void choose_renewals(rd_kafka_topic_partition_list_t *list, const struct reader *reader,
+                            const int64_t *gap_starts)
+{
+    for (int i = list->cnt - 1; i >= 0; i--) {
+        int64_t *offset = &list->elems[i].offset;
+        if (*offset < 0) {
+            (void)rd_kafka_topic_partition_list_del_by_idx(list, i);
+        } else if (*offset >= gap_starts[i] && *offset < reader->cursors[i].next.offset) {
+            *offset = reader->cursors[i].next.offset;
+        }
+    }
+}
+
+rd_kafka_resp_err_t offsets_renew(struct client *client, const struct reader *reader,
+                                  const int64_t *gap_starts)
+{
+    pthread_rwlock_t *lock = commit_lock(&reader->reading.keeper);
+    rd_kafka_topic_partition_list_t *list = offsets_list(reader, RD_KAFKA_OFFSET_INVALID);
+    rwlock_write(lock);
+    rd_kafka_resp_err_t outcome = ask_stored(client->handle, list, RENEWAL_TIMEOUT_MS);
+    choose_renewals(list, reader, gap_starts);
+    if (outcome == RD_KAFKA_RESP_ERR_NO_ERROR && list->cnt > 0) {
+        outcome = commit(client, list, RENEWAL_TIMEOUT_MS);
+    }
+    rwlock_unlock(lock);
+    rd_kafka_topic_partition_list_destroy(list);
+    return outcome;
+}

@@ -1,0 +1,50 @@
+/* A librdkafka producer and the topics that it knows. */
+#pragma once
+
+#include "base/record.h"
+#include "topic/kafka/client.h"
+#include "topic/topic_map.h"
+
+struct destination {
+    struct roster_entry entry;
+    rd_kafka_topic_t *handle; /* or NULL */
+    struct layout layout;     /* no partitions while it is to be looked up */
+    int64_t layout_due_ms;
+    /* Set when a rule's topic has stalled, and 0 once it takes records again. */
+    int64_t refused_until_ms;
+};
+
+/* Start with `config` and the client's patience set. */
+struct producer {
+    const struct config *config;
+    struct client client;
+    /* The most that the library puts in one batch. */
+    size_t batch_bytes;
+    size_t batch_count;
+    /* How long a rule's topic may take nothing while the brokers answer. */
+    size_t stall_ms;
+    struct roster destinations;
+};
+
+bool producer_connect(struct producer *producer, struct problem *problem);
+
+/* Drops what is under way, so that the library no longer points into any record. */
+void producer_disconnect(struct producer *producer);
+
+/* Returns NULL with a problem. */
+static inline struct destination *producer_find(struct producer *producer, const char *topic,
+                                                struct problem *problem)
+{
+    return roster_find(&producer->destinations, topic, sizeof(struct destination), problem);
+}
+
+/* Connects again if need be, and leaves the destination with partitions or with a fault: a denial,
+ * or that it has been missing for `wait_ms`. `partition_count` is as for writer_prepare. */
+bool producer_prepare(struct producer *producer, struct destination *destination,
+                      size_t partition_count, int wait_ms, struct problem *problem);
+
+/* Unless this fails, a later rd_kafka_flush sets `*outcome`. The payload must last until then. */
+rd_kafka_resp_err_t producer_enqueue(struct producer *producer, const struct destination *to,
+                                     const struct record *record, rd_kafka_resp_err_t *outcome);
+
+void producer_free(struct producer *producer);

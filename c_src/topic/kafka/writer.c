@@ -1,0 +1,301 @@
+/* A broker takes or refuses a whole batch. So no more is sent at a time than makes one batch for a
+ * partition, and the next waits for its answer. A refused batch can then be halved until the
+ * records at fault are found, while their neighbours go through in order. */
+#include "base/clock.h"
+#include "topic/kafka/backend.h"
+#include "topic/kafka/producer.h"
+
+#include <stdlib.h>
+
+enum {
+    /* Generous allowances for the framing around a batch and around a record. */
+    BATCH_OVERHEAD = 512,
+    RECORD_OVERHEAD = 40,
+    POLL_MS = 100,
+    SLOW_DELIVERY_MS = 2000,
+    /* How long a topic may be missing before we give up: when it is prepared, and with records in
+     * hand. */
+    MISSING_AT_FIRST_MS = 3000,
+    MISSING_LATER_MS = 60000,
+    STALL_PAUSE_MS = 10000,
+};
+
+/* Delivered or refused. */
+#define DONE RD_KAFKA_RESP_ERR_NO_ERROR
+#define UNSENT RD_KAFKA_RESP_ERR__IN_PROGRESS
+/* Another record in the batch was invalid. The library that we run with may be newer than these
+ * headers, which name it only from 2.4 on. */
+#define INVALID_DIFFERENT_RECORD ((rd_kafka_resp_err_t)(-138))
+
+struct kafka_writer {
+    struct writer base;
+    struct producer producer;
+    /* For each parcel of the send in progress. */
+    rd_kafka_resp_err_t *outcomes;
+    size_t outcome_capacity;
+    /* Until then, no missing topic of a rule's is awaited. */
+    int64_t impatient_until_ms;
+};
+
+/* The parcels from `from` up to `to`. */
+struct span {
+    struct parcels *parcels;
+    struct destination *destination;
+    size_t from;
+    size_t to;
+};
+
+static bool is_about_size(rd_kafka_resp_err_t outcome)
+{
+    return outcome == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE ||
+           outcome == RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE;
+}
+
+static bool is_about_record(rd_kafka_resp_err_t outcome)
+{
+    return is_about_size(outcome) || outcome == RD_KAFKA_RESP_ERR_INVALID_RECORD ||
+           outcome == RD_KAFKA_RESP_ERR_INVALID_MSG || outcome == INVALID_DIFFERENT_RECORD ||
+           outcome == RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP;
+}
+
+static void refuse(struct kafka_writer *writer, struct parcels *parcels, size_t index,
+                   rd_kafka_resp_err_t reason)
+{
+    parcels->items[index].refusal = rd_kafka_err2str(reason);
+    parcels->items[index].is_too_large = is_about_size(reason);
+    parcels->refused_count++;
+    writer->outcomes[index] = DONE;
+}
+
+/* Hands the library what is yet to be delivered, up to the first that it cannot take for now. */
+static bool enqueue(struct kafka_writer *writer, struct span span, struct problem *problem)
+{
+    bool is_blocked = false;
+    for (size_t i = span.from; i < span.to; i++) {
+        rd_kafka_resp_err_t *outcome = &writer->outcomes[i];
+        struct record record;
+        *outcome = *outcome == DONE ? DONE : UNSENT;
+        if (*outcome == DONE || is_blocked) {
+            continue;
+        }
+        if (!had_memory(parcels_unpack(span.parcels, i, &record), problem)) {
+            return false;
+        }
+        rd_kafka_resp_err_t failure = span.destination->layout.fault;
+        bool is_hopeless = failure != RD_KAFKA_RESP_ERR_NO_ERROR;
+        failure = is_hopeless
+                      ? failure
+                      : producer_enqueue(&writer->producer, span.destination, &record, outcome);
+        if (is_hopeless || is_about_size(failure)) {
+            refuse(writer, span.parcels, i, failure);
+        } else if (failure != RD_KAFKA_RESP_ERR_NO_ERROR) {
+            *outcome = failure;
+            is_blocked = true;
+        }
+    }
+    return true;
+}
+
+static bool await_reports(struct kafka_writer *writer, const struct request *request,
+                          struct problem *problem)
+{
+    int64_t slow_at = clock_monotonic_ms() + SLOW_DELIVERY_MS;
+    while (rd_kafka_flush(writer->producer.client.handle, POLL_MS) != RD_KAFKA_RESP_ERR_NO_ERROR) {
+        if (clock_monotonic_ms() >= slow_at &&
+            !client_waits(&writer->producer.client, request, "no answer", problem)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Refuses what the topic denied, and returns the first other failure. */
+static rd_kafka_resp_err_t review(struct kafka_writer *writer, struct span span)
+{
+    rd_kafka_resp_err_t first = DONE;
+    for (size_t i = span.from; i < span.to; i++) {
+        rd_kafka_resp_err_t outcome = writer->outcomes[i];
+        if (is_denial(outcome) || (is_about_record(outcome) && span.to - span.from == 1)) {
+            refuse(writer, span.parcels, i, outcome);
+        } else if (first == DONE) {
+            first = outcome;
+        }
+        /* The topic itself may have changed. */
+        if (outcome != DONE && !is_about_record(outcome)) {
+            span.destination->layout.partition_count = 0;
+        }
+    }
+    return first;
+}
+
+/* A missing topic of a rule's is a refusal. It is awaited the first time, in case the broker
+ * creates it, unless another was just awaited in vain. */
+static bool find_topic(struct kafka_writer *writer, struct span span, struct problem *problem)
+{
+    const struct layout *layout = &span.destination->layout;
+    bool is_patient = layout->fault == RD_KAFKA_RESP_ERR_NO_ERROR &&
+                      clock_monotonic_ms() >= writer->impatient_until_ms;
+    int wait_ms = is_patient ? MISSING_AT_FIRST_MS : 0;
+    if (!producer_prepare(&writer->producer, span.destination, 0,
+                          span.parcels->is_routed ? wait_ms : MISSING_LATER_MS, problem)) {
+        return false;
+    }
+    if (layout->partition_count > 0 || is_denial(layout->fault)) {
+        return true;
+    }
+    if (is_patient) {
+        writer->impatient_until_ms = clock_monotonic_ms() + MISSING_LATER_MS;
+    }
+    problem_from_fault(problem, span.parcels->topic, layout->fault);
+    return span.parcels->is_routed;
+}
+
+static bool deliver(struct kafka_writer *writer, struct span span, struct problem *problem)
+{
+    struct request request = {.action = "take the records for", .topic = span.parcels->topic};
+    rd_kafka_resp_err_t outcome = UNSENT;
+    do {
+        if (!find_topic(writer, span, problem) || !enqueue(writer, span, problem) ||
+            !await_reports(writer, &request, problem)) {
+            return false;
+        }
+        outcome = review(writer, span);
+        if (is_about_record(outcome)) {
+            struct span first = span;
+            span.from = first.to = span.from + (span.to - span.from) / 2;
+            return deliver(writer, first, problem) && deliver(writer, span, problem);
+        }
+    } while (outcome == UNSENT ||
+             client_retries(&writer->producer.client, &request, outcome, problem));
+    return request.has_succeeded;
+}
+
+/* A rule's topic that takes nothing must not hold up the others. After one full wait it gets only
+ * short tries, between which its records are refused at once. */
+static bool deliver_routed(struct kafka_writer *writer, struct span span, struct problem *problem)
+{
+    struct destination *destination = span.destination;
+    struct client *client = &writer->producer.client;
+    int64_t now = clock_monotonic_ms();
+    if (now >= destination->refused_until_ms) {
+        int limit_ms = (int)writer->producer.stall_ms;
+        client->stall = (struct stall_limit){
+            .limit_ms = destination->refused_until_ms > 0 ? SLOW_DELIVERY_MS : limit_ms,
+            .since_ms = now};
+        bool is_delivered = deliver(writer, span, problem);
+        bool has_stalled = client->stall.is_reached;
+        client->stall = (struct stall_limit){0};
+        destination->refused_until_ms = has_stalled ? clock_monotonic_ms() + STALL_PAUSE_MS : 0;
+        if (!has_stalled) {
+            return is_delivered;
+        }
+        producer_disconnect(&writer->producer);
+        client->patience->is_waiting = false;
+    }
+    for (size_t i = span.from; i < span.to; i++) {
+        if (writer->outcomes[i] != DONE) {
+            refuse(writer, span.parcels, i, RD_KAFKA_RESP_ERR__MSG_TIMED_OUT);
+        }
+    }
+    return true;
+}
+
+static size_t find_batch_end(const struct kafka_writer *writer, const struct parcels *parcels,
+                             size_t from)
+{
+    const struct parcel *items = parcels->items;
+    size_t start = (from > 0 ? items[from - 1].end : 0) + items[from].labels_start;
+    size_t to = from + 1;
+    for (; to < parcels->count && to - from < writer->producer.batch_count; to++) {
+        size_t labels_end =
+            to + 1 < parcels->count ? items[to + 1].labels_start : parcels->labels.size;
+        size_t size = items[to].end + labels_end - start;
+        if (size + BATCH_OVERHEAD + (to - from + 1) * RECORD_OVERHEAD >
+            writer->producer.batch_bytes) {
+            break;
+        }
+    }
+    return to;
+}
+
+static bool reset_outcomes(struct kafka_writer *writer, size_t count, struct problem *problem)
+{
+    if (count > writer->outcome_capacity) {
+        rd_kafka_resp_err_t *grown =
+            array_grow(writer->outcomes, &writer->outcome_capacity, count, sizeof *grown);
+        if (!allocated(grown, problem)) {
+            return false;
+        }
+        writer->outcomes = grown;
+    }
+    for (size_t i = 0; i < count; i++) {
+        writer->outcomes[i] = UNSENT;
+    }
+    return true;
+}
+
+static bool send_all(struct writer *base, struct parcels *parcels, struct problem *problem)
+{
+    struct kafka_writer *writer = (struct kafka_writer *)base;
+    struct span span = {parcels, producer_find(&writer->producer, parcels->topic, problem), 0, 0};
+    bool is_sent = span.destination != NULL && reset_outcomes(writer, parcels->count, problem);
+    writer->producer.client.has_work_in_hand = true;
+    for (; is_sent && span.to < parcels->count; span.from = span.to) {
+        span.to = find_batch_end(writer, parcels, span.from);
+        is_sent = (parcels->is_routed ? deliver_routed : deliver)(writer, span, problem);
+    }
+    writer->producer.client.has_work_in_hand = false;
+    if (!is_sent) {
+        producer_disconnect(&writer->producer);
+    }
+    return is_sent;
+}
+
+static bool prepare(struct writer *base, const char *topic, size_t *partition_count,
+                    struct problem *problem)
+{
+    struct kafka_writer *writer = (struct kafka_writer *)base;
+    struct destination *destination = producer_find(&writer->producer, topic, problem);
+    if (destination == NULL || !producer_prepare(&writer->producer, destination, *partition_count,
+                                                 MISSING_AT_FIRST_MS, problem)) {
+        return false;
+    }
+    *partition_count = destination->layout.partition_count;
+    if (*partition_count == 0) {
+        problem_from_fault(problem, topic, destination->layout.fault);
+    }
+    return *partition_count > 0;
+}
+
+/* A send has waited for every replica already. */
+static bool sync_all(struct writer *base, struct problem *problem)
+{
+    (void)base, (void)problem;
+    return true;
+}
+
+static void close_writer(struct writer *base)
+{
+    struct kafka_writer *writer = (struct kafka_writer *)base;
+    producer_free(&writer->producer);
+    free(writer->outcomes);
+    free(writer);
+}
+
+struct writer *kafka_writer_open(const struct config *config, struct patience *patience,
+                                 struct problem *problem)
+{
+    static const struct writer_methods methods = {prepare, send_all, sync_all, close_writer};
+    struct kafka_writer *writer = malloc(sizeof *writer);
+    if (!allocated(writer, problem)) {
+        return NULL;
+    }
+    *writer =
+        (struct kafka_writer){.base = {&methods, config, patience},
+                              .producer = {.config = config, .client = {.patience = patience}}};
+    if (!producer_connect(&writer->producer, problem)) {
+        close_writer(&writer->base);
+        return NULL;
+    }
+    return &writer->base;
+}

@@ -1,0 +1,147 @@
+#include "topic/lines.h"
+
+#include "base/base64.h"
+#include "json/write.h"
+
+void write_origin_fields(struct buf *out, const struct origin *origin)
+{
+    buf_append_string(out, "\"topic\":");
+    write_json_string(out, origin->topic);
+    buf_append_string(out, ",\"partition\":");
+    buf_append_decimal(out, origin->partition);
+    buf_append_string(out, ",\"offset\":");
+    buf_append_decimal(out, origin->offset);
+}
+
+static void write_optional_integer(struct buf *out, bool present, int64_t value)
+{
+    if (present) {
+        buf_append_decimal(out, value);
+    } else {
+        buf_append_string(out, "null");
+    }
+}
+
+void write_result_line(struct buf *out, const struct tape *tape, const struct message *message,
+                       const char *from, const struct origin *origin)
+{
+    buf_append_string(out, "{\"type\":\"");
+    buf_append(out, message->type->text);
+    buf_append_string(out, "\",\"timestamp\":");
+    write_optional_integer(out, message->has_timestamp, message->timestamp);
+    buf_append_string(out, ",\"body\":");
+    write_json_value(out, tape, message->body);
+    if (from != NULL) {
+        buf_append_string(out, ",\"from\":\"");
+        buf_append_string(out, from);
+        buf_append_string(out, "\",\"origin\":");
+    } else {
+        buf_append_string(out, ",\"from\":null,\"origin\":");
+    }
+    if (origin == NULL) {
+        buf_append_string(out, "null}\n");
+        return;
+    }
+    buf_append_byte(out, '{');
+    write_origin_fields(out, origin);
+    buf_append_string(out, "}}\n");
+}
+
+static void write_bytes(struct buf *out, struct text bytes, bool as_base64)
+{
+    if (bytes.data == NULL) {
+        buf_append_string(out, "null");
+    } else if (as_base64) {
+        buf_append_byte(out, '"');
+        base64_encode(out, bytes);
+        buf_append_byte(out, '"');
+    } else {
+        write_json_string(out, bytes);
+    }
+}
+
+/* Writes the key for a field that holds `texts`, and returns whether they need base64. */
+static bool write_bytes_key(struct buf *out, const char *name, const struct text *texts,
+                            size_t count)
+{
+    bool as_base64 = false;
+    for (size_t i = 0; i < count; i++) {
+        as_base64 = as_base64 || (texts[i].data != NULL && !text_is_utf8(texts[i]));
+    }
+    buf_append_string(out, ",\"");
+    buf_append_string(out, name);
+    buf_append_string(out, as_base64 ? "_base64\":" : "\":");
+    return as_base64;
+}
+
+static void write_contents(struct buf *out, const struct record *record)
+{
+    buf_append_string(out, ",\"ts\":");
+    write_optional_integer(out, record->has_received_at, record->received_at);
+    write_bytes(out, record->key, write_bytes_key(out, "key", &record->key, 1));
+
+    bool as_base64 = write_bytes_key(out, "headers", record->headers, record->header_text_count);
+    buf_append_byte(out, '[');
+    for (size_t i = 0; i < record->header_text_count; i++) {
+        buf_append_string(out, i > 0 ? "," : "");
+        write_bytes(out, record->headers[i], as_base64);
+    }
+    buf_append_byte(out, ']');
+    write_bytes(out, record->payload, write_bytes_key(out, "payload", &record->payload, 1));
+}
+
+/* Leaves the object open. */
+static void write_envelope(struct buf *out, const struct record *record)
+{
+    buf_append_byte(out, '{');
+    write_origin_fields(out, &record->origin);
+    if (record->payload.data != NULL) {
+        write_contents(out, record);
+    }
+}
+
+void write_envelope_line(struct buf *out, const struct record *record)
+{
+    write_envelope(out, record);
+    buf_append_string(out, "}\n");
+}
+
+void write_jitter_line(struct buf *out, const struct record *record, const struct jitter *jitter)
+{
+    write_envelope(out, record);
+    buf_append_string(out, ",\"jitter\":{\"timestamp\":");
+    buf_append_decimal(out, jitter->timestamp);
+    buf_append_string(out, ",\"delay\":");
+    buf_append_decimal(out, jitter->delay);
+    buf_append_string(out, ",\"action\":\"");
+    buf_append_string(out, delay_policy_words[jitter->action]);
+    buf_append_string(out, "\"}}\n");
+}
+
+void write_error_member(struct buf *out, const struct error *error)
+{
+    buf_append_string(out, ",\"error\":{\"code\":");
+    write_json_string(out, text_of(error_code_name(error->code)));
+    buf_append_string(out, ",\"path\":");
+    write_bytes(out, error->has_path ? text_of(error->path) : (struct text){0}, false);
+    buf_append_string(out, ",\"offset\":");
+    write_optional_integer(out, error->offset != NO_OFFSET, (int64_t)error->offset);
+    buf_append_string(out, ",\"message\":");
+    write_json_string(out, text_of(error->message));
+    buf_append_byte(out, '}');
+}
+
+void write_dead_letter(struct buf *out, const struct record *record, const struct error *error,
+                       struct attempt attempt)
+{
+    write_envelope(out, record);
+    write_error_member(out, error);
+    if (attempt.destination != NULL) {
+        buf_append_string(out, ",\"destination\":");
+        write_json_string(out, text_of(attempt.destination));
+        buf_append_string(out, ",\"stage\":\"deliver\"");
+    } else {
+        buf_append_string(out, ",\"stage\":\"parse\"");
+    }
+    buf_append_string(out, attempt.is_replay ? REPLAYED_ENDING "\n" : "}\n");
+}
