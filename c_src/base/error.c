@@ -2,6 +2,8 @@
 
 #include "base/bounds.h"
 
+#include <ctype.h>
+#include <errno.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -29,32 +31,39 @@ const char *error_code_name(enum error_code code)
 }
 
 /* snprintf cuts at a byte, which may be inside a character. */
-static void mend_cut(char *string, size_t capacity, int wanted)
+static void trim_to_character(char *string, size_t capacity, int wanted)
 {
     if (wanted < 0 || (size_t)wanted >= capacity) {
         string[wanted < 0 ? 0 : utf8_valid_size(text_of(string))] = '\0';
     }
 }
 
+/* Keeps the first `kept` bytes of the message. */
+__attribute__((format(printf, 3, 0))) static void
+write_message(struct error *error, size_t kept, const char *format, va_list arguments)
+{
+    size_t room = sizeof error->message - kept;
+    error->has_path = false;
+    error->breaks_syntax = false;
+    trim_to_character(error->message + kept, room,
+                      vsnprintf(error->message + kept, room, format, arguments));
+}
+
 void error_set(struct error *error, enum error_code code, size_t offset, const char *format, ...)
 {
     error->code = code;
     error->offset = offset;
-    error->has_path = false;
-    error->breaks_syntax = false;
-
     va_list arguments;
     va_start(arguments, format);
-    int wanted = vsnprintf(error->message, sizeof error->message, format, arguments);
+    write_message(error, 0, format, arguments);
     va_end(arguments);
-    mend_cut(error->message, sizeof error->message, wanted);
 }
 
 void error_set_path(struct error *error, const char *path)
 {
     error->has_path = true;
     int wanted = snprintf(error->path, sizeof error->path, "%s", path);
-    mend_cut(error->path, sizeof error->path, wanted);
+    trim_to_character(error->path, sizeof error->path, wanted);
 }
 
 void error_out_of_memory(struct error *error)
@@ -82,4 +91,36 @@ void error_not_iodata(struct error *error)
 {
     error_set(error, ERROR_BAD_REQUEST, NO_OFFSET,
               "Expected the raw message as a binary or iodata, found another term.");
+}
+
+void error_fail(struct error *error, const char *format, ...)
+{
+    error->code = ERROR_UNAVAILABLE;
+    error->offset = NO_OFFSET;
+    va_list arguments;
+    va_start(arguments, format);
+    write_message(error, 0, format, arguments);
+    va_end(arguments);
+}
+
+void error_at(struct error *error, const char *file, size_t line, const char *format, ...)
+{
+    error_fail(error, "%s:%zu: ", file, line);
+    va_list arguments;
+    va_start(arguments, format);
+    write_message(error, strlen(error->message), format, arguments);
+    va_end(arguments);
+}
+
+void error_from_errno(struct error *error, const char *action, const char *object)
+{
+    error_fail(error, "cannot %s %s: %s", action, object, strerror(errno));
+}
+
+void error_as_sentence(struct error *error)
+{
+    const struct error clause = *error;
+    error_set(error, clause.code, NO_OFFSET, "%.*s.", (int)utf8_valid_size(text_of(clause.message)),
+              clause.message);
+    error->message[0] = (char)toupper((unsigned char)error->message[0]);
 }

@@ -1,4 +1,5 @@
-/* Why a message or a request was refused: what callers get as `%Loadnorm.Error{}`. */
+/* Why a message or a request was refused, or why something could not be loaded, started or kept
+ * going. A function that can fail returns false or NULL, and has then set its error. */
 #pragma once
 
 #include "base/text.h"
@@ -27,7 +28,8 @@ enum error_code {
 
 #define NO_OFFSET SIZE_MAX
 
-/* `path` and `message` are valid UTF-8, provided that foreign text went through text_show. */
+/* Callers on the BEAM get it as `%Loadnorm.Error{}`. `path` and `message` are valid UTF-8, provided
+ * that foreign text went through text_show. */
 struct error {
     enum error_code code;
     size_t offset;
@@ -54,3 +56,30 @@ void error_out_of_memory(struct error *error);
 void error_too_large(struct error *error, const char *what, uint64_t size, size_t limit);
 void error_too_deep(struct error *error, size_t offset);
 void error_not_iodata(struct error *error);
+
+/* The rest are for a failure that is no fault of a message. Its code is `unavailable`, and its
+ * message is a clause, which a log can put after a colon. */
+
+void error_fail(struct error *error, const char *format, ...)
+    __attribute__((cold, format(printf, 2, 3)));
+
+/* Starts the message with "FILE:LINE: ". */
+void error_at(struct error *error, const char *file, size_t line, const char *format, ...)
+    __attribute__((cold, format(printf, 4, 5)));
+
+/* "cannot ACTION OBJECT: " and what errno says. */
+void error_from_errno(struct error *error, const char *action, const char *object);
+
+/* Makes the clause a sentence, for a caller on the BEAM. */
+void error_as_sentence(struct error *error);
+
+/* Sets the error unless there was memory enough. */
+static inline bool had_memory(bool had, struct error *error)
+{
+    if (!had) {
+        error_fail(error, "out of memory");
+    }
+    return had;
+}
+
+#define allocated(allocation, error) had_memory((allocation) != NULL, error)

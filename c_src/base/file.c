@@ -111,11 +111,11 @@ int file_create_temporary(const char *path)
     return fd < 0 && errno == ENOENT ? file_open_or_create(path, O_RDWR) : fd;
 }
 
-static bool read_bounded(const char *path, struct buf *contents, struct problem *problem)
+static bool read_bounded(const char *path, struct buf *contents, struct error *error)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0) {
-        problem_from_errno(problem, "open", path);
+        error_from_errno(error, "open", path);
         return false;
     }
     ssize_t count = 0;
@@ -123,24 +123,23 @@ static bool read_bounded(const char *path, struct buf *contents, struct problem 
         count = file_read_some(fd, contents, 64 * KIB);
     } while (count > 0 && contents->size <= MAX_SETTINGS_FILE_BYTES);
     if (count < 0) {
-        problem_from_errno(problem, "read", path);
+        error_from_errno(error, "read", path);
     } else if (count > 0) {
-        problem_set(problem, "%s: larger than the limit of %zu bytes", path,
-                    MAX_SETTINGS_FILE_BYTES);
+        error_fail(error, "%s: larger than the limit of %zu bytes", path, MAX_SETTINGS_FILE_BYTES);
     }
     (void)close(fd);
     return count == 0;
 }
 
-bool file_read_settings(const char *path, struct buf *contents, struct problem *problem)
+bool file_read_settings(const char *path, struct buf *contents, struct error *error)
 {
-    if (!read_bounded(path, contents, problem)) {
+    if (!read_bounded(path, contents, error)) {
         return false;
     }
     const char *format = text_foreign_format(buf_text(contents));
     if (format != NULL || memchr(contents->data, '\0', contents->size) != NULL) {
-        problem_set(problem, "%s: not UTF-8 text (it looks like %s); save it as UTF-8", path,
-                    format != NULL ? format : "binary data");
+        error_fail(error, "%s: not UTF-8 text (it looks like %s); save it as UTF-8", path,
+                   format != NULL ? format : "binary data");
         return false;
     }
     if (text_starts_with(buf_text(contents), UTF8_BOM)) {

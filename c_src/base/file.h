@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buf.h"
-#include "base/problem.h"
+#include "base/error.h"
 
 #include <sys/types.h>
 
@@ -24,4 +24,4 @@ int file_create_temporary(const char *path);
 
 /* Reads a whole file that a person wrote, such as a config or a schema, without its byte order
  * mark. Refuses one that is too large or not text. */
-bool file_read_settings(const char *path, struct buf *contents, struct problem *problem);
+bool file_read_settings(const char *path, struct buf *contents, struct error *error);

@@ -16,33 +16,33 @@ static void answer_frame(void *context, struct frame frame)
     respond_to_frame(&port->responder, frame, &port->channel.output);
 }
 
-static bool serve(struct port *port, struct problem *problem)
+static bool serve(struct port *port, struct error *error)
 {
     ssize_t count = 0;
     while ((count = channel_fill(&port->channel)) > 0) {
         if (!channel_answer(&port->channel, answer_frame, port)) {
-            problem_from_errno(problem, "write to", "standard output");
+            error_from_errno(error, "write to", "standard output");
             return false;
         }
     }
     if (count < 0) {
-        problem_from_errno(problem, "read", "standard input");
+        error_from_errno(error, "read", "standard input");
         return false;
     }
     if (channel_answered(&port->channel) < port->channel.received || port->channel.to_discard > 0) {
-        problem_set(problem, "standard input ended in the middle of a frame");
+        error_fail(error, "standard input ended in the middle of a frame");
         return false;
     }
     return true;
 }
 
-bool port_serve(const struct config *config, struct problem *problem)
+bool port_serve(const struct config *config, struct error *error)
 {
     struct port port = {.channel = {.input_fd = STDIN_FILENO,
                                     .output_fd = STDOUT_FILENO,
                                     .output_lock = PTHREAD_MUTEX_INITIALIZER},
                         .responder = {.config = config}};
-    bool served = serve(&port, problem);
+    bool served = serve(&port, error);
     channel_free(&port.channel);
     responder_free(&port.responder);
     return served;

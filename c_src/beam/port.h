@@ -4,4 +4,4 @@
 #include "config/config.h"
 
 /* Serves until standard input closes, which it does when the VM ends in any way. */
-bool port_serve(const struct config *config, struct problem *problem);
+bool port_serve(const struct config *config, struct error *error);

@@ -90,10 +90,10 @@ static size_t option_of(int code)
 }
 
 static void refuse_option(const struct command *command, int code, const char *word,
-                          struct problem *problem)
+                          struct error *error)
 {
     if (code == ':' || optopt >= FIRST_LONG_OPTION) {
-        problem_set(problem, "%s %s", word, code == ':' ? "needs a value" : "takes no value");
+        error_fail(error, "%s %s", word, code == ':' ? "needs a value" : "takes no value");
         return;
     }
     char letter[] = {'-', (char)optopt, '\0'};
@@ -105,12 +105,12 @@ static void refuse_option(const struct command *command, int code, const char *w
             nearest_offer(&nearest, text_of(options[id].name));
         }
     }
-    problem_set(problem, "unknown option %s%s; see loadnorm %s --help",
-                text_show(text_of(word)).string, nearest_hint(&nearest).string, command->name);
+    error_fail(error, "unknown option %s%s; see loadnorm %s --help",
+               text_show(text_of(word)).string, nearest_hint(&nearest).string, command->name);
 }
 
 bool arguments_parse(const struct command *command, int argc, char **argv,
-                     struct arguments *arguments, struct problem *problem)
+                     struct arguments *arguments, struct error *error)
 {
     struct getopt_tables tables = make_tables(command);
     *arguments = (struct arguments){0};
@@ -118,11 +118,11 @@ bool arguments_parse(const struct command *command, int argc, char **argv,
     while ((code = getopt_long(argc, argv, tables.letters, tables.long_options, NULL)) != -1) {
         size_t id = option_of(code);
         if (id == OPTION_COUNT) {
-            refuse_option(command, code, argv[optind - 1], problem);
+            refuse_option(command, code, argv[optind - 1], error);
             return false;
         }
         if (arguments->options[id] != NULL) {
-            problem_set(problem, "--%s is given twice", options[id].name);
+            error_fail(error, "--%s is given twice", options[id].name);
             return false;
         }
         arguments->options[id] = options[id].value != NULL ? optarg : "";
@@ -130,16 +130,15 @@ bool arguments_parse(const struct command *command, int argc, char **argv,
     arguments->operands = argv + optind;
     arguments->operand_count = (size_t)(argc - optind);
     if (command->operands == NULL && arguments->operand_count > 0) {
-        problem_set(problem, "unexpected argument \"%s\"; a config file goes after -c",
-                    text_show(text_of(argv[optind])).string);
+        error_fail(error, "unexpected argument \"%s\"; a config file goes after -c",
+                   text_show(text_of(argv[optind])).string);
         return false;
     }
     return true;
 }
 
 bool arguments_choice(const struct arguments *arguments, enum option_id option,
-                      const char *const *words, size_t count, size_t *index,
-                      struct problem *problem)
+                      const char *const *words, size_t count, size_t *index, struct error *error)
 {
     if (arguments->options[option] == NULL) {
         return true;
@@ -147,8 +146,8 @@ bool arguments_choice(const struct arguments *arguments, enum option_id option,
     struct text given = text_of(arguments->options[option]);
     *index = text_index(given, words, count);
     if (*index == count) {
-        problem_set(problem, "expected --%s to be %s, found \"%s\"", options[option].name,
-                    options[option].help, text_show(given).string);
+        error_fail(error, "expected --%s to be %s, found \"%s\"", options[option].name,
+                   options[option].help, text_show(given).string);
     }
     return *index < count;
 }

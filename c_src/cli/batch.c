@@ -31,14 +31,14 @@ struct input {
 
 static void report_break(struct batch *batch, const struct chunk *chunk)
 {
-    struct problem problem;
-    problem_set(&problem,
-                "%s: after a syntax error in the %s layout, nothing from the message at "
-                "line %" PRIu64 ", column %" PRIu64
-                " on was read; for JSON Lines, use --layout lines",
-                chunk->treatment.file, layout_words[chunk->treatment.layout], chunk->broken_at.line,
-                chunk->broken_at.column);
-    report_problem(&batch->report, &problem);
+    struct error error;
+    error_fail(&error,
+               "%s: after a syntax error in the %s layout, nothing from the message at "
+               "line %" PRIu64 ", column %" PRIu64
+               " on was read; for JSON Lines, use --layout lines",
+               chunk->treatment.file, layout_words[chunk->treatment.layout], chunk->broken_at.line,
+               chunk->broken_at.column);
+    report_error(&batch->report, &error);
     batch->incomplete = true;
     batch->is_file_broken = true;
 }
@@ -51,8 +51,8 @@ static bool goes_on(const struct batch *batch)
 /* The outputs are replaced only once there is a message, or all the input has been read. */
 static bool start_outputs(struct batch *batch)
 {
-    return sink_start(&batch->results, &batch->problem) &&
-           sink_start(&batch->dead_letters, &batch->problem);
+    return sink_start(&batch->results, &batch->error) &&
+           sink_start(&batch->dead_letters, &batch->error);
 }
 
 static void deliver(void *context, struct chunk *chunk)
@@ -66,10 +66,10 @@ static void deliver(void *context, struct chunk *chunk)
         report_clear_progress(report);
     }
     batch->halted =
-        !had_memory(chunk_count(chunk, &report->tally), &batch->problem) ||
+        !had_memory(chunk_count(chunk, &report->tally), &batch->error) ||
         (chunk->piece_count > 0 && !start_outputs(batch)) ||
-        !sink_write(&batch->results, buf_text(&chunk->results), &batch->problem) ||
-        !sink_write(&batch->dead_letters, buf_text(&chunk->dead_letters), &batch->problem);
+        !sink_write(&batch->results, buf_text(&chunk->results), &batch->error) ||
+        !sink_write(&batch->dead_letters, buf_text(&chunk->dead_letters), &batch->error);
     report->bytes_read += chunk->bytes_read;
     report->suspects_envelopes |= chunk->suspects_envelopes;
     report_rejections(report, buf_text(&chunk->rejections));
@@ -149,13 +149,13 @@ static void take(struct input *input, const struct piece *piece)
     }
 }
 
-static bool read_all(struct input *input, struct problem *problem)
+static bool read_all(struct input *input, struct error *error)
 {
     struct batch *batch = input->batch;
     struct piece piece;
     enum split_result result = SPLIT_END;
     while (goes_on(batch) &&
-           (result = splitter_next(&input->splitter, &piece, problem)) == SPLIT_PIECE) {
+           (result = splitter_next(&input->splitter, &piece, error)) == SPLIT_PIECE) {
         take(input, &piece);
     }
     hand_over(batch);
@@ -177,15 +177,15 @@ void batch_read(struct batch *batch, struct place place)
                                 .context = &input,
                                 .location = FIRST_LOCATION}},
     };
-    struct problem problem;
+    struct error error;
     if (input.fd < 0) {
-        problem_from_errno(&problem, "open", place.path);
+        error_from_errno(&error, "open", place.path);
     }
     input.shown_name = text_show(text_of(input.splitter.name));
     batch->is_file_broken = false;
-    if ((input.fd < 0 || !read_all(&input, &problem)) && goes_on(batch)) {
+    if ((input.fd < 0 || !read_all(&input, &error)) && goes_on(batch)) {
         batch->incomplete = true;
-        report_problem(&batch->report, &problem);
+        report_error(&batch->report, &error);
     }
     splitter_free(&input.splitter);
     if (input.fd >= 0 && !place_is_standard(place)) {
@@ -200,10 +200,10 @@ void batch_finish(struct batch *batch)
     batch->halted = batch->halted || (!batch->incomplete && !start_outputs(batch));
     struct sink *sinks[] = {&batch->results, &batch->dead_letters};
     for (size_t i = 0; i < COUNT_OF(sinks); i++) {
-        struct problem problem;
-        if (!sink_close(sinks[i], &problem) && !batch->halted) {
+        struct error error;
+        if (!sink_close(sinks[i], &error) && !batch->halted) {
             batch->halted = true;
-            batch->problem = problem;
+            batch->error = error;
         }
     }
     chunk_clear(&batch->chunk, 0);

@@ -23,9 +23,9 @@ struct batch {
     /* Some file was not read to its end. */
     bool incomplete;
     atomic_bool is_file_broken;
-    /* Results cannot be written, for the reason in `problem`, so there is no use in going on. */
+    /* Results cannot be written, for the reason in `error`, so there is no use in going on. */
     atomic_bool halted;
-    struct problem problem;
+    struct error error;
 };
 
 void batch_read(struct batch *batch, struct place place);

@@ -69,10 +69,10 @@ static void print_own_sections(const struct config *config)
 static enum exit_status check(const struct config *config, const struct arguments *arguments)
 {
     (void)arguments;
-    struct problem problem;
-    if (!topics_check(config, &problem) ||
-        (config->metrics != NULL && !http_check(config->metrics, &problem))) {
-        return command_fail(&problem);
+    struct error error;
+    if (!topics_check(config, &error) ||
+        (config->metrics != NULL && !http_check(config->metrics, &error))) {
+        return command_fail(&error);
     }
     print_own_sections(config);
     size_t ours = 0;

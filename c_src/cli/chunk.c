@@ -130,9 +130,9 @@ static void process_joined(struct chunk *chunk, struct examiner *examiner, const
     struct text unread;
     struct splitter splitter = splitter_of_line(line, &unread);
     struct piece piece;
-    struct problem problem;
+    struct error error;
     enum split_result result = SPLIT_END;
-    while ((result = splitter_next(&splitter, &piece, &problem)) == SPLIT_PIECE) {
+    while ((result = splitter_next(&splitter, &piece, &error)) == SPLIT_PIECE) {
         process(chunk, examiner, &piece, false);
     }
     chunk->results.failed |= result == SPLIT_FAILED; /* only for lack of memory */

@@ -68,12 +68,11 @@ extern const struct command node_command;
 
 /* `argv[0]` is the command's name. */
 bool arguments_parse(const struct command *command, int argc, char **argv,
-                     struct arguments *arguments, struct problem *problem);
+                     struct arguments *arguments, struct error *error);
 
 /* Finds an option's value among `words`. Leaves `*index` alone when the option was not given. */
 bool arguments_choice(const struct arguments *arguments, enum option_id option,
-                      const char *const *words, size_t count, size_t *index,
-                      struct problem *problem);
+                      const char *const *words, size_t count, size_t *index, struct error *error);
 
 void command_print_help(const struct command *command);
 
@@ -81,27 +80,27 @@ void command_print_help(const struct command *command);
 
 /* The config named by -c, else `fallback`, else with NULL the defaults. */
 struct config *command_load_config(const struct arguments *arguments, const char *fallback,
-                                   struct problem *problem);
+                                   struct error *error);
 
 /* Calls `act` with the config named by -c, or the default one. */
 enum exit_status command_with_config(const struct arguments *arguments,
                                      enum exit_status (*act)(const struct config *,
                                                              const struct arguments *));
 
-/* Returns NULL with a problem. */
+/* Returns NULL with an error. */
 const struct pipeline *command_find_pipeline(const struct config *config, const char *name,
-                                             struct problem *problem);
+                                             struct error *error);
 
-/* With no name, the config's only router. Returns NULL with a problem. */
+/* With no name, the config's only router. Returns NULL with an error. */
 const struct router *command_find_router(const struct config *config, const char *name,
-                                         struct problem *problem);
+                                         struct error *error);
 
 /* At the address of --metrics, else the config's. With none, `*server` is NULL. */
 bool command_serve_metrics(const struct arguments *arguments, struct meters *meters,
-                           struct MHD_Daemon **server, struct problem *problem);
+                           struct MHD_Daemon **server, struct error *error);
 
-/* Prints the problem and returns EXIT_TROUBLE. */
-enum exit_status command_fail(const struct problem *problem);
+/* Prints the error and returns EXIT_TROUBLE. */
+enum exit_status command_fail(const struct error *error);
 
 /* For a command that printed with stdio: success only if all of it was written. */
 enum exit_status command_finish_printing(void);

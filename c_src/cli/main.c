@@ -28,7 +28,7 @@ static void print_overview(FILE *stream)
                           "2 a usage, config or I/O failure.\n");
 }
 
-static const struct command *find_command(const char *name, struct problem *problem)
+static const struct command *find_command(const char *name, struct error *error)
 {
     struct nearest nearest = {.given = text_of(name)};
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
@@ -37,18 +37,18 @@ static const struct command *find_command(const char *name, struct problem *prob
         }
         nearest_offer(&nearest, text_of(commands[i]->name));
     }
-    problem_set(problem, "unknown command \"%s\"%s; see loadnorm --help",
-                text_show(nearest.given).string, nearest_hint(&nearest).string);
+    error_fail(error, "unknown command \"%s\"%s; see loadnorm --help",
+               text_show(nearest.given).string, nearest_hint(&nearest).string);
     return NULL;
 }
 
 static enum exit_status dispatch(int argc, char **argv)
 {
-    struct problem problem;
+    struct error error;
     struct arguments arguments;
-    const struct command *command = find_command(argv[0], &problem);
-    if (command == NULL || !arguments_parse(command, argc, argv, &arguments, &problem)) {
-        return command_fail(&problem);
+    const struct command *command = find_command(argv[0], &error);
+    if (command == NULL || !arguments_parse(command, argc, argv, &arguments, &error)) {
+        return command_fail(&error);
     }
     if (arguments.options[OPTION_HELP] != NULL) {
         command_print_help(command);

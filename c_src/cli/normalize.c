@@ -14,17 +14,17 @@ struct setup {
     struct config *config;
     const char *schema_file; /* or NULL */
     struct batch *batch;
-    struct problem *problem;
+    struct error *error;
 };
 
-static bool check_options(const char *const *options, struct problem *problem)
+static bool check_options(const char *const *options, struct error *error)
 {
     if (options[OPTION_PIPELINE] != NULL && options[OPTION_SCHEMA] != NULL) {
-        problem_set(problem, "give either a pipeline or a schema, not both");
+        error_fail(error, "give either a pipeline or a schema, not both");
         return false;
     }
     if (options[OPTION_CONFIG] != NULL && !options[OPTION_PIPELINE] && !options[OPTION_SCHEMA]) {
-        problem_set(problem, "name a pipeline of the config with -p; loadnorm check lists them");
+        error_fail(error, "name a pipeline of the config with -p; loadnorm check lists them");
         return false;
     }
     return true;
@@ -32,7 +32,7 @@ static bool check_options(const char *const *options, struct problem *problem)
 
 static bool choose_pipeline(struct setup *s, const char *name)
 {
-    const struct pipeline *pipeline = command_find_pipeline(s->config, name, s->problem);
+    const struct pipeline *pipeline = command_find_pipeline(s->config, name, s->error);
     if (pipeline == NULL) {
         return false;
     }
@@ -45,7 +45,7 @@ static bool choose_pipeline(struct setup *s, const char *name)
 static bool choose_schema(struct setup *s, const char *name)
 {
     s->schema_file = schema_is_path(name) ? name : NULL;
-    return config_open_schema(s->config, name, &s->batch->normalizer, s->problem);
+    return config_open_schema(s->config, name, &s->batch->normalizer, s->error);
 }
 
 static bool choose_default_type(struct setup *s, const char *name)
@@ -54,8 +54,8 @@ static bool choose_default_type(struct setup *s, const char *name)
     struct nearest nearest;
     normalizer->default_type = schema_find_type(normalizer->schema, text_of(name), &nearest);
     if (normalizer->default_type == NULL) {
-        problem_set(s->problem, "expected --type to be a type of the schema, found \"%s\"%s",
-                    text_show(text_of(name)).string, nearest_hint(&nearest).string);
+        error_fail(s->error, "expected --type to be a type of the schema, found \"%s\"%s",
+                   text_show(text_of(name)).string, nearest_hint(&nearest).string);
     }
     return normalizer->default_type != NULL;
 }
@@ -65,8 +65,8 @@ static bool choose_normalizer(struct setup *s)
     const char *const *options = s->arguments->options;
     const char *pipeline = options[OPTION_PIPELINE];
     const char *schema = options[OPTION_SCHEMA] != NULL ? options[OPTION_SCHEMA] : DEFAULT_SCHEMA;
-    s->config = command_load_config(s->arguments, pipeline != NULL ? DEFAULT_CONFIG_FILE : NULL,
-                                    s->problem);
+    s->config =
+        command_load_config(s->arguments, pipeline != NULL ? DEFAULT_CONFIG_FILE : NULL, s->error);
     return s->config != NULL &&
            (pipeline != NULL ? choose_pipeline(s, pipeline) : choose_schema(s, schema)) &&
            (options[OPTION_TYPE] == NULL || choose_default_type(s, options[OPTION_TYPE]));
@@ -78,9 +78,9 @@ static bool choose_forms(struct setup *s)
     size_t format = FORMAT_JSON;
     size_t layout = LAYOUT_DETECT;
     bool chosen = arguments_choice(s->arguments, OPTION_FORMAT, format_words,
-                                   COUNT_OF(format_words), &format, s->problem) &&
+                                   COUNT_OF(format_words), &format, s->error) &&
                   arguments_choice(s->arguments, OPTION_LAYOUT, layout_words,
-                                   COUNT_OF(layout_words), &layout, s->problem);
+                                   COUNT_OF(layout_words), &layout, s->error);
     s->batch->format = (enum format)format;
     s->batch->layout = (enum layout)layout;
     s->batch->examiner.reads_envelopes = s->arguments->options[OPTION_ENVELOPE] != NULL;
@@ -99,8 +99,8 @@ static bool choose_threads(struct setup *s)
     char *end = NULL;
     s->batch->thread_count = strtoul(given, &end, 10);
     if (!is_digit(*given) || *end != '\0' || s->batch->thread_count == 0) {
-        problem_set(s->problem, "expected --threads to be a number from 1 up, found \"%s\"",
-                    text_show(text_of(given)).string);
+        error_fail(s->error, "expected --threads to be a number from 1 up, found \"%s\"",
+                   text_show(text_of(given)).string);
         return false;
     }
     return true;
@@ -128,7 +128,7 @@ static bool survey_inputs(const struct setup *s, uint64_t *total_size)
                             : stat(input.path, &status) == 0 && access(input.path, R_OK) == 0;
         if (!readable || S_ISDIR(status.st_mode)) {
             errno = readable ? EISDIR : errno;
-            problem_from_errno(s->problem, "read", place_name(input));
+            error_from_errno(s->error, "read", place_name(input));
             return false;
         }
         *total_size += S_ISREG(status.st_mode) ? (uint64_t)status.st_size : 0;
@@ -147,20 +147,19 @@ static bool check_not_an_input(const struct setup *s, struct place output)
         is_input |= place_is_same(input_at(s->arguments, i), output);
     }
     if (is_input) {
-        problem_set(s->problem, "%s is also an input; nothing was written", place_name(output));
+        error_fail(s->error, "%s is also an input; nothing was written", place_name(output));
     }
     return !is_input;
 }
 
 static bool open_dead_letters(const struct setup *s, struct place letters, struct place results)
 {
-    if (!sink_open(&s->batch->dead_letters, letters, s->problem)) {
+    if (!sink_open(&s->batch->dead_letters, letters, s->error)) {
         return false;
     }
     if (place_is_same(letters, results) ||
         (place_is_standard(letters) && place_is_standard(results))) {
-        problem_set(s->problem, "results and dead letters cannot both go to %s",
-                    place_name(letters));
+        error_fail(s->error, "results and dead letters cannot both go to %s", place_name(letters));
         return false;
     }
     return true;
@@ -174,20 +173,20 @@ static bool open_outputs(const struct setup *s)
     struct place reports = {NULL, STDERR_FILENO};
     bool are_open = check_not_an_input(s, results) && check_not_an_input(s, reports) &&
                     (letters.path == NULL || check_not_an_input(s, letters)) &&
-                    sink_open(&s->batch->results, results, s->problem) &&
+                    sink_open(&s->batch->results, results, s->error) &&
                     (letters.path == NULL || open_dead_letters(s, letters, results));
-    struct problem later; /* than the one to report */
-    are_open &= sink_postpone(&s->batch->results, are_open ? s->problem : &later);
-    are_open &= sink_postpone(&s->batch->dead_letters, are_open ? s->problem : &later);
+    struct error later; /* than the one to report */
+    are_open &= sink_postpone(&s->batch->results, are_open ? s->error : &later);
+    are_open &= sink_postpone(&s->batch->dead_letters, are_open ? s->error : &later);
     return are_open;
 }
 
 static enum exit_status run_normalize(const struct arguments *arguments)
 {
     struct batch batch = {.examiner = {.normalizer = &batch.normalizer}};
-    struct setup setup = {.arguments = arguments, .batch = &batch, .problem = &batch.problem};
+    struct setup setup = {.arguments = arguments, .batch = &batch, .error = &batch.error};
     uint64_t total_size = 0;
-    batch.halted = !check_options(arguments->options, &batch.problem) || !choose_forms(&setup) ||
+    batch.halted = !check_options(arguments->options, &batch.error) || !choose_forms(&setup) ||
                    !choose_threads(&setup) || !choose_normalizer(&setup) ||
                    !survey_inputs(&setup, &total_size) || !open_outputs(&setup);
     report_start(&batch.report, total_size);
@@ -197,7 +196,7 @@ static enum exit_status run_normalize(const struct arguments *arguments)
     batch_finish(&batch);
     config_free(setup.config);
     if (batch.halted) {
-        return command_fail(&batch.problem);
+        return command_fail(&batch.error);
     }
     report_summary(&batch.report);
     if (batch.incomplete) {

@@ -29,24 +29,24 @@ bool place_is_same(struct place a, struct place b)
            first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
-static int create(const char *path, struct problem *problem)
+static int create(const char *path, struct error *error)
 {
     int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
     if (fd < 0) {
-        problem_from_errno(problem, "create", path);
+        error_from_errno(error, "create", path);
     }
     return fd;
 }
 
-bool sink_open(struct sink *sink, struct place place, struct problem *problem)
+bool sink_open(struct sink *sink, struct place place, struct error *error)
 {
     sink->is_new = !place_is_standard(place) && access(place.path, F_OK) != 0 && errno == ENOENT;
-    sink->fd = place_is_standard(place) ? place.standard_fd : create(place.path, problem);
+    sink->fd = place_is_standard(place) ? place.standard_fd : create(place.path, error);
     sink->name = sink->fd >= 0 ? place_name(place) : NULL;
     return sink->fd >= 0;
 }
 
-bool sink_postpone(struct sink *sink, struct problem *problem)
+bool sink_postpone(struct sink *sink, struct error *error)
 {
     if (sink->name == NULL || !sink->is_new) {
         return true;
@@ -57,46 +57,46 @@ bool sink_postpone(struct sink *sink, struct problem *problem)
     char *path = realpath(sink->name, NULL);
     bool is_removed = path != NULL && unlink(path) == 0;
     if (!is_removed) {
-        problem_from_errno(problem, "replace", sink->name);
+        error_from_errno(error, "replace", sink->name);
     }
     free(path);
     return is_removed;
 }
 
-bool sink_start(struct sink *sink, struct problem *problem)
+bool sink_start(struct sink *sink, struct error *error)
 {
     if (sink->name == NULL || sink->is_started || sink->fd == STDOUT_FILENO) {
         return true;
     }
     sink->is_started = true;
-    sink->fd = sink->fd >= 0 ? sink->fd : create(sink->name, problem);
+    sink->fd = sink->fd >= 0 ? sink->fd : create(sink->name, error);
     if (sink->fd < 0) {
         return false;
     }
     struct stat status;
     if (fstat(sink->fd, &status) != 0 || (S_ISREG(status.st_mode) && ftruncate(sink->fd, 0) != 0)) {
-        problem_from_errno(problem, "empty", sink->name);
+        error_from_errno(error, "empty", sink->name);
         return false;
     }
     return true;
 }
 
-bool sink_write(const struct sink *sink, struct text bytes, struct problem *problem)
+bool sink_write(const struct sink *sink, struct text bytes, struct error *error)
 {
     if (sink->name != NULL && !file_write_all(sink->fd, bytes)) {
-        problem_from_errno(problem, "write to", sink->name);
+        error_from_errno(error, "write to", sink->name);
         return false;
     }
     return true;
 }
 
-bool sink_close(struct sink *sink, struct problem *problem)
+bool sink_close(struct sink *sink, struct error *error)
 {
     /* A network file system may report a full disk only now. */
     bool is_written =
         sink->name == NULL || sink->fd < 0 || sink->fd == STDOUT_FILENO || close(sink->fd) == 0;
     if (!is_written) {
-        problem_from_errno(problem, "write to", sink->name);
+        error_from_errno(error, "write to", sink->name);
     }
     sink->name = NULL;
     return is_written;

@@ -1,7 +1,7 @@
 /* An output of `normalize`: a file or standard output. */
 #pragma once
 
-#include "base/problem.h"
+#include "base/error.h"
 #include "base/text.h"
 
 /* Start from `{0}`, which is a sink that is not open. */
@@ -29,15 +29,15 @@ const char *place_name(struct place place);
 bool place_is_same(struct place a, struct place b);
 
 /* Creates the file if need be, and leaves its contents alone. */
-bool sink_open(struct sink *sink, struct place place, struct problem *problem);
+bool sink_open(struct sink *sink, struct place place, struct error *error);
 
 /* The rest do nothing to a sink that is not open. */
 
 /* Removes a file that sink_open created, so that none is left if sink_start is never reached. */
-bool sink_postpone(struct sink *sink, struct problem *problem);
+bool sink_postpone(struct sink *sink, struct error *error);
 
 /* Creates or empties the file, the first time that it is called. Writing must wait for it. */
-bool sink_start(struct sink *sink, struct problem *problem);
+bool sink_start(struct sink *sink, struct error *error);
 
-bool sink_write(const struct sink *sink, struct text bytes, struct problem *problem);
-bool sink_close(struct sink *sink, struct problem *problem);
+bool sink_write(const struct sink *sink, struct text bytes, struct error *error);
+bool sink_close(struct sink *sink, struct error *error);

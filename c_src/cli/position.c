@@ -30,17 +30,17 @@ struct subject {
 };
 
 static bool choose_keeper(const struct arguments *arguments, struct keeper *keeper,
-                          struct problem *problem)
+                          struct error *error)
 {
     const char *group = arguments->options[OPTION_GROUP];
     bool is_replay = arguments->options[OPTION_REPLAY] != NULL;
     bool is_control = arguments->options[OPTION_CONTROL] != NULL;
     if ((group != NULL) + is_replay + is_control > 1) {
-        problem_set(problem, "give only one of --group, --replay and --control");
+        error_fail(error, "give only one of --group, --replay and --control");
         return false;
     }
     if (group != NULL && !is_topic_name(group)) {
-        problem_set(problem, "expected --group to be a name of " TOPIC_RULE);
+        error_fail(error, "expected --group to be a name of " TOPIC_RULE);
         return false;
     }
     *keeper = (struct keeper){.kind = group != NULL ? KEEPER_GROUP : KEEPER_RUN, .group = group};
@@ -62,32 +62,32 @@ static void choose_router(struct subject *subject, const struct router *router)
     subject->topic = router->control;
 }
 
-static bool choose_by_name(struct subject *subject, const char *name, struct problem *problem)
+static bool choose_by_name(struct subject *subject, const char *name, struct error *error)
 {
     if (subject->keeper.kind == KEEPER_CONTROL) {
-        const struct router *router = command_find_router(subject->config, name, problem);
+        const struct router *router = command_find_router(subject->config, name, error);
         if (router != NULL) {
             choose_router(subject, router);
         }
         return router != NULL;
     }
-    const struct pipeline *pipeline = command_find_pipeline(subject->config, name, problem);
+    const struct pipeline *pipeline = command_find_pipeline(subject->config, name, error);
     if (pipeline != NULL) {
         choose_pipeline(subject, pipeline);
     }
     return pipeline != NULL;
 }
 
-static bool consult_journal(struct subject *subject, struct reader *reader, struct problem *problem)
+static bool consult_journal(struct subject *subject, struct reader *reader, struct error *error)
 {
     struct journal journal = {.pipeline = subject->pipeline, .reader = reader};
-    bool is_sound = subject->keeper.kind != KEEPER_RUN || journal_recover(&journal, problem);
+    bool is_sound = subject->keeper.kind != KEEPER_RUN || journal_recover(&journal, error);
     journal_free(&journal);
-    subject->is_lost_beyond = !is_sound && problem->code == ERROR_POSITION_LOST;
+    subject->is_lost_beyond = !is_sound && error->code == ERROR_POSITION_LOST;
     return is_sound || subject->is_lost_beyond;
 }
 
-static struct reader *open_positions(struct subject *subject, struct problem *problem)
+static struct reader *open_positions(struct subject *subject, struct error *error)
 {
     subject->patience.deadline_ms = clock_monotonic_ms() + TIMEOUT_MS;
     struct reader *reader = reader_open(&(struct reading){.config = subject->config,
@@ -96,8 +96,8 @@ static struct reader *open_positions(struct subject *subject, struct problem *pr
                                                           .reach = REACH_NONE,
                                                           .partition = ALL_PARTITIONS,
                                                           .patience = &subject->patience},
-                                        problem);
-    if (reader != NULL && !consult_journal(subject, reader, problem)) {
+                                        error);
+    if (reader != NULL && !consult_journal(subject, reader, error)) {
         reader_close(reader);
         return NULL;
     }
@@ -123,9 +123,9 @@ static void print_cursor(const struct reader *reader, const struct cursor *curso
     printf("\n");
 }
 
-static bool show(struct subject *subject, struct problem *problem)
+static bool show(struct subject *subject, struct error *error)
 {
-    struct reader *reader = open_positions(subject, problem);
+    struct reader *reader = open_positions(subject, error);
     for (size_t i = 0; reader != NULL && i < reader->cursor_count; i++) {
         reader->cursors[i].is_lost |= subject->is_lost_beyond;
         print_cursor(reader, &reader->cursors[i]);
@@ -134,18 +134,18 @@ static bool show(struct subject *subject, struct problem *problem)
     return reader != NULL;
 }
 
-static bool show_all(struct subject *subject, struct problem *problem)
+static bool show_all(struct subject *subject, struct error *error)
 {
     const struct config *config = subject->config;
     bool is_control = subject->keeper.kind == KEEPER_CONTROL;
     bool is_shown = true;
     for (size_t i = 0; is_shown && is_control && i < config->router_count; i++) {
         choose_router(subject, &config->routers[i]);
-        is_shown = show(subject, problem);
+        is_shown = show(subject, error);
     }
     for (size_t i = 0; is_shown && !is_control && i < config->pipeline_count; i++) {
         choose_pipeline(subject, &config->pipelines[i]);
-        is_shown = subject->pipeline->normalizer == NULL || show(subject, problem);
+        is_shown = subject->pipeline->normalizer == NULL || show(subject, error);
     }
     return is_shown;
 }
@@ -179,15 +179,15 @@ static void move_cursors(const struct subject *subject, struct reader *reader, e
 }
 
 static bool reset_claimed(struct subject *subject, struct reader *reader, enum target target,
-                          struct problem *problem)
+                          struct error *error)
 {
     if (subject->keeper.group != NULL && !reader->cursors->is_stored && !has_lost(reader)) {
         log_line("the group %s had no position, so it is new", subject->keeper.group);
     }
     move_cursors(subject, reader, target);
     if ((subject->keeper.kind == KEEPER_RUN &&
-         !journal_forget(subject->config, subject->pipeline, problem)) ||
-        !reader_commit(reader, problem)) {
+         !journal_forget(subject->config, subject->pipeline, error)) ||
+        !reader_commit(reader, error)) {
         return false;
     }
     for (size_t i = 0; i < reader->cursor_count; i++) {
@@ -196,43 +196,41 @@ static bool reset_claimed(struct subject *subject, struct reader *reader, enum t
     return true;
 }
 
-static bool reset(struct subject *subject, const struct arguments *arguments,
-                  struct problem *problem)
+static bool reset(struct subject *subject, const struct arguments *arguments, struct error *error)
 {
     static const char *const targets[] = {[TO_BEGINNING] = "beginning", [TO_END] = "end"};
     size_t target = TO_WHAT_IS_LEFT;
     int claim = -1;
     struct reader *reader = NULL;
     bool is_reset =
-        arguments_choice(arguments, OPTION_TO, targets, COUNT_OF(targets), &target, problem) &&
-        state_claim(subject->config, &subject->keeper, &claim, problem) &&
-        (reader = open_positions(subject, problem)) != NULL &&
-        reset_claimed(subject, reader, (enum target)target, problem);
+        arguments_choice(arguments, OPTION_TO, targets, COUNT_OF(targets), &target, error) &&
+        state_claim(subject->config, &subject->keeper, &claim, error) &&
+        (reader = open_positions(subject, error)) != NULL &&
+        reset_claimed(subject, reader, (enum target)target, error);
     reader_close(reader);
     state_release(claim);
     return is_reset;
 }
 
-static bool act(const struct config *config, const struct arguments *arguments,
-                struct problem *problem)
+static bool act(const struct config *config, const struct arguments *arguments, struct error *error)
 {
     struct subject subject = {.config = config};
-    if (!choose_keeper(arguments, &subject.keeper, problem)) {
+    if (!choose_keeper(arguments, &subject.keeper, error)) {
         return false;
     }
     if (arguments->operand_count == 1) {
-        return show_all(&subject, problem);
+        return show_all(&subject, error);
     }
-    return choose_by_name(&subject, arguments->operands[1], problem) &&
-           (strcmp(arguments->operands[0], "show") == 0 ? show(&subject, problem)
-                                                        : reset(&subject, arguments, problem));
+    return choose_by_name(&subject, arguments->operands[1], error) &&
+           (strcmp(arguments->operands[0], "show") == 0 ? show(&subject, error)
+                                                        : reset(&subject, arguments, error));
 }
 
 static enum exit_status act_and_finish(const struct config *config,
                                        const struct arguments *arguments)
 {
-    struct problem problem;
-    return act(config, arguments, &problem) ? command_finish_printing() : command_fail(&problem);
+    struct error error;
+    return act(config, arguments, &error) ? command_finish_printing() : command_fail(&error);
 }
 
 static enum exit_status run_position(const struct arguments *arguments)
@@ -241,9 +239,9 @@ static enum exit_status run_position(const struct arguments *arguments)
     bool shows = (count == 1 || count == 2) && strcmp(arguments->operands[0], "show") == 0 &&
                  arguments->options[OPTION_TO] == NULL;
     if (!shows && !(count == 2 && strcmp(arguments->operands[0], "reset") == 0)) {
-        struct problem problem;
-        problem_set(&problem, "expected \"show [PIPELINE]\" or \"reset PIPELINE [--to WHERE]\"");
-        return command_fail(&problem);
+        struct error error;
+        error_fail(&error, "expected \"show [PIPELINE]\" or \"reset PIPELINE [--to WHERE]\"");
+        return command_fail(&error);
     }
     return command_with_config(arguments, act_and_finish);
 }

@@ -48,16 +48,16 @@ static void report(const struct replay_order *order, const struct revival_counts
 static enum exit_status replay_pipeline(const struct config *config,
                                         const struct arguments *arguments)
 {
-    struct problem problem;
-    struct replay_order order = {
-        .config = config,
-        .pipeline = command_find_pipeline(config, arguments->operands[0], &problem),
-        .file = arguments->options[OPTION_FROM],
-        .is_dry = arguments->options[OPTION_DRY_RUN] != NULL,
-        .stop = stop_flag()};
+    struct error error;
+    struct replay_order order = {.config = config,
+                                 .pipeline =
+                                     command_find_pipeline(config, arguments->operands[0], &error),
+                                 .file = arguments->options[OPTION_FROM],
+                                 .is_dry = arguments->options[OPTION_DRY_RUN] != NULL,
+                                 .stop = stop_flag()};
     struct revival_counts counts = {0};
-    if (order.pipeline == NULL || stop_install(&problem) < 0 || !replay(order, &counts, &problem)) {
-        return command_fail(&problem);
+    if (order.pipeline == NULL || stop_install(&error) < 0 || !replay(order, &counts, &error)) {
+        return command_fail(&error);
     }
     report(&order, &counts);
     return counts.dead > 0 ? EXIT_SOME_REJECTED : EXIT_ALL_WELL;
@@ -65,10 +65,10 @@ static enum exit_status replay_pipeline(const struct config *config,
 
 static enum exit_status run_replay(const struct arguments *arguments)
 {
-    struct problem problem;
+    struct error error;
     if (arguments->operand_count != 1) {
-        problem_set(&problem, "name one pipeline to replay; loadnorm check lists them");
-        return command_fail(&problem);
+        error_fail(&error, "name one pipeline to replay; loadnorm check lists them");
+        return command_fail(&error);
     }
     return command_with_config(arguments, replay_pipeline);
 }

@@ -44,10 +44,10 @@ void report_rejections(struct report *report, struct text lines)
     }
 }
 
-void report_problem(struct report *report, const struct problem *problem)
+void report_error(struct report *report, const struct error *error)
 {
     report_clear_progress(report);
-    say("loadnorm: %s\n", problem->message);
+    say("loadnorm: %s\n", error->message);
 }
 
 static void show_progress(struct report *report)

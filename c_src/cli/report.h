@@ -1,7 +1,7 @@
 /* What `normalize` says on standard error: rejections, progress and the summary. */
 #pragma once
 
-#include "base/problem.h"
+#include "base/error.h"
 #include "metrics/counters.h"
 
 struct report {
@@ -17,7 +17,7 @@ struct report {
 void report_start(struct report *report, uint64_t bytes_expected);
 
 void report_rejections(struct report *report, struct text lines);
-void report_problem(struct report *report, const struct problem *problem);
+void report_error(struct report *report, const struct error *error);
 
 /* On a terminal, and not too often. */
 void report_progress(struct report *report);

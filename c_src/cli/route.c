@@ -45,14 +45,14 @@ static void print_on_one_line(struct text json)
     putchar('\n');
 }
 
-static bool print_records(struct reader *reader, struct pointers offsets, struct problem *problem)
+static bool print_records(struct reader *reader, struct pointers offsets, struct error *error)
 {
     for (size_t i = 0; i < offsets.count;) {
         struct record record;
         struct cursor *cursor = NULL;
-        enum read_result result = reader_next(reader, &record, &cursor, problem);
+        enum read_result result = reader_next(reader, &record, &cursor, error);
         if (result == READ_END) {
-            problem_set(problem, "%s has changed while it was read", reader->reading.topic);
+            error_fail(error, "%s has changed while it was read", reader->reading.topic);
         }
         if (result == READ_END || result == READ_FAILED) {
             return false;
@@ -68,15 +68,15 @@ static bool print_records(struct reader *reader, struct pointers offsets, struct
 }
 
 /* A rule keeps only what matching needs, so its record is read again. */
-static bool route_list(struct route_call *call, struct problem *problem)
+static bool route_list(struct route_call *call, struct error *error)
 {
     struct pointers offsets = list_offsets(&call->book.rules);
     struct reading reading = rulebook_reading(&call->book, &call->patience);
     struct reader *reader = NULL;
     reading.reach = REACH_END;
-    bool is_listed = had_memory(!offsets.failed, problem) &&
-                     (offsets.count == 0 || ((reader = reader_open(&reading, problem)) != NULL &&
-                                             print_records(reader, offsets, problem)));
+    bool is_listed = had_memory(!offsets.failed, error) &&
+                     (offsets.count == 0 || ((reader = reader_open(&reading, error)) != NULL &&
+                                             print_records(reader, offsets, error)));
     reader_close(reader);
     pointers_free(&offsets);
     return is_listed;
@@ -86,7 +86,7 @@ static const struct verb {
     const char *name;
     size_t least_words;
     size_t most_words;
-    bool (*act)(struct route_call *, struct problem *);
+    bool (*act)(struct route_call *, struct error *);
 } verbs[] = {{"add", 0, 1, route_add},
              {"remove", 1, 2, route_remove},
              {"list", 0, 0, route_list},
@@ -105,9 +105,9 @@ static const struct verb *find_verb(const struct arguments *arguments)
 }
 
 static const struct pipeline *find_routed_pipeline(const struct config *config, const char *name,
-                                                   struct problem *problem)
+                                                   struct error *error)
 {
-    const struct router *router = command_find_router(config, name, problem);
+    const struct router *router = command_find_router(config, name, error);
     const struct pipeline *pipeline = router != NULL ? config->pipelines : NULL;
     while (pipeline != NULL && pipeline->router != router) {
         pipeline++;
@@ -116,18 +116,18 @@ static const struct pipeline *find_routed_pipeline(const struct config *config, 
 }
 
 static const struct pipeline *choose_pipeline(const struct config *config,
-                                              const char *const *options, struct problem *problem)
+                                              const char *const *options, struct error *error)
 {
     const char *router = options[OPTION_ROUTER];
     if (options[OPTION_PIPELINE] == NULL) {
-        return find_routed_pipeline(config, router, problem);
+        return find_routed_pipeline(config, router, error);
     }
     const struct pipeline *pipeline =
-        command_find_pipeline(config, options[OPTION_PIPELINE], problem);
+        command_find_pipeline(config, options[OPTION_PIPELINE], error);
     if (pipeline != NULL && (pipeline->router == NULL ||
                              (router != NULL && strcmp(pipeline->router->name, router) != 0))) {
-        problem_set(problem, "the pipeline %s has %s router", pipeline->name,
-                    pipeline->router == NULL ? "no" : "another");
+        error_fail(error, "the pipeline %s has %s router", pipeline->name,
+                   pipeline->router == NULL ? "no" : "another");
         return NULL;
     }
     return pipeline;
@@ -135,34 +135,33 @@ static const struct pipeline *choose_pipeline(const struct config *config,
 
 static enum exit_status act(const struct config *config, const struct arguments *arguments)
 {
-    struct problem problem;
+    struct error error;
     struct route_call call = {
         .config = config,
-        .pipeline = choose_pipeline(config, arguments->options, &problem),
+        .pipeline = choose_pipeline(config, arguments->options, &error),
         .arguments = arguments,
         .words = arguments->operands + 1,
         .word_count = arguments->operand_count - 1,
         .patience = {.deadline_ms = clock_monotonic_ms() + BROKER_TIMEOUT_MS}};
     if (call.pipeline == NULL) {
-        return command_fail(&problem);
+        return command_fail(&error);
     }
     rulebook_init(&call.book, config, call.pipeline->router);
     call.book.is_quiet = true;
-    bool is_done = rulebook_load(&call.book, &call.patience, &problem);
+    bool is_done = rulebook_load(&call.book, &call.patience, &error);
     call.patience.deadline_ms = clock_monotonic_ms() + BROKER_TIMEOUT_MS;
-    is_done = is_done && find_verb(arguments)->act(&call, &problem);
+    is_done = is_done && find_verb(arguments)->act(&call, &error);
     rulebook_free(&call.book);
-    return is_done ? command_finish_printing() : command_fail(&problem);
+    return is_done ? command_finish_printing() : command_fail(&error);
 }
 
 static enum exit_status run_route(const struct arguments *arguments)
 {
     if (find_verb(arguments) == NULL) {
-        struct problem problem;
-        problem_set(&problem,
-                    "expected \"add [FILE]\", \"remove TAG/ID\", \"remove SUBSCRIPTION\", "
-                    "\"list\" or \"test FILE\"");
-        return command_fail(&problem);
+        struct error error;
+        error_fail(&error, "expected \"add [FILE]\", \"remove TAG/ID\", \"remove SUBSCRIPTION\", "
+                           "\"list\" or \"test FILE\"");
+        return command_fail(&error);
     }
     return command_with_config(arguments, act);
 }

@@ -15,6 +15,6 @@ struct route_call {
     struct rulebook book;
 };
 
-bool route_add(struct route_call *call, struct problem *problem);
-bool route_remove(struct route_call *call, struct problem *problem);
-bool route_test(struct route_call *call, struct problem *problem);
+bool route_add(struct route_call *call, struct error *error);
+bool route_remove(struct route_call *call, struct error *error);
+bool route_test(struct route_call *call, struct error *error);

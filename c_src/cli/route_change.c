@@ -33,30 +33,30 @@ static bool try_record(struct change *change, struct record record, struct error
     return true;
 }
 
-static bool take_piece(void *context, const struct piece *piece, struct problem *problem)
+static bool take_piece(void *context, const struct piece *piece, struct error *error)
 {
     struct change *change = context;
-    struct error error;
-    if (!try_record(change, piece_record(piece), &error)) {
-        problem_at(problem, change->file, (size_t)piece->start.line, "%s Nothing was written.",
-                   error.message);
+    struct error rejection;
+    if (!try_record(change, piece_record(piece), &rejection)) {
+        error_at(error, change->file, (size_t)piece->start.line, "%s Nothing was written.",
+                 rejection.message);
         return false;
     }
     return true;
 }
 
-static bool write_records(struct change *change, struct problem *problem)
+static bool write_records(struct change *change, struct error *error)
 {
     struct parcels *records = &change->records;
     struct patience patience = {.deadline_ms = clock_monotonic_ms() + WRITE_TIMEOUT_MS};
-    struct writer *writer = writer_open(change->call->config, &patience, problem);
+    struct writer *writer = writer_open(change->call->config, &patience, error);
     bool is_written =
-        writer != NULL && writer_send(writer, records, problem) && writer_sync(writer, problem);
+        writer != NULL && writer_send(writer, records, error) && writer_sync(writer, error);
     writer_close(writer);
     for (size_t i = 0; is_written && i < records->count; i++) {
         if (records->items[i].refusal != NULL) {
-            problem_set(problem, "%s refused %zu of %zu records: %s", records->topic,
-                        records->refused_count, records->count, records->items[i].refusal);
+            error_fail(error, "%s refused %zu of %zu records: %s", records->topic,
+                       records->refused_count, records->count, records->items[i].refusal);
             return false;
         }
     }
@@ -67,14 +67,13 @@ static bool write_records(struct change *change, struct problem *problem)
     return is_written;
 }
 
-bool route_add(struct route_call *call, struct problem *problem)
+bool route_add(struct route_call *call, struct error *error)
 {
     struct change change = {.call = call,
                             .file = call->word_count > 0 ? call->words[0] : "-",
                             .records = {.topic = call->pipeline->router->control}};
-    bool is_added =
-        split_file(change.file, MAX_CONTROL_BYTES, NULL, take_piece, &change, problem) &&
-        write_records(&change, problem);
+    bool is_added = split_file(change.file, MAX_CONTROL_BYTES, NULL, take_piece, &change, error) &&
+                    write_records(&change, error);
     parcels_free(&change.records);
     return is_added;
 }
@@ -94,21 +93,21 @@ static void write_removal(struct buf *out, struct text tag, struct text id)
     buf_append_byte(out, '}');
 }
 
-bool route_remove(struct route_call *call, struct problem *problem)
+bool route_remove(struct route_call *call, struct error *error)
 {
     struct change change = {.call = call, .records = {.topic = call->pipeline->router->control}};
     struct buf json = {0};
-    struct error error;
+    struct error rejection;
     struct text tag = text_of(call->word_count == 2 ? call->words[0] : "");
     struct text id = text_of(call->words[call->word_count - 1]);
     const struct route *named = tag.size == 0 ? rules_find(&call->book.rules, id, &json) : NULL;
     write_removal(&json, named != NULL ? route_tag(named) : tag,
                   named != NULL ? route_id(named) : id);
-    bool is_sound = try_record(&change, (struct record){.payload = buf_text(&json)}, &error);
+    bool is_sound = try_record(&change, (struct record){.payload = buf_text(&json)}, &rejection);
     if (!is_sound) {
-        problem_set(problem, "%s", error.message);
+        error_fail(error, "%s", rejection.message);
     }
-    bool is_removed = is_sound && write_records(&change, problem);
+    bool is_removed = is_sound && write_records(&change, error);
     buf_free(&json);
     parcels_free(&change.records);
     return is_removed;

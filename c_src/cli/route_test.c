@@ -42,27 +42,27 @@ static void write_matches(struct test *test, const struct piece *piece)
     }
 }
 
-static bool take_piece(void *context, const struct piece *piece, struct problem *problem)
+static bool take_piece(void *context, const struct piece *piece, struct error *error)
 {
     struct test *test = context;
     const struct pipeline *pipeline = test->call->pipeline;
     struct record record = piece_record(piece);
     struct message message;
-    struct error error;
-    enum finding finding = examine(&test->examiner, &record, &message, &error);
+    struct error rejection;
+    enum finding finding = examine(&test->examiner, &record, &message, &rejection);
     struct evidence evidence = {&test->examiner.tape, &record, text_of(pipeline->service),
                                 text_of(pipeline->input)};
     test->lines.size = 0;
     if (finding != FOUND_MESSAGE) {
         begin_line(test, piece);
         buf_append_format(&test->lines, "not routed by %s: %s\n", pipeline->name,
-                          finding == FOUND_FAULT ? error.message : "Its payload is null.");
+                          finding == FOUND_FAULT ? rejection.message : "Its payload is null.");
     } else if (matcher_run(&test->matcher, &test->call->book.rules, &evidence)) {
         write_matches(test, piece);
     } else {
         test->lines.failed = true;
     }
-    if (!had_memory(!test->lines.failed, problem)) {
+    if (!had_memory(!test->lines.failed, error)) {
         return false;
     }
     (void)fwrite(test->lines.data, 1, test->lines.size,
@@ -70,7 +70,7 @@ static bool take_piece(void *context, const struct piece *piece, struct problem 
     return true;
 }
 
-bool route_test(struct route_call *call, struct problem *problem)
+bool route_test(struct route_call *call, struct error *error)
 {
     const char *const *options = call->arguments->options;
     struct test test = {
@@ -82,11 +82,11 @@ bool route_test(struct route_call *call, struct problem *problem)
     test.named = name != NULL ? rules_find(&call->book.rules, text_of(name), &test.lines) : NULL;
     bool is_tested = name == NULL || test.named != NULL;
     if (!is_tested) {
-        problem_set(problem, "there is no rule \"%s\"; expected TAG/ID or a subscription's id",
-                    text_show(text_of(name)).string);
+        error_fail(error, "there is no rule \"%s\"; expected TAG/ID or a subscription's id",
+                   text_show(text_of(name)).string);
     }
     is_tested = is_tested && split_file(call->words[0], examiner_limit(&test.examiner), NULL,
-                                        take_piece, &test, problem);
+                                        take_piece, &test, error);
     examiner_free(&test.examiner);
     matcher_free(&test.matcher);
     buf_free(&test.lines);

@@ -4,7 +4,7 @@
 #include "pipeline/supervisor.h"
 #include "topic/backend.h"
 
-static bool choose_all(struct team *team, struct problem *problem)
+static bool choose_all(struct team *team, struct error *error)
 {
     bool has_any = false;
     for (size_t i = 0; i < team->size; i++) {
@@ -14,32 +14,32 @@ static bool choose_all(struct team *team, struct problem *problem)
         }
     }
     if (!has_any) {
-        problem_set(problem, "%s has no pipeline of ours to run", team->config->file);
+        error_fail(error, "%s has no pipeline of ours to run", team->config->file);
     }
     return has_any;
 }
 
-static bool choose(struct team *team, const struct arguments *arguments, struct problem *problem)
+static bool choose(struct team *team, const struct arguments *arguments, struct error *error)
 {
     for (size_t i = 0; i < arguments->operand_count; i++) {
         const struct pipeline *pipeline =
-            command_find_pipeline(team->config, arguments->operands[i], problem);
+            command_find_pipeline(team->config, arguments->operands[i], error);
         if (pipeline == NULL) {
             return false;
         }
         team_choose(team, pipeline);
     }
-    return arguments->operand_count > 0 || choose_all(team, problem);
+    return arguments->operand_count > 0 || choose_all(team, error);
 }
 
 static enum exit_status run_team(struct team *team, const struct arguments *arguments)
 {
-    struct problem problem;
+    struct error error;
     struct MHD_Daemon *server = NULL;
-    if (!choose(team, arguments, &problem) || !topics_check(team->config, &problem) ||
-        !team_claim(team, &problem) || stop_install(&problem) < 0 ||
-        !command_serve_metrics(arguments, &team->meters, &server, &problem)) {
-        return command_fail(&problem);
+    if (!choose(team, arguments, &error) || !topics_check(team->config, &error) ||
+        !team_claim(team, &error) || stop_install(&error) < 0 ||
+        !command_serve_metrics(arguments, &team->meters, &server, &error)) {
+        return command_fail(&error);
     }
     enum outcome outcome = team_run(team);
     http_stop(server);
@@ -53,11 +53,11 @@ static enum exit_status run_configured(const struct config *config,
                                        const struct arguments *arguments)
 {
     struct team team;
-    struct problem problem;
+    struct error error;
     enum exit_status status =
-        team_make(&team, config, arguments->options[OPTION_ONCE] != NULL, &problem)
+        team_make(&team, config, arguments->options[OPTION_ONCE] != NULL, &error)
             ? run_team(&team, arguments)
-            : command_fail(&problem);
+            : command_fail(&error);
     team_free(&team);
     return status;
 }

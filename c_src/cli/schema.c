@@ -16,12 +16,11 @@ static void list(const struct config *config)
     }
 }
 
-static bool describe(struct config *config, const char *verb, const char *name,
-                     struct problem *problem)
+static bool describe(struct config *config, const char *verb, const char *name, struct error *error)
 {
     struct normalizer normalizer;
     struct buf out = {0};
-    if (!config_open_schema(config, name, &normalizer, problem)) {
+    if (!config_open_schema(config, name, &normalizer, error)) {
         return false;
     }
     if (strcmp(verb, "show") == 0) {
@@ -31,7 +30,7 @@ static bool describe(struct config *config, const char *verb, const char *name,
         describe_as_json_schema(&out, normalizer.schema,
                                 text_show(text_of(slash != NULL ? slash + 1 : name)).string);
     }
-    bool is_described = had_memory(!out.failed, problem);
+    bool is_described = had_memory(!out.failed, error);
     if (is_described) {
         (void)fwrite(out.data, 1, out.size, stdout); /* command_finish_printing checks */
     }
@@ -41,21 +40,21 @@ static bool describe(struct config *config, const char *verb, const char *name,
 
 static enum exit_status run_schema(const struct arguments *arguments)
 {
-    struct problem problem;
+    struct error error;
     char *const *words = arguments->operands;
     bool lists = arguments->operand_count == 1 && strcmp(words[0], "list") == 0;
     if (!lists && !(arguments->operand_count == 2 &&
                     (strcmp(words[0], "show") == 0 || strcmp(words[0], "export") == 0))) {
-        problem_set(&problem, "expected \"list\", \"show NAME|FILE\" or \"export NAME|FILE\"");
-        return command_fail(&problem);
+        error_fail(&error, "expected \"list\", \"show NAME|FILE\" or \"export NAME|FILE\"");
+        return command_fail(&error);
     }
-    struct config *config = command_load_config(arguments, NULL, &problem);
+    struct config *config = command_load_config(arguments, NULL, &error);
     if (config != NULL && lists) {
         list(config);
     }
-    bool is_done = config != NULL && (lists || describe(config, words[0], words[1], &problem));
+    bool is_done = config != NULL && (lists || describe(config, words[0], words[1], &error));
     config_free(config);
-    return is_done ? command_finish_printing() : command_fail(&problem);
+    return is_done ? command_finish_printing() : command_fail(&error);
 }
 
 const struct command schema_command = {

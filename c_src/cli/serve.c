@@ -6,30 +6,29 @@
 #include <unistd.h>
 
 /* They can serve the built-in schemas with no config at all. */
-static struct config *load_optional_config(const struct arguments *arguments,
-                                           struct problem *problem)
+static struct config *load_optional_config(const struct arguments *arguments, struct error *error)
 {
     bool has_default = access(DEFAULT_CONFIG_FILE, F_OK) == 0;
-    return command_load_config(arguments, has_default ? DEFAULT_CONFIG_FILE : NULL, problem);
+    return command_load_config(arguments, has_default ? DEFAULT_CONFIG_FILE : NULL, error);
 }
 
 static enum exit_status run_port(const struct arguments *arguments)
 {
-    struct problem problem;
-    struct config *config = load_optional_config(arguments, &problem);
-    bool served = config != NULL && port_serve(config, &problem);
+    struct error error;
+    struct config *config = load_optional_config(arguments, &error);
+    bool served = config != NULL && port_serve(config, &error);
     config_free(config);
-    return served ? EXIT_ALL_WELL : command_fail(&problem);
+    return served ? EXIT_ALL_WELL : command_fail(&error);
 }
 
 static bool serve_as_node(const struct config *config, const struct arguments *arguments,
-                          struct node_options options, struct problem *problem)
+                          struct node_options options, struct error *error)
 {
     struct meters meters;
     struct MHD_Daemon *server = NULL;
-    bool served = meters_make(&meters, config, problem) && meters_use_all(&meters, problem) &&
-                  command_serve_metrics(arguments, &meters, &server, problem) &&
-                  node_serve(&meters, options, problem);
+    bool served = meters_make(&meters, config, error) && meters_use_all(&meters, error) &&
+                  command_serve_metrics(arguments, &meters, &server, error) &&
+                  node_serve(&meters, options, error);
     http_stop(server);
     meters_free(&meters);
     return served;
@@ -37,10 +36,10 @@ static bool serve_as_node(const struct config *config, const struct arguments *a
 
 static enum exit_status run_node(const struct arguments *arguments)
 {
-    struct problem problem;
-    struct config *config = load_optional_config(arguments, &problem);
+    struct error error;
+    struct config *config = load_optional_config(arguments, &error);
     if (config == NULL) {
-        return command_fail(&problem);
+        return command_fail(&error);
     }
     const char *name = arguments->options[OPTION_NAME];
     struct node_options options = {.name = name != NULL ? name : config->node.name,
@@ -49,8 +48,8 @@ static enum exit_status run_node(const struct arguments *arguments)
     if (arguments->options[OPTION_PRINT_NAME] != NULL) {
         printf("%s\n", options.name);
         status = command_finish_printing();
-    } else if (!serve_as_node(config, arguments, options, &problem)) {
-        status = command_fail(&problem);
+    } else if (!serve_as_node(config, arguments, options, &error)) {
+        status = command_fail(&error);
     }
     config_free(config);
     return status;

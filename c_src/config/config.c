@@ -64,9 +64,9 @@ static bool load_kafka(const struct loader *loader, const struct section *sectio
     config->uses_kafka = section->name != NULL;
     for (struct entry *entry = section->entries; entry != NULL; entry = entry->next) {
         if (is_reserved_kafka_key(entry->key)) {
-            problem_at(loader->problem, config->file, entry->line,
-                       "\"%s\" cannot be set: Loadnorm manages consumer groups and offsets itself",
-                       entry->key);
+            error_at(loader->error, config->file, entry->line,
+                     "\"%s\" cannot be set: Loadnorm manages consumer groups and offsets itself",
+                     entry->key);
             return false;
         }
         if (!setting_expand(loader, entry)) {
@@ -114,8 +114,8 @@ static bool check_foreign_name(const struct loader *loader, const struct section
     } else if (!nearest_is_slip(&nearest) && !text_starts_with(name, "loadnorm.")) {
         return true;
     }
-    problem_at(loader->problem, loader->config->file, section->line, "unknown section [%s]%s",
-               text_show(name).string, nearest_hint(&nearest).string);
+    error_at(loader->error, loader->config->file, section->line, "unknown section [%s]%s",
+             text_show(name).string, nearest_hint(&nearest).string);
     return false;
 }
 
@@ -132,7 +132,7 @@ static bool check_foreign_lines(const struct loader *loader, const struct sectio
             fault = "expected a [pipelines.NAME] header above this key";
         }
         if (fault != NULL) {
-            problem_at(loader->problem, loader->config->file, entry->line, "%s", fault);
+            error_at(loader->error, loader->config->file, entry->line, "%s", fault);
             return false;
         }
     }
@@ -150,9 +150,9 @@ static bool check_sections(const struct loader *loader, const struct section *fi
         }
         const struct section *earliest = find_section(first, section->name);
         if (earliest != section) {
-            problem_at(loader->problem, loader->config->file, section->line,
-                       "repeated section [%s], first on line %zu",
-                       text_show(text_of(section->name)).string, earliest->line);
+            error_at(loader->error, loader->config->file, section->line,
+                     "repeated section [%s], first on line %zu",
+                     text_show(text_of(section->name)).string, earliest->line);
             return false;
         }
     }
@@ -175,13 +175,13 @@ static bool load_builtins(const struct loader *loader)
 {
     struct config *config = loader->config;
     const char *module = arena_string(&config->arena, text_of(DEFAULT_MODULE));
-    if (!allocated(module, loader->problem)) {
+    if (!allocated(module, loader->error)) {
         return false;
     }
     for (size_t i = 0; i < builtin_schema_count; i++) {
         const struct builtin_schema *builtin = &builtin_schemas[i];
         const struct schema *schema =
-            schema_compile(&config->arena, builtin->name, builtin->yaml, loader->problem);
+            schema_compile(&config->arena, builtin->name, builtin->yaml, loader->error);
         if (schema == NULL) {
             return false;
         }
@@ -205,9 +205,9 @@ static bool load_pipelines(const struct loader *loader, const struct section *se
     config->normalizers =
         arena_array(&config->arena, builtin_schema_count + count, sizeof *config->normalizers);
     config->routers = arena_array(&config->arena, count, sizeof *config->routers);
-    bool loaded = allocated(config->pipelines, loader->problem) &&
-                  allocated(config->routers, loader->problem) &&
-                  allocated(config->normalizers, loader->problem) && load_builtins(loader);
+    bool loaded = allocated(config->pipelines, loader->error) &&
+                  allocated(config->routers, loader->error) &&
+                  allocated(config->normalizers, loader->error) && load_builtins(loader);
     for (const struct section *section = sections; loaded && section != NULL;
          section = section->next) {
         loaded = !is_pipeline(section) || pipeline_load(loader, section);
@@ -221,19 +221,19 @@ static const struct section *read_sections(const struct loader *loader, const ch
     struct buf contents = {0};
     const struct section *sections = NULL;
     config->file = arena_string(&config->arena, text_of(path));
-    if (allocated(config->file, loader->problem) &&
-        file_read_settings(path, &contents, loader->problem)) {
-        sections = sections_parse(&config->arena, path, buf_text(&contents), loader->problem);
+    if (allocated(config->file, loader->error) &&
+        file_read_settings(path, &contents, loader->error)) {
+        sections = sections_parse(&config->arena, path, buf_text(&contents), loader->error);
     }
     buf_free(&contents);
     return sections;
 }
 
-struct config *config_load(const char *path, environment_fn *environment, struct problem *problem)
+struct config *config_load(const char *path, environment_fn *environment, struct error *error)
 {
     struct config *config = calloc(1, sizeof *config);
-    struct loader loader = {.config = config, .environment = environment, .problem = problem};
-    if (!allocated(config, problem)) {
+    struct loader loader = {.config = config, .environment = environment, .error = error};
+    if (!allocated(config, error)) {
         return NULL;
     }
     const struct section *sections = path != NULL ? read_sections(&loader, path) : NULL;

@@ -89,8 +89,8 @@ struct config {
  * result is NULL when the variable is not set, and may live in `arena`. */
 typedef const char *environment_fn(struct arena *arena, const char *name);
 
-/* With no path, gives the defaults and no pipelines. Returns NULL with a problem. */
-struct config *config_load(const char *path, environment_fn *environment, struct problem *problem);
+/* With no path, gives the defaults and no pipelines. Returns NULL with an error. */
+struct config *config_load(const char *path, environment_fn *environment, struct error *error);
 
 void config_free(struct config *config);
 
@@ -102,11 +102,11 @@ const struct normalizer *config_find_schema(const struct config *config, struct 
 
 /* A normalizer with the config's settings, for a schema file that then lives in the config. */
 bool config_load_schema(struct config *config, const char *path, struct normalizer *normalizer,
-                        struct problem *problem);
+                        struct error *error);
 
 /* The same for a word that is a file's path or a built-in schema's name. */
 bool config_open_schema(struct config *config, const char *word, struct normalizer *normalizer,
-                        struct problem *problem);
+                        struct error *error);
 
 /* What a call asks for: a pipeline or a built-in schema, by name, and perhaps a type for messages
  * that have none. */

@@ -68,10 +68,10 @@ static bool measure_depth(const struct survey *survey, size_t index)
             continue;
         }
         if (survey->visits[i] == BEING_VISITED) {
-            problem_at(survey->loader->problem, config->file, feeder->line,
-                       "the pipeline %s would feed itself: it writes the topic %s, which %s",
-                       feeder->name, pipeline->input,
-                       feeder == pipeline ? "is its input" : "leads back to its input");
+            error_at(survey->loader->error, config->file, feeder->line,
+                     "the pipeline %s would feed itself: it writes the topic %s, which %s",
+                     feeder->name, pipeline->input,
+                     feeder == pipeline ? "is its input" : "leads back to its input");
             return false;
         }
         if (survey->visits[i] == NOT_VISITED && !measure_depth(survey, i)) {
@@ -88,7 +88,7 @@ static bool measure_depths(const struct loader *loader, bool with_routes)
     struct config *config = loader->config;
     enum visit *visits = arena_array(&config->arena, config->pipeline_count, sizeof *visits);
     struct survey survey = {loader, visits, with_routes};
-    bool is_sound = allocated(visits, loader->problem);
+    bool is_sound = allocated(visits, loader->error);
     for (size_t i = 0; is_sound && i < config->pipeline_count; i++) {
         is_sound = config->pipelines[i].normalizer == NULL || visits[i] == VISITED ||
                    measure_depth(&survey, i);
@@ -117,9 +117,9 @@ static bool check_distinct(const struct loader *loader, const struct pipeline *p
     for (const struct pipeline *other = loader->config->pipelines; other < pipeline; other++) {
         for (size_t i = 0; i < COUNT_OF(topics) && reads(other, pipeline->input); i++) {
             if (writes(other, topics[i])) {
-                problem_at(loader->problem, loader->config->file, pipeline->line,
-                           "the pipelines %s and %s both read %s, so they cannot both write %s",
-                           other->name, pipeline->name, pipeline->input, topics[i]);
+                error_at(loader->error, loader->config->file, pipeline->line,
+                         "the pipelines %s and %s both read %s, so they cannot both write %s",
+                         other->name, pipeline->name, pipeline->input, topics[i]);
                 return false;
             }
         }
@@ -133,9 +133,9 @@ static bool check_apart_from_routers(const struct loader *loader, const struct p
     for (size_t i = 0; i < COUNT_OF(topics); i++) {
         const struct router *router = config_router_using(loader->config, topics[i]);
         if (router != NULL) {
-            problem_at(loader->problem, loader->config->file, pipeline->line,
-                       "the pipeline %s cannot write %s, which belongs to the router %s",
-                       pipeline->name, topics[i], router->name);
+            error_at(loader->error, loader->config->file, pipeline->line,
+                     "the pipeline %s cannot write %s, which belongs to the router %s",
+                     pipeline->name, topics[i], router->name);
             return false;
         }
     }

@@ -12,14 +12,14 @@ static bool is_sound(const struct loader *loader, const struct section *section,
         fault = "not UTF-8 text; save the file as UTF-8";
     }
     if (fault != NULL) {
-        problem_at(loader->problem, loader->config->file, entry->line, "%s", fault);
+        error_at(loader->error, loader->config->file, entry->line, "%s", fault);
         return false;
     }
     for (const struct entry *other = section->entries; other != entry; other = other->next) {
         if (strcmp(other->key, entry->key) == 0) {
-            problem_at(loader->problem, loader->config->file, entry->line,
-                       "repeated key \"%s\", first set on line %zu",
-                       text_show(text_of(entry->key)).string, other->line);
+            error_at(loader->error, loader->config->file, entry->line,
+                     "repeated key \"%s\", first set on line %zu",
+                     text_show(text_of(entry->key)).string, other->line);
             return false;
         }
     }
@@ -33,18 +33,18 @@ static const char *append_variable(const struct loader *loader, const struct ent
     struct config *config = loader->config;
     size_t size = strspn(at, WORD_CHARACTERS);
     if (size == 0 || at[size] != '}') {
-        problem_at(loader->problem, config->file, entry->line,
-                   "expected a variable's name and \"}\" after \"${\"");
+        error_at(loader->error, config->file, entry->line,
+                 "expected a variable's name and \"}\" after \"${\"");
         return NULL;
     }
     const char *name = arena_string(&config->arena, (struct text){at, size});
-    if (!allocated(name, loader->problem)) {
+    if (!allocated(name, loader->error)) {
         return NULL;
     }
     const char *value = loader->environment(&config->arena, name);
     if (value == NULL) {
-        problem_at(loader->problem, config->file, entry->line,
-                   "the environment variable %s is not set", name);
+        error_at(loader->error, config->file, entry->line, "the environment variable %s is not set",
+                 name);
         return NULL;
     }
     buf_append_string(out, value);
@@ -66,7 +66,7 @@ bool setting_expand(const struct loader *loader, struct entry *entry)
             expanded.failed ? NULL : arena_string(&loader->config->arena, buf_text(&expanded));
     }
     buf_free(&expanded);
-    return at != NULL && allocated(entry->value, loader->problem);
+    return at != NULL && allocated(entry->value, loader->error);
 }
 
 static bool is_plain_key(const char *key)
@@ -78,7 +78,7 @@ static bool add_other(const struct loader *loader, const struct entry *entry,
                       struct property ***end)
 {
     struct property *property = arena_array(&loader->config->arena, 1, sizeof *property);
-    if (!allocated(property, loader->problem)) {
+    if (!allocated(property, loader->error)) {
         return false;
     }
     *property = (struct property){.key = entry->key, .value = entry->value, .line = entry->line};
@@ -109,10 +109,10 @@ bool settings_collect(const struct loader *loader, const struct section *section
         } else {
             /* What follows a space may be a password that has lost its "=". */
             struct text word = {entry->key, strcspn(entry->key, " \t")};
-            problem_at(loader->problem, loader->config->file, entry->line,
-                       "unknown key \"%s%s\" in [%s]%s", text_show(word).string,
-                       word.size < nearest.given.size ? " ..." : "", section->name,
-                       nearest_hint(&nearest).string);
+            error_at(loader->error, loader->config->file, entry->line,
+                     "unknown key \"%s%s\" in [%s]%s", text_show(word).string,
+                     word.size < nearest.given.size ? " ..." : "", section->name,
+                     nearest_hint(&nearest).string);
         }
         if (!taken) {
             return false;

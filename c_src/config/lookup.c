@@ -54,10 +54,10 @@ const struct normalizer *config_find_schema(const struct config *config, struct 
 }
 
 bool config_load_schema(struct config *config, const char *path, struct normalizer *normalizer,
-                        struct problem *problem)
+                        struct error *error)
 {
     *normalizer = config->normalizers[0];
-    normalizer->schema = schema_load(&config->arena, path, problem);
+    normalizer->schema = schema_load(&config->arena, path, error);
     if (normalizer->schema != NULL) {
         normalizer->unknown_fields = normalizer->schema->unknown_fields;
     }
@@ -65,15 +65,15 @@ bool config_load_schema(struct config *config, const char *path, struct normaliz
 }
 
 bool config_open_schema(struct config *config, const char *word, struct normalizer *normalizer,
-                        struct problem *problem)
+                        struct error *error)
 {
     if (schema_is_path(word)) {
-        return config_load_schema(config, word, normalizer, problem);
+        return config_load_schema(config, word, normalizer, error);
     }
-    struct error error;
-    const struct normalizer *builtin = config_find_schema(config, text_of(word), &error);
+    struct error rejection;
+    const struct normalizer *builtin = config_find_schema(config, text_of(word), &rejection);
     if (builtin == NULL) {
-        problem_set(problem, "%s A schema file's name ends in .yaml.", error.message);
+        error_fail(error, "%s A schema file's name ends in .yaml.", rejection.message);
         return false;
     }
     *normalizer = *builtin;

@@ -113,8 +113,8 @@ static bool check_misplaced_keys(const struct loader *loader, const struct pipel
     for (const struct property *key = pipeline->foreign_keys; key != NULL; key = key->next) {
         for (size_t i = 0; i < COUNT_OF(homes); i++) {
             if (strcmp(key->key, homes[i][0]) == 0) {
-                problem_at(loader->problem, loader->config->file, key->line,
-                           "\"%s\" belongs in [%s]", key->key, homes[i][1]);
+                error_at(loader->error, loader->config->file, key->line, "\"%s\" belongs in [%s]",
+                         key->key, homes[i][1]);
                 return false;
             }
         }
@@ -138,11 +138,11 @@ static const struct schema *load_schema_file(const struct loader *loader, const 
     if (!setting_path(loader, entry, &pipeline->schema_file)) {
         return NULL;
     }
-    struct problem cause;
+    struct error cause;
     const struct schema *schema =
         schema_load(&loader->config->arena, pipeline->schema_file, &cause);
     if (schema == NULL) {
-        problem_at(loader->problem, loader->config->file, entry->line, "%s", cause.message);
+        error_at(loader->error, loader->config->file, entry->line, "%s", cause.message);
     }
     return schema;
 }
@@ -172,7 +172,7 @@ static bool load_module(const struct loader *loader, const struct entry *entry,
     name = entry != NULL ? entry->value : name;
     const char *atom =
         arena_format(&loader->config->arena, "Elixir.%s", without_elixir_prefix(name));
-    if (!allocated(atom, loader->problem)) {
+    if (!allocated(atom, loader->error)) {
         return false;
     }
     *module = text_of(atom);
@@ -222,14 +222,13 @@ static bool load_own_topic(const struct loader *loader, const struct section *se
     }
     const char *name = section->name + strlen(PIPELINE_PREFIX);
     *topic = arena_format(&loader->config->arena, "%s.%s", name, suffix);
-    if (!allocated(*topic, loader->problem)) {
+    if (!allocated(*topic, loader->error)) {
         return false;
     }
     if (!is_topic_name(*topic)) {
-        problem_at(
-            loader->problem, loader->config->file, section->line,
-            "the pipeline's name is too long for the topic NAME.%s, which may have 249 bytes",
-            suffix);
+        error_at(loader->error, loader->config->file, section->line,
+                 "the pipeline's name is too long for the topic NAME.%s, which may have 249 bytes",
+                 suffix);
     }
     return is_topic_name(*topic);
 }
@@ -269,9 +268,9 @@ bool pipeline_load(const struct loader *loader, const struct section *section)
         return true;
     }
     if (!is_topic_name(pipeline->name)) {
-        problem_at(loader->problem, config->file, section->line,
-                   "expected a pipeline name of " TOPIC_RULE ", found \"%s\"",
-                   text_show(text_of(pipeline->name)).string);
+        error_at(loader->error, config->file, section->line,
+                 "expected a pipeline name of " TOPIC_RULE ", found \"%s\"",
+                 text_show(text_of(pipeline->name)).string);
         return false;
     }
     struct entry *found[KEY_COUNT];
@@ -280,8 +279,8 @@ bool pipeline_load(const struct loader *loader, const struct section *section)
         return false;
     }
     if (found[INPUT] == NULL || found[DEFINITION] == NULL) {
-        problem_at(loader->problem, config->file, section->line, "[%s] needs the key \"%s\"",
-                   section->name, keys[found[INPUT] == NULL ? INPUT : DEFINITION]);
+        error_at(loader->error, config->file, section->line, "[%s] needs the key \"%s\"",
+                 section->name, keys[found[INPUT] == NULL ? INPUT : DEFINITION]);
         return false;
     }
     pipeline->definition = found[DEFINITION]->value;

@@ -31,9 +31,8 @@ bool pipeline_set_router(const struct loader *loader, const struct entry *entry,
                               .events = arena_format(&config->arena, "%s.events", name),
                               .passed = arena_format(&config->arena, "%s.passed", name)};
     pipeline->router = router;
-    return allocated(router->control, loader->problem) &&
-           allocated(router->events, loader->problem) &&
-           allocated(router->passed, loader->problem) &&
+    return allocated(router->control, loader->error) && allocated(router->events, loader->error) &&
+           allocated(router->passed, loader->error) &&
            (is_topic_name(router->control) ||
             setting_refuse(loader, entry, "a name of up to 241 bytes", NULL));
 }

@@ -171,18 +171,18 @@ static int found_key(void *parser, const char *section, const char *key, const c
 }
 
 struct section *sections_parse(struct arena *arena, const char *file, struct text contents,
-                               struct problem *problem)
+                               struct error *error)
 {
     struct parser p = {.arena = arena, .rest = contents};
     add_section(&p, text_of(""));
     struct section *first = p.section;
     /* A positive result is the first line with no key, and every such entry keeps its fault. */
     if (first == NULL || ini_parse_stream(next_line, &p, found_key, &p) < 0 || p.out_of_memory) {
-        problem_out_of_memory(problem);
+        error_fail(error, "out of memory");
         return NULL;
     }
     if (p.rest.size > 0) {
-        problem_at(problem, file, MAX_LINES + 1, "a config may have %d lines", MAX_LINES);
+        error_at(error, file, MAX_LINES + 1, "a config may have %d lines", MAX_LINES);
         return NULL;
     }
     return first;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "base/problem.h"
+#include "base/error.h"
 
 #define BAD_HEADER "expected a section header such as [pipelines.NAME], alone on its line"
 
@@ -26,4 +26,4 @@ struct section {
 /* The first section is nameless, and holds what comes before any header. The result lives in
  * `arena`. */
 struct section *sections_parse(struct arena *arena, const char *file, struct text contents,
-                               struct problem *problem);
+                               struct error *error);

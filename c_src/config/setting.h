@@ -1,7 +1,7 @@
 /* Reads the keys of one section of ours, and their values by type.
  *
  * Each `setting_` reader takes an entry that may be NULL, for a key that is absent, and then
- * leaves the default in place. On a bad value it returns false with the problem set. */
+ * leaves the default in place. On a bad value it returns false with the error set. */
 #pragma once
 
 #include "config/config.h"
@@ -10,7 +10,7 @@
 struct loader {
     struct config *config;
     environment_fn *environment;
-    struct problem *problem;
+    struct error *error;
 };
 
 /* Sets `found[i]` to the entry for `keys[i]`, with the environment expanded in its value, or to

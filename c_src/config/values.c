@@ -7,10 +7,10 @@
 bool setting_refuse(const struct loader *loader, const struct entry *entry, const char *expected,
                     const struct nearest *nearest)
 {
-    problem_at(loader->problem, loader->config->file, entry->line,
-               "expected \"%s\" to be %s, found \"%s\"%s", entry->key, expected,
-               text_show(text_of(entry->value)).string,
-               nearest_hint(nearest != NULL ? nearest : &(struct nearest){0}).string);
+    error_at(loader->error, loader->config->file, entry->line,
+             "expected \"%s\" to be %s, found \"%s\"%s", entry->key, expected,
+             text_show(text_of(entry->value)).string,
+             nearest_hint(nearest != NULL ? nearest : &(struct nearest){0}).string);
     return false;
 }
 
@@ -30,8 +30,7 @@ bool setting_choice(const struct loader *loader, const struct entry *entry,
                                 list_separator(i, count, " or "), words[i]);
     }
     struct nearest nearest = nearest_among(text_of(entry->value), words, count);
-    return allocated(expected, loader->problem) &&
-           setting_refuse(loader, entry, expected, &nearest);
+    return allocated(expected, loader->error) && setting_refuse(loader, entry, expected, &nearest);
 }
 
 static bool take_if(const struct loader *loader, const struct entry *entry,
@@ -94,7 +93,7 @@ bool setting_path(const struct loader *loader, const struct entry *entry, const 
     }
     *path =
         arena_format(&config->arena, "%.*s/%s", (int)(slash - config->file), config->file, *path);
-    return allocated(*path, loader->problem);
+    return allocated(*path, loader->error);
 }
 
 struct unit {

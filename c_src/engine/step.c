@@ -29,7 +29,7 @@ static void apply_time_policy(const struct pipeline *pipeline, struct timeline *
 }
 
 bool step_judge(struct step *step, struct timeline *timeline, bool was_adjusted,
-                struct verdict *verdict, struct problem *problem)
+                struct verdict *verdict, struct error *error)
 {
     /* The origin is where we read the record, whatever its envelope says of its past. */
     struct origin origin = verdict->record.origin;
@@ -39,7 +39,7 @@ bool step_judge(struct step *step, struct timeline *timeline, bool was_adjusted,
     verdict->jitter.action = DELAY_PASS;
     if (verdict->finding == FOUND_FAULT) {
         if (verdict->error.code == ERROR_UNAVAILABLE) {
-            problem_out_of_memory(problem);
+            error_fail(error, "out of memory");
             return false;
         }
         verdict->record =

@@ -27,7 +27,7 @@ struct step step_make(const struct config *config, const struct pipeline *pipeli
 /* Fills in the verdict for its `record`, and advances the timeline. `was_adjusted` holds an earlier
  * run to what it has said in the jitter topic. False when memory runs out. */
 bool step_judge(struct step *step, struct timeline *timeline, bool was_adjusted,
-                struct verdict *verdict, struct problem *problem);
+                struct verdict *verdict, struct error *error);
 
 /* Adds the verdict to the step's tally. */
 void step_count(struct step *step, const struct verdict *verdict);

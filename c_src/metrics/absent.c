@@ -1,19 +1,19 @@
 /* Stands in for http.c in a build without libmicrohttpd. */
 #include "metrics/http.h"
 
-bool http_check(const char *address, struct problem *problem)
+bool http_check(const char *address, struct error *error)
 {
-    problem_set(problem,
-                "cannot serve metrics on %s: this loadnorm was built without libmicrohttpd; "
-                "install 0.9.75 or later (Debian package libmicrohttpd-dev) and build again",
-                address);
+    error_fail(error,
+               "cannot serve metrics on %s: this loadnorm was built without libmicrohttpd; "
+               "install 0.9.75 or later (Debian package libmicrohttpd-dev) and build again",
+               address);
     return false;
 }
 
-struct MHD_Daemon *http_start(const char *address, struct meters *meters, struct problem *problem)
+struct MHD_Daemon *http_start(const char *address, struct meters *meters, struct error *error)
 {
     (void)meters;
-    (void)http_check(address, problem);
+    (void)http_check(address, error);
     return NULL;
 }
 

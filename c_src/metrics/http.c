@@ -53,31 +53,31 @@ static enum MHD_Result answer(void *meters, struct MHD_Connection *connection, c
     return queued ? MHD_YES : MHD_NO;
 }
 
-static bool listen_at(const char *address, struct listener *listener, struct problem *problem)
+static bool listen_at(const char *address, struct listener *listener, struct error *error)
 {
     const char *colon = strchr(address, ':');
     char *host = strndup(address, (size_t)(colon - address));
     struct in_addr host_address;
     bool listens =
-        allocated(host, problem) && host_resolve(host, &host_address, problem) &&
-        listener_open(listener, host_address, (uint16_t)strtoul(colon + 1, NULL, 10), problem);
+        allocated(host, error) && host_resolve(host, &host_address, error) &&
+        listener_open(listener, host_address, (uint16_t)strtoul(colon + 1, NULL, 10), error);
     free(host);
     return listens;
 }
 
-bool http_check(const char *address, struct problem *problem)
+bool http_check(const char *address, struct error *error)
 {
-    (void)address, (void)problem;
+    (void)address, (void)error;
     return true;
 }
 
-struct MHD_Daemon *http_start(const char *address, struct meters *meters, struct problem *problem)
+struct MHD_Daemon *http_start(const char *address, struct meters *meters, struct error *error)
 {
     struct listener listener;
-    struct problem cause;
+    struct error cause;
     if (!listen_at(address, &listener, &cause)) {
-        problem_set(problem, "%s; give this process another address for its metrics with --metrics",
-                    cause.message);
+        error_fail(error, "%s; give this process another address for its metrics with --metrics",
+                   cause.message);
         return NULL;
     }
     struct MHD_Daemon *server =
@@ -86,7 +86,7 @@ struct MHD_Daemon *http_start(const char *address, struct meters *meters, struct
                          (unsigned)MAX_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT,
                          (unsigned)IDLE_TIMEOUT_S, MHD_OPTION_END);
     if (server == NULL) {
-        problem_from_errno(problem, "serve metrics on", listener.address);
+        error_from_errno(error, "serve metrics on", listener.address);
         (void)close(listener.fd);
         return NULL;
     }

@@ -5,11 +5,11 @@
 
 struct MHD_Daemon;
 
-/* Whether this build can serve metrics. `address` is only for the problem. */
-bool http_check(const char *address, struct problem *problem);
+/* Whether this build can serve metrics. `address` is only for the error. */
+bool http_check(const char *address, struct error *error);
 
-/* `address` is HOST:PORT. Returns NULL with a problem. */
-struct MHD_Daemon *http_start(const char *address, struct meters *meters, struct problem *problem);
+/* `address` is HOST:PORT. Returns NULL with an error. */
+struct MHD_Daemon *http_start(const char *address, struct meters *meters, struct error *error);
 
 /* Takes NULL too. */
 void http_stop(struct MHD_Daemon *server);

@@ -22,14 +22,14 @@ const struct figure_name figure_names[FIGURE_COUNT] = {
 const char *const health_words[] = {
     [HEALTH_OK] = "ok", [HEALTH_WAITING] = "waiting", [HEALTH_STOPPED] = "stopped"};
 
-bool meters_make(struct meters *meters, const struct config *config, struct problem *problem)
+bool meters_make(struct meters *meters, const struct config *config, struct error *error)
 {
     *meters = (struct meters){.config = config, .count = config->normalizer_count};
     meters->items = arena_array(&meters->arena, meters->count, sizeof *meters->items);
     for (size_t i = 0; meters->items != NULL && i < meters->count; i++) {
         meters->items[i] = (struct meter){.lock = PTHREAD_MUTEX_INITIALIZER};
     }
-    return allocated(meters->items, problem);
+    return allocated(meters->items, error);
 }
 
 void meters_free(struct meters *meters)
@@ -37,7 +37,7 @@ void meters_free(struct meters *meters)
     arena_free(&meters->arena);
 }
 
-bool meters_use_all(struct meters *meters, struct problem *problem)
+bool meters_use_all(struct meters *meters, struct error *error)
 {
     const struct config *config = meters->config;
     for (size_t i = 0; i < config->pipeline_count; i++) {
@@ -48,7 +48,7 @@ bool meters_use_all(struct meters *meters, struct problem *problem)
     for (size_t i = 0; i < builtin_schema_count; i++) {
         /* No pipeline has a colon in its name. */
         meters->items[i].name = arena_format(&meters->arena, "schema:%s", builtin_schemas[i].name);
-        if (!allocated(meters->items[i].name, problem)) {
+        if (!allocated(meters->items[i].name, error)) {
             return false;
         }
     }

@@ -31,11 +31,11 @@ struct meters {
 };
 
 /* Free the meters whether or not this succeeds. */
-bool meters_make(struct meters *meters, const struct config *config, struct problem *problem);
+bool meters_make(struct meters *meters, const struct config *config, struct error *error);
 void meters_free(struct meters *meters);
 
 /* Names the meter of each pipeline and of each built-in schema, for a process that serves all. */
-bool meters_use_all(struct meters *meters, struct problem *problem);
+bool meters_use_all(struct meters *meters, struct error *error);
 
 static inline struct meter *meter_of(const struct meters *meters,
                                      const struct normalizer *normalizer)

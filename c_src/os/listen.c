@@ -6,13 +6,13 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-bool host_resolve(const char *host, struct in_addr *address, struct problem *problem)
+bool host_resolve(const char *host, struct in_addr *address, struct error *error)
 {
     const struct addrinfo hints = {.ai_family = AF_INET, .ai_socktype = SOCK_STREAM};
     struct addrinfo *found = NULL;
     int failure = getaddrinfo(host, NULL, &hints, &found);
     if (failure != 0) {
-        problem_set(problem, "cannot find an IPv4 address for %s: %s", host, gai_strerror(failure));
+        error_fail(error, "cannot find an IPv4 address for %s: %s", host, gai_strerror(failure));
         return false;
     }
     struct sockaddr_in first;
@@ -31,7 +31,7 @@ static void describe(struct listener *listener, const struct sockaddr_in *addres
 }
 
 bool listener_open(struct listener *listener, struct in_addr host, uint16_t port,
-                   struct problem *problem)
+                   struct error *error)
 {
     const int on = 1;
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_port = htons(port), .sin_addr = host};
@@ -41,7 +41,7 @@ bool listener_open(struct listener *listener, struct in_addr host, uint16_t port
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||
         fcntl(fd, F_SETFL, O_NONBLOCK) != 0 || bind(fd, (struct sockaddr *)&address, size) != 0 ||
         listen(fd, SOMAXCONN) != 0 || getsockname(fd, (struct sockaddr *)&address, &size) != 0) {
-        problem_from_errno(problem, "listen on", listener->address);
+        error_from_errno(error, "listen on", listener->address);
         if (fd >= 0) {
             (void)close(fd);
         }

@@ -1,7 +1,7 @@
 /* Listening sockets, on IPv4. */
 #pragma once
 
-#include "base/problem.h"
+#include "base/error.h"
 
 #include <arpa/inet.h>
 
@@ -11,8 +11,8 @@ struct listener {
     char address[INET_ADDRSTRLEN + sizeof ":65535"];
 };
 
-bool host_resolve(const char *host, struct in_addr *address, struct problem *problem);
+bool host_resolve(const char *host, struct in_addr *address, struct error *error);
 
 /* Port 0 is any free one. After a failure the descriptor is -1. */
 bool listener_open(struct listener *listener, struct in_addr host, uint16_t port,
-                   struct problem *problem);
+                   struct error *error);

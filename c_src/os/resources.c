@@ -15,7 +15,7 @@ enum {
     COMMON_DESCRIPTORS = 24
 };
 
-bool resources_prepare(struct problem *problem)
+bool resources_prepare(struct error *error)
 {
 #ifdef M_MMAP_THRESHOLD
     (void)mallopt(M_MMAP_THRESHOLD, (int)OWN_MAPPING_BYTES); /* fail only for a bad value */
@@ -23,7 +23,7 @@ bool resources_prepare(struct problem *problem)
 #endif
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) != 0) {
-        problem_from_errno(problem, "read", "the limit on open files");
+        error_from_errno(error, "read", "the limit on open files");
         return false;
     }
     limit.rlim_cur = limit.rlim_max;
@@ -37,13 +37,13 @@ size_t resources_descriptors(void)
     return limit > COMMON_DESCRIPTORS ? (size_t)limit - COMMON_DESCRIPTORS : 0;
 }
 
-bool resources_check_descriptors(size_t needed, const char *what, struct problem *problem)
+bool resources_check_descriptors(size_t needed, const char *what, struct error *error)
 {
     if (needed > resources_descriptors()) {
-        problem_set(problem,
-                    "the limit on open files is %ld, and %s need about %zu; raise it with "
-                    "ulimit -n, or with LimitNOFILE under systemd",
-                    sysconf(_SC_OPEN_MAX), what, needed + COMMON_DESCRIPTORS);
+        error_fail(error,
+                   "the limit on open files is %ld, and %s need about %zu; raise it with "
+                   "ulimit -n, or with LimitNOFILE under systemd",
+                   sysconf(_SC_OPEN_MAX), what, needed + COMMON_DESCRIPTORS);
         return false;
     }
     return true;

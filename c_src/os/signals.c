@@ -29,13 +29,13 @@ static void on_signal(int number)
     stop_request();
 }
 
-int stop_install(struct problem *problem)
+int stop_install(struct error *error)
 {
     struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
     if (pipe(stop_pipe) != 0 || fcntl(stop_pipe[1], F_SETFL, O_NONBLOCK) != 0 ||
         sigemptyset(&action.sa_mask) != 0 || sigaction(SIGTERM, &action, NULL) != 0 ||
         sigaction(SIGINT, &action, NULL) != 0) {
-        problem_from_errno(problem, "handle", "signals");
+        error_from_errno(error, "handle", "signals");
         return -1;
     }
     return stop_pipe[0];

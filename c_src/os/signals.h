@@ -2,12 +2,12 @@
  * so. */
 #pragma once
 
-#include "base/problem.h"
+#include "base/error.h"
 
 #include <stdatomic.h>
 
 /* SIGTERM and SIGINT request the stop from now on. Returns the descriptor, or -1. */
-int stop_install(struct problem *problem);
+int stop_install(struct error *error);
 
 void stop_request(void);
 

@@ -46,9 +46,9 @@ void outbox_add_letter(struct outbox *outbox, const struct verdict *verdict)
 }
 
 struct parcels *outbox_parcels_for(struct outbox *outbox, const char *destination,
-                                   struct problem *problem)
+                                   struct error *error)
 {
-    struct routed *routed = roster_find(&outbox->routed, destination, sizeof *routed, problem);
+    struct routed *routed = roster_find(&outbox->routed, destination, sizeof *routed, error);
     if (routed == NULL) {
         return NULL;
     }
@@ -72,12 +72,12 @@ struct refusal {
     struct error error;
 };
 
-typedef bool refusal_handler(struct outbox *, struct refusal *, struct problem *);
+typedef bool refusal_handler(struct outbox *, struct refusal *, struct error *);
 
 static bool send_parcels(struct outbox *outbox, struct writer *writer, struct parcels *parcels,
-                         refusal_handler *handle, struct problem *problem)
+                         refusal_handler *handle, struct error *error)
 {
-    if (!writer_send(writer, parcels, problem)) {
+    if (!writer_send(writer, parcels, error)) {
         return false;
     }
     for (size_t i = 0; parcels->refused_count > 0 && i < parcels->count; i++) {
@@ -85,21 +85,21 @@ static bool send_parcels(struct outbox *outbox, struct writer *writer, struct pa
             continue;
         }
         struct refusal refusal = {.topic = parcels->topic};
-        if (!had_memory(parcels_unpack(parcels, i, &refusal.record), problem)) {
+        if (!had_memory(parcels_unpack(parcels, i, &refusal.record), error)) {
             return false;
         }
         refusal.record.origin.topic = text_of(outbox->pipeline->input);
         parcels_explain(parcels, i, &refusal.error);
-        if (!handle(outbox, &refusal, problem)) {
+        if (!handle(outbox, &refusal, error)) {
             return false;
         }
     }
     return true;
 }
 
-static bool make_letter(struct outbox *outbox, struct refusal *refusal, struct problem *problem)
+static bool make_letter(struct outbox *outbox, struct refusal *refusal, struct error *error)
 {
-    (void)problem;
+    (void)error;
     const struct origin *origin = &refusal->record.origin;
     log_rationed(&outbox->refusal_log,
                  "%s: a dead letter for partition %" PRId64 ", offset %" PRId64 ": %s",
@@ -110,20 +110,20 @@ static bool make_letter(struct outbox *outbox, struct refusal *refusal, struct p
     return true;
 }
 
-static bool give_up(struct outbox *outbox, struct refusal *refusal, struct problem *problem)
+static bool give_up(struct outbox *outbox, struct refusal *refusal, struct error *error)
 {
     const struct origin *origin = &refusal->record.origin;
-    problem_set(problem,
-                "cannot write the dead letter for %s, partition %" PRId64 ", offset %" PRId64
-                ", so the position stays before it: %s",
-                outbox->pipeline->input, origin->partition, origin->offset, refusal->error.message);
+    error_fail(error,
+               "cannot write the dead letter for %s, partition %" PRId64 ", offset %" PRId64
+               ", so the position stays before it: %s",
+               outbox->pipeline->input, origin->partition, origin->offset, refusal->error.message);
     return false;
 }
 
-static bool shorten(struct outbox *outbox, struct refusal *refusal, struct problem *problem)
+static bool shorten(struct outbox *outbox, struct refusal *refusal, struct error *error)
 {
     if (refusal->error.code != ERROR_TOO_LARGE) {
-        return give_up(outbox, refusal, problem);
+        return give_up(outbox, refusal, error);
     }
     shorten_dead_letter(&outbox->short_letters.lines, refusal->record.payload);
     parcels_close(&outbox->short_letters, &(struct record){.origin = refusal->record.origin});
@@ -131,11 +131,11 @@ static bool shorten(struct outbox *outbox, struct refusal *refusal, struct probl
 }
 
 static bool send_routed(struct outbox *outbox, struct writer *writer, struct tally *tally,
-                        struct problem *problem)
+                        struct error *error)
 {
     for (struct roster_entry *at = outbox->routed.newest; at != NULL; at = at->next) {
         struct parcels *parcels = &((struct routed *)at)->parcels;
-        if (!send_parcels(outbox, writer, parcels, make_letter, problem)) {
+        if (!send_parcels(outbox, writer, parcels, make_letter, error)) {
             return false;
         }
         tally->routed += parcels->count - parcels->refused_count;
@@ -150,14 +150,14 @@ static bool send_routed(struct outbox *outbox, struct writer *writer, struct tal
 }
 
 bool outbox_send(struct outbox *outbox, struct writer *writer, struct tally *tally,
-                 struct problem *problem)
+                 struct error *error)
 {
     /* Jitter goes first, so that a run which is killed has adjusted nothing without saying so. */
-    if (!send_parcels(outbox, writer, &outbox->jitter, make_letter, problem) ||
-        !send_parcels(outbox, writer, &outbox->results, make_letter, problem) ||
-        !send_routed(outbox, writer, tally, problem) ||
-        !send_parcels(outbox, writer, &outbox->letters, shorten, problem) ||
-        !send_parcels(outbox, writer, &outbox->short_letters, give_up, problem)) {
+    if (!send_parcels(outbox, writer, &outbox->jitter, make_letter, error) ||
+        !send_parcels(outbox, writer, &outbox->results, make_letter, error) ||
+        !send_routed(outbox, writer, tally, error) ||
+        !send_parcels(outbox, writer, &outbox->letters, shorten, error) ||
+        !send_parcels(outbox, writer, &outbox->short_letters, give_up, error)) {
         return false;
     }
     tally->undelivered += outbox->results.refused_count;

@@ -25,9 +25,9 @@ void outbox_add_result(struct outbox *outbox, const struct step *step,
 void outbox_add_jitter(struct outbox *outbox, const struct verdict *verdict);
 void outbox_add_letter(struct outbox *outbox, const struct verdict *verdict);
 
-/* Whoever adds to them adds to `routed_size`. Returns NULL with a problem. */
+/* Whoever adds to them adds to `routed_size`. Returns NULL with an error. */
 struct parcels *outbox_parcels_for(struct outbox *outbox, const char *destination,
-                                   struct problem *problem);
+                                   struct error *error);
 
 static inline size_t outbox_size(const struct outbox *outbox)
 {
@@ -37,6 +37,6 @@ static inline size_t outbox_size(const struct outbox *outbox)
 
 /* Sends everything, and what a topic refuses as a dead letter. Fails if that is refused too. */
 bool outbox_send(struct outbox *outbox, struct writer *writer, struct tally *tally,
-                 struct problem *problem);
+                 struct error *error);
 
 void outbox_free(struct outbox *outbox);

@@ -11,4 +11,4 @@ struct replay_order {
     const atomic_bool *stop;
 };
 
-bool replay(struct replay_order order, struct revival_counts *counts, struct problem *problem);
+bool replay(struct replay_order order, struct revival_counts *counts, struct error *error);

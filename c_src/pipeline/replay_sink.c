@@ -87,7 +87,7 @@ static void add_record(struct revival *revival, const char *topic, const struct 
 {
     const struct pipeline *pipeline = revival->pipeline;
     bool is_input = strcmp(topic, pipeline->input) == 0;
-    struct problem unused;
+    struct error unused;
     struct lane *lane = roster_find(&revival->lanes, topic, sizeof *lane, &unused);
     if (lane == NULL) {
         revival->dead.lines.failed = true;
@@ -204,48 +204,47 @@ bool revival_take(struct revival *revival, const struct record *line, struct err
 }
 
 static bool send_lane(struct revival *revival, struct lane *lane, struct writer *writer,
-                      struct problem *problem)
+                      struct error *error)
 {
     static struct ration ration;
     lane->records.lines.failed |= lane->letters.lines.failed;
-    if (!writer_send(writer, &lane->records, problem)) {
+    if (!writer_send(writer, &lane->records, error)) {
         return false;
     }
     for (size_t i = 0; i < lane->records.count; i++) {
         struct record letter;
-        struct error error;
+        struct error rejection;
         if (lane->records.items[i].refusal == NULL) {
             continue;
         }
-        if (!had_memory(parcels_unpack(&lane->letters, i, &letter), problem)) {
+        if (!had_memory(parcels_unpack(&lane->letters, i, &letter), error)) {
             return false;
         }
         parcels_add(&revival->dead, &letter);
-        parcels_explain(&lane->records, i, &error);
-        log_rationed(&ration, "%s", error.message);
+        parcels_explain(&lane->records, i, &rejection);
+        log_rationed(&ration, "%s", rejection.message);
         --*count_for(revival, &lane->records);
         revival->counts.dead++;
     }
     return true;
 }
 
-static bool send_all(struct revival *revival, struct writer *writer, struct problem *problem)
+static bool send_all(struct revival *revival, struct writer *writer, struct error *error)
 {
     for (struct roster_entry *at = revival->lanes.newest; at != NULL; at = at->next) {
-        if (!send_lane(revival, (struct lane *)at, writer, problem)) {
+        if (!send_lane(revival, (struct lane *)at, writer, error)) {
             return false;
         }
     }
-    if (revival->reads_errors && !writer_send(writer, &revival->dead, problem)) {
+    if (revival->reads_errors && !writer_send(writer, &revival->dead, error)) {
         return false;
     }
     if (revival->dead.refused_count > 0) {
-        problem_set(problem,
-                    "the topic %s refuses a letter that is still dead, so the replay stops",
-                    revival->dead.topic);
+        error_fail(error, "the topic %s refuses a letter that is still dead, so the replay stops",
+                   revival->dead.topic);
         return false;
     }
-    return writer_sync(writer, problem);
+    return writer_sync(writer, error);
 }
 
 static void forget(struct revival *revival)
@@ -259,12 +258,12 @@ static void forget(struct revival *revival)
     revival->size = 0;
 }
 
-bool revival_send(struct revival *revival, struct writer *writer, struct problem *problem)
+bool revival_send(struct revival *revival, struct writer *writer, struct error *error)
 {
-    if (!had_memory(!revival->dead.lines.failed, problem)) {
+    if (!had_memory(!revival->dead.lines.failed, error)) {
         return false;
     }
-    bool is_sent = writer == NULL || send_all(revival, writer, problem);
+    bool is_sent = writer == NULL || send_all(revival, writer, error);
     forget(revival);
     return is_sent;
 }

@@ -35,6 +35,6 @@ struct revival revival_make(const struct config *config, const struct pipeline *
 bool revival_take(struct revival *revival, const struct record *line, struct error *error);
 
 /* Sends what was taken and makes it durable. With no writer, only forgets it. */
-bool revival_send(struct revival *revival, struct writer *writer, struct problem *problem);
+bool revival_send(struct revival *revival, struct writer *writer, struct error *error);
 
 void revival_free(struct revival *revival);

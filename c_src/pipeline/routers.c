@@ -12,23 +12,23 @@ struct router_thread {
     pthread_t thread;
 };
 
-bool routers_make(struct routers *routers, struct problem *problem)
+bool routers_make(struct routers *routers, struct error *error)
 {
     routers->threads = calloc(routers->config->router_count + 1, sizeof *routers->threads);
-    return allocated(routers->threads, problem);
+    return allocated(routers->threads, error);
 }
 
-static void report_failure(struct switchboard *board, const struct problem *problem)
+static void report_failure(struct switchboard *board, const struct error *error)
 {
-    log_line("the router %s has stopped: %s", board->book.control.router->name, problem->message);
+    log_line("the router %s has stopped: %s", board->book.control.router->name, error->message);
     board->book.is_broken = true;
 }
 
 static void *work(void *board)
 {
-    struct problem problem;
-    if (!switchboard_run(board, &problem)) {
-        report_failure(board, &problem);
+    struct error error;
+    if (!switchboard_run(board, &error)) {
+        report_failure(board, &error);
     }
     return NULL;
 }
@@ -45,9 +45,9 @@ struct switchboard *routers_start(struct routers *routers, const struct router *
     log_line("the router %s reads %s and writes %s", router->name, router->control, router->events);
     own->has_thread = thread_start(&own->thread, work, &own->board);
     if (!own->has_thread) {
-        struct problem problem;
-        problem_from_errno(&problem, "start", "a thread");
-        report_failure(&own->board, &problem);
+        struct error error;
+        error_from_errno(&error, "start", "a thread");
+        report_failure(&own->board, &error);
     }
     return &own->board;
 }

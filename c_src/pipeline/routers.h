@@ -11,7 +11,7 @@ struct routers {
 };
 
 /* Start with the first two fields set. Free the routers whether or not this succeeds. */
-bool routers_make(struct routers *routers, struct problem *problem);
+bool routers_make(struct routers *routers, struct error *error);
 
 /* Starts the router's thread unless it runs. A failure is logged, and leaves its book broken. */
 struct switchboard *routers_start(struct routers *routers, const struct router *router);

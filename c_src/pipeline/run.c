@@ -39,7 +39,7 @@ struct run {
 };
 
 /* Time is ordered within each of the input's partitions, and would go back where two merge. */
-static bool match_output(struct run *run, struct problem *problem)
+static bool match_output(struct run *run, struct error *error)
 {
     const struct pipeline *pipeline = run->order.pipeline;
     size_t needed = run->reader->partition_count;
@@ -47,26 +47,25 @@ static bool match_output(struct run *run, struct problem *problem)
     if (needed <= run->matched_partitions) {
         return true;
     }
-    if (!writer_prepare(run->writer, pipeline->output, &count, problem)) {
+    if (!writer_prepare(run->writer, pipeline->output, &count, error)) {
         return false;
     }
     if (count < needed && pipeline->delay_policy != DELAY_PASS) {
-        problem_set(
-            problem,
-            "%s has %zu partitions and %s only %zu, so time would go back where they merge; "
-            "add partitions to %s",
-            pipeline->input, needed, pipeline->output, count, pipeline->output);
+        error_fail(error,
+                   "%s has %zu partitions and %s only %zu, so time would go back where they merge; "
+                   "add partitions to %s",
+                   pipeline->input, needed, pipeline->output, count, pipeline->output);
         return false;
     }
     run->matched_partitions = needed;
     return true;
 }
 
-static bool send_batch(struct run *run, struct problem *problem)
+static bool send_batch(struct run *run, struct error *error)
 {
     if (outbox_size(&run->outbox) > 0 &&
-        !(match_output(run, problem) && journal_announce(&run->journal, problem) &&
-          outbox_send(&run->outbox, run->writer, &run->step.tally, problem))) {
+        !(match_output(run, error) && journal_announce(&run->journal, error) &&
+          outbox_send(&run->outbox, run->writer, &run->step.tally, error))) {
         return false;
     }
     meter_take(run->order.meter, &run->step.tally);
@@ -77,11 +76,11 @@ static bool send_batch(struct run *run, struct problem *problem)
 }
 
 /* The order is the promise: the position moves only past what is durable. */
-static bool checkpoint(void *context, struct problem *problem)
+static bool checkpoint(void *context, struct error *error)
 {
     struct run *run = context;
-    if (!send_batch(run, problem) || !writer_sync(run->writer, problem) ||
-        !reader_commit(run->reader, problem)) {
+    if (!send_batch(run, error) || !writer_sync(run->writer, error) ||
+        !reader_commit(run->reader, error)) {
         return false;
     }
     journal_settle(&run->journal);
@@ -90,15 +89,15 @@ static bool checkpoint(void *context, struct problem *problem)
     return true;
 }
 
-static bool end_batch(struct run *run, struct problem *problem)
+static bool end_batch(struct run *run, struct error *error)
 {
     examiner_trim(&run->step.examiner);
     activity_trim(&run->dispatcher.activity);
     bool is_due = run->unstored_records >= CHECKPOINT_RECORDS ||
                   (clock_monotonic_ms() >= run->checkpoint_due_ms && reader_has_moved(run->reader));
     reader_renew(run->reader);
-    return (is_due ? checkpoint(run, problem) : send_batch(run, problem)) &&
-           dispatcher_check(&run->dispatcher, problem);
+    return (is_due ? checkpoint(run, error) : send_batch(run, error)) &&
+           dispatcher_check(&run->dispatcher, error);
 }
 
 static void reject(struct run *run, const struct verdict *verdict)
@@ -133,18 +132,18 @@ static bool lacks_jitter(struct written written, const struct verdict *verdict)
 }
 
 /* On files, a rule that was written before a message is in force for it. */
-static bool route(struct run *run, const struct record *record, struct problem *problem)
+static bool route(struct run *run, const struct record *record, struct error *error)
 {
     bool has_read_more = run->rules_checked_at != run->reader->read_ahead_to;
     run->rules_checked_at = run->reader->read_ahead_to;
-    return (!has_read_more || rulebook_update(run->dispatcher.book, problem)) &&
-           dispatch(&run->dispatcher, &run->step, record, problem);
+    return (!has_read_more || rulebook_update(run->dispatcher.book, error)) &&
+           dispatch(&run->dispatcher, &run->step, record, error);
 }
 
 /* What an earlier run wrote stands, even if the clock or the schema would now decide otherwise.
  * Whether it routed the record is not known, so that is done again. */
 static bool handle(struct run *run, struct cursor *cursor, struct verdict *verdict,
-                   struct problem *problem)
+                   struct error *error)
 {
     struct written written = journal_recall(&run->journal, verdict->record.origin.offset);
     bool has_jitter = written_has(written, LINE_ADJUSTED);
@@ -152,8 +151,7 @@ static bool handle(struct run *run, struct cursor *cursor, struct verdict *verdi
                    written_has(written, LINE_DISCARDED);
     struct timeline aside = cursor->timeline;
     run->unsent_records++;
-    if (!step_judge(&run->step, is_done ? &aside : &cursor->timeline, has_jitter, verdict,
-                    problem)) {
+    if (!step_judge(&run->step, is_done ? &aside : &cursor->timeline, has_jitter, verdict, error)) {
         return false;
     }
     if (!is_done) {
@@ -162,7 +160,7 @@ static bool handle(struct run *run, struct cursor *cursor, struct verdict *verdi
         outbox_add_jitter(&run->outbox, verdict);
     }
     return run->order.switchboard == NULL || verdict->finding != FOUND_MESSAGE ||
-           route(run, &verdict->record, problem);
+           route(run, &verdict->record, error);
 }
 
 static bool is_batch_full(const struct run *run)
@@ -171,60 +169,60 @@ static bool is_batch_full(const struct run *run)
 }
 
 /* In the middle of a record, so the position must stay. */
-static bool make_room(void *context, struct problem *problem)
+static bool make_room(void *context, struct error *error)
 {
     struct run *run = context;
-    return outbox_size(&run->outbox) < 2 * BATCH_BYTES || send_batch(run, problem);
+    return outbox_size(&run->outbox) < 2 * BATCH_BYTES || send_batch(run, error);
 }
 
 /* What was read from a file that is now gone exists nowhere else. */
-static void save_what_was_read(struct run *run, const struct problem *cause)
+static void save_what_was_read(struct run *run, const struct error *cause)
 {
-    struct problem problem;
-    if (cause->code == ERROR_POSITION_LOST && !checkpoint(run, &problem)) {
-        log_line("%s: %s", run->order.pipeline->name, problem.message);
+    struct error error;
+    if (cause->code == ERROR_POSITION_LOST && !checkpoint(run, &error)) {
+        log_line("%s: %s", run->order.pipeline->name, error.message);
     }
 }
 
-static bool finish(struct run *run, struct problem *problem)
+static bool finish(struct run *run, struct error *error)
 {
-    if (!checkpoint(run, problem)) {
+    if (!checkpoint(run, error)) {
         return false;
     }
     if (run->order.once && reader_has_moved(run->reader)) {
-        problem_set(problem, "the results are written, but the position was not stored because the "
-                             "consumer group is changing; the next run repeats the last of them");
+        error_fail(error, "the results are written, but the position was not stored because the "
+                          "consumer group is changing; the next run repeats the last of them");
         return false;
     }
     return true;
 }
 
-static bool work(struct run *run, struct problem *problem)
+static bool work(struct run *run, struct error *error)
 {
     while (!patience_is_stopped(&run->patience)) {
         struct verdict verdict;
         struct cursor *cursor = NULL;
-        enum read_result result = reader_next(run->reader, &verdict.record, &cursor, problem);
+        enum read_result result = reader_next(run->reader, &verdict.record, &cursor, error);
         if (result == READ_END) {
             break;
         }
         if (result == READ_FAILED) {
-            save_what_was_read(run, problem);
+            save_what_was_read(run, error);
             return false;
         }
-        if ((result == READ_RECORD && !handle(run, cursor, &verdict, problem)) ||
-            ((result == READ_IDLE || is_batch_full(run)) && !end_batch(run, problem))) {
+        if ((result == READ_RECORD && !handle(run, cursor, &verdict, error)) ||
+            ((result == READ_IDLE || is_batch_full(run)) && !end_batch(run, error))) {
             return false;
         }
         if (result == READ_IDLE) {
             reader_wait(run->reader);
         }
     }
-    return finish(run, problem);
+    return finish(run, error);
 }
 
 /* Nothing is routed before all the stored rules are in force. */
-static bool await_rules(struct run *run, struct problem *problem)
+static bool await_rules(struct run *run, struct error *error)
 {
     struct switchboard *board = run->order.switchboard;
     if (board == NULL) {
@@ -238,10 +236,10 @@ static bool await_rules(struct run *run, struct problem *problem)
     run->patience.was_cut_short = !board->is_ready && !board->book.is_broken;
     run->dispatcher = (struct dispatcher){
         .book = &board->book, .outbox = &run->outbox, .make_room = make_room, .context = run};
-    return dispatcher_check(&run->dispatcher, problem) && board->is_ready;
+    return dispatcher_check(&run->dispatcher, error) && board->is_ready;
 }
 
-static bool open_input(struct run *run, struct problem *problem)
+static bool open_input(struct run *run, struct error *error)
 {
     const struct run_order *order = &run->order;
     run->reader = reader_open(
@@ -255,23 +253,23 @@ static bool open_input(struct run *run, struct problem *problem)
                           .settle = checkpoint,
                           .context = run,
                           .patience = &run->patience},
-        problem);
+        error);
     return run->reader != NULL;
 }
 
-static bool open_output(struct run *run, struct problem *problem)
+static bool open_output(struct run *run, struct error *error)
 {
     const struct pipeline *pipeline = run->order.pipeline;
-    run->writer = writer_open(run->order.config, &run->patience, problem);
-    if (run->writer == NULL || !match_output(run, problem)) {
+    run->writer = writer_open(run->order.config, &run->patience, error);
+    if (run->writer == NULL || !match_output(run, error)) {
         return false;
     }
     run->journal =
         (struct journal){.pipeline = pipeline, .reader = run->reader, .writer = run->writer};
-    return journal_open(&run->journal, problem);
+    return journal_open(&run->journal, error);
 }
 
-bool run_pipeline(struct run_order order, struct problem *problem)
+bool run_pipeline(struct run_order order, struct error *error)
 {
     struct run run = {.order = order,
                       .patience = {.stop = order.stop},
@@ -279,8 +277,8 @@ bool run_pipeline(struct run_order order, struct problem *problem)
                       .step = step_make(order.config, order.pipeline),
                       .outbox = outbox_make(order.pipeline)};
     meter_attach(order.meter, &run.gauge);
-    bool is_well = await_rules(&run, problem) && open_input(&run, problem) &&
-                   open_output(&run, problem) && work(&run, problem);
+    bool is_well = await_rules(&run, error) && open_input(&run, error) &&
+                   open_output(&run, error) && work(&run, error);
     /* A stop while we wait for a broker with nothing in hand is no failure. */
     is_well |= run.patience.was_cut_short && run.unsent_records + run.unstored_records == 0;
     meter_detach(order.meter, &run.gauge);

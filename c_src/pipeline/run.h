@@ -15,4 +15,4 @@ struct run_order {
 
 /* Returns at the stop, or with `once` at the input's end, when all that it has read is durable and
  * the position stored. The caller has claimed the position. */
-bool run_pipeline(struct run_order order, struct problem *problem);
+bool run_pipeline(struct run_order order, struct error *error);

@@ -17,7 +17,7 @@ struct runner {
     bool has_thread;
 };
 
-bool team_make(struct team *team, const struct config *config, bool once, struct problem *problem)
+bool team_make(struct team *team, const struct config *config, bool once, struct error *error)
 {
     *team = (struct team){.config = config,
                           .once = once,
@@ -26,8 +26,8 @@ bool team_make(struct team *team, const struct config *config, bool once, struct
     for (; team->runners != NULL && team->size < config->pipeline_count; team->size++) {
         team->runners[team->size].claim = -1;
     }
-    return allocated(team->runners, problem) && routers_make(&team->routers, problem) &&
-           meters_make(&team->meters, config, problem);
+    return allocated(team->runners, error) && routers_make(&team->routers, error) &&
+           meters_make(&team->meters, config, error);
 }
 
 void team_choose(struct team *team, const struct pipeline *pipeline)
@@ -38,7 +38,7 @@ void team_choose(struct team *team, const struct pipeline *pipeline)
         (struct run_order){team->config, pipeline, meter, team->once, stop_flag(), NULL};
 }
 
-static bool check_descriptors(const struct team *team, struct problem *problem)
+static bool check_descriptors(const struct team *team, struct error *error)
 {
     /* A reader and a writer, and on files also the errors and the jitter, or the claim. */
     size_t client = topics_descriptors(team->config);
@@ -46,19 +46,19 @@ static bool check_descriptors(const struct team *team, struct problem *problem)
     for (size_t i = 0; i < team->size; i++) {
         needed += team->runners[i].order.pipeline != NULL ? 2 * client + 2 : 0;
     }
-    return resources_check_descriptors(needed, "these pipelines", problem);
+    return resources_check_descriptors(needed, "these pipelines", error);
 }
 
-bool team_claim(struct team *team, struct problem *problem)
+bool team_claim(struct team *team, struct error *error)
 {
-    if (!resources_prepare(problem) || !check_descriptors(team, problem)) {
+    if (!resources_prepare(error) || !check_descriptors(team, error)) {
         return false;
     }
     for (struct runner *runner = team->runners; runner < team->runners + team->size; runner++) {
         const struct pipeline *pipeline = runner->order.pipeline;
         if (pipeline != NULL &&
             !state_claim(team->config, &(struct keeper){KEEPER_RUN, pipeline->name, NULL},
-                         &runner->claim, problem)) {
+                         &runner->claim, error)) {
             return false;
         }
     }
@@ -73,18 +73,18 @@ static void announce(const struct config *config, const struct pipeline *pipelin
              config->uses_kafka ? "" : config->data_dir);
 }
 
-static void report_failure(const struct runner *runner, const struct problem *problem)
+static void report_failure(const struct runner *runner, const struct error *error)
 {
     runner->order.meter->has_failed = true;
-    log_line("%s has stopped: %s", runner->order.pipeline->name, problem->message);
+    log_line("%s has stopped: %s", runner->order.pipeline->name, error->message);
 }
 
 static void *work(void *argument)
 {
     const struct runner *runner = argument;
-    struct problem problem;
-    if (!run_pipeline(runner->order, &problem)) {
-        report_failure(runner, &problem);
+    struct error error;
+    if (!run_pipeline(runner->order, &error)) {
+        report_failure(runner, &error);
     }
     return NULL;
 }
@@ -94,9 +94,9 @@ static void start(struct runner *runner)
     announce(runner->order.config, runner->order.pipeline);
     runner->has_thread = thread_start(&runner->thread, work, runner);
     if (!runner->has_thread) {
-        struct problem problem;
-        problem_from_errno(&problem, "start", "a thread");
-        report_failure(runner, &problem);
+        struct error error;
+        error_from_errno(&error, "start", "a thread");
+        report_failure(runner, &error);
     }
 }
 

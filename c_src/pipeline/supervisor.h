@@ -20,13 +20,13 @@ enum outcome {
 };
 
 /* Free the team after this, whatever follows. */
-bool team_make(struct team *team, const struct config *config, bool once, struct problem *problem);
+bool team_make(struct team *team, const struct config *config, bool once, struct error *error);
 
 /* Only the chosen pipelines run. */
 void team_choose(struct team *team, const struct pipeline *pipeline);
 
 /* Fails if another process runs one of them, or if they would run out of descriptors. */
-bool team_claim(struct team *team, struct problem *problem);
+bool team_claim(struct team *team, struct error *error);
 
 /* Returns at the stop signal, or when all have ended. Logs their counts. */
 enum outcome team_run(struct team *team);

@@ -26,58 +26,58 @@ struct answerer {
     struct parcels events;
 };
 
-static bool check_refusals(const struct parcels *events, struct problem *problem)
+static bool check_refusals(const struct parcels *events, struct error *error)
 {
     for (size_t i = 0; i < events->count; i++) {
-        struct error error;
+        struct error rejection;
         if (events->items[i].refusal == NULL) {
             continue;
         }
-        parcels_explain(events, i, &error);
+        parcels_explain(events, i, &rejection);
         if (!events->items[i].is_too_large) {
-            problem_set(problem, "cannot answer: %s", error.message);
+            error_fail(error, "cannot answer: %s", rejection.message);
             return false;
         }
-        log_line("a control record goes unanswered: %s", error.message);
+        log_line("a control record goes unanswered: %s", rejection.message);
     }
     return true;
 }
 
-static bool settle(void *context, struct problem *problem)
+static bool settle(void *context, struct error *error)
 {
     struct answerer *a = context;
-    bool is_settled = writer_send(a->writer, &a->events, problem) &&
-                      check_refusals(&a->events, problem) && writer_sync(a->writer, problem) &&
-                      reader_commit(a->reader, problem);
+    bool is_settled = writer_send(a->writer, &a->events, error) &&
+                      check_refusals(&a->events, error) && writer_sync(a->writer, error) &&
+                      reader_commit(a->reader, error);
     parcels_clear(&a->events);
     return is_settled;
 }
 
-static bool try_to_claim(struct answerer *a, struct problem *problem)
+static bool try_to_claim(struct answerer *a, struct error *error)
 {
     if (a->reader != NULL || clock_monotonic_ms() < a->claim_due_ms) {
         return true;
     }
     a->claim_due_ms = clock_monotonic_ms() + CLAIM_INTERVAL_MS;
-    if (!state_claim(a->reading.config, &a->reading.keeper, &a->claim, problem)) {
+    if (!state_claim(a->reading.config, &a->reading.keeper, &a->claim, error)) {
         state_release(a->claim);
         a->claim = -1;
-        return problem->code == ERROR_REFUSED;
+        return error->code == ERROR_REFUSED;
     }
-    a->reader = reader_open(&a->reading, problem);
+    a->reader = reader_open(&a->reading, error);
     return a->reader != NULL;
 }
 
 /* An answer goes out only once its record is in force here. */
-static bool await_rules(struct switchboard *board, int64_t offset, struct problem *problem)
+static bool await_rules(struct switchboard *board, int64_t offset, struct error *error)
 {
     while (rulebook_offset(&board->book) <= offset) {
         if (!patience_lasts_to_drain(&board->patience)) {
-            problem_set(problem, "gave up reading %s", board->book.control.router->control);
+            error_fail(error, "gave up reading %s", board->book.control.router->control);
             return false;
         }
         reader_wait(board->book.reader);
-        if (!rulebook_update(&board->book, problem)) {
+        if (!rulebook_update(&board->book, error)) {
             return false;
         }
     }
@@ -94,50 +94,50 @@ static void create_destination(const struct answerer *a)
     }
 }
 
-static bool answer(struct answerer *a, const struct record *record, struct problem *problem)
+static bool answer(struct answerer *a, const struct record *record, struct error *error)
 {
     struct rulebook *book = &a->board->book;
-    struct error error;
-    if (!await_rules(a->board, record->origin.offset, problem)) {
+    struct error rejection;
+    if (!await_rules(a->board, record->origin.offset, error)) {
         return false;
     }
     enum ruling ruling = rulebook_ruling(book, record->origin.offset);
-    bool is_sound = control_read(&a->control, record, &error);
-    if (!is_sound && error.code == ERROR_UNAVAILABLE) {
-        problem_out_of_memory(problem);
+    bool is_sound = control_read(&a->control, record, &rejection);
+    if (!is_sound && rejection.code == ERROR_UNAVAILABLE) {
+        error_fail(error, "out of memory");
         return false;
     }
     if (is_sound && ruling != RULING_APPLIED) {
-        ruling_explain(ruling, &error);
+        ruling_explain(ruling, &rejection);
     }
     if (is_sound && ruling == RULING_APPLIED) {
         create_destination(a);
     }
     control_write_event(&a->events.lines, &a->control, &record->origin,
-                        is_sound && ruling == RULING_APPLIED ? NULL : &error, clock_epoch_ms());
+                        is_sound && ruling == RULING_APPLIED ? NULL : &rejection, clock_epoch_ms());
     parcels_close(&a->events, record);
-    return parcels_size(&a->events) < BATCH_BYTES || settle(a, problem);
+    return parcels_size(&a->events) < BATCH_BYTES || settle(a, error);
 }
 
-static bool answer_all(struct answerer *a, struct problem *problem)
+static bool answer_all(struct answerer *a, struct error *error)
 {
     struct record record;
     struct cursor *cursor = NULL;
     enum read_result result = READ_RECORD;
-    while ((result = reader_next(a->reader, &record, &cursor, problem)) == READ_RECORD) {
-        if (!answer(a, &record, problem)) {
+    while ((result = reader_next(a->reader, &record, &cursor, error)) == READ_RECORD) {
+        if (!answer(a, &record, error)) {
             return false;
         }
     }
-    return result != READ_FAILED && settle(a, problem);
+    return result != READ_FAILED && settle(a, error);
 }
 
-static bool work(struct answerer *a, struct problem *problem)
+static bool work(struct answerer *a, struct error *error)
 {
     struct switchboard *board = a->board;
-    while (rulebook_update(&board->book, problem) && try_to_claim(a, problem)) {
+    while (rulebook_update(&board->book, error) && try_to_claim(a, error)) {
         board->is_ready = true;
-        if (a->reader != NULL && !answer_all(a, problem)) {
+        if (a->reader != NULL && !answer_all(a, error)) {
             return false;
         }
         if (patience_is_stopped(&board->patience) ||
@@ -149,17 +149,17 @@ static bool work(struct answerer *a, struct problem *problem)
     return false;
 }
 
-static bool open_topics(struct answerer *a, struct problem *problem)
+static bool open_topics(struct answerer *a, struct error *error)
 {
     const struct config *config = a->reading.config;
-    a->writer = writer_open(config, &a->board->patience, problem);
+    a->writer = writer_open(config, &a->board->patience, error);
     /* On files, a control topic that is missing is one with no rules yet. */
-    return a->writer != NULL && writer_prepare(a->writer, a->events.topic, &(size_t){1}, problem) &&
+    return a->writer != NULL && writer_prepare(a->writer, a->events.topic, &(size_t){1}, error) &&
            (!config->uses_kafka ||
-            writer_prepare(a->writer, a->reading.topic, &(size_t){1}, problem));
+            writer_prepare(a->writer, a->reading.topic, &(size_t){1}, error));
 }
 
-bool switchboard_run(struct switchboard *board, struct problem *problem)
+bool switchboard_run(struct switchboard *board, struct error *error)
 {
     struct answerer a = {.board = board,
                          .control = board->book.control,
@@ -170,8 +170,8 @@ bool switchboard_run(struct switchboard *board, struct problem *problem)
     a.reading.joins_group = true;
     a.reading.settle = settle;
     a.reading.context = &a;
-    bool is_well = open_topics(&a, problem) &&
-                   rulebook_load(&board->book, &board->patience, problem) && work(&a, problem);
+    bool is_well = open_topics(&a, error) && rulebook_load(&board->book, &board->patience, error) &&
+                   work(&a, error);
     is_well |= board->patience.was_cut_short;
     reader_close(a.reader);
     writer_close(a.writer);

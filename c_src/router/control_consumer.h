@@ -14,4 +14,4 @@ struct switchboard {
 };
 
 /* Returns at the stop, or with `once` when what was there at the start is answered. */
-bool switchboard_run(struct switchboard *board, struct problem *problem);
+bool switchboard_run(struct switchboard *board, struct error *error);

@@ -26,13 +26,13 @@ static void add_forward(const struct config *config, struct parcels *parcels, st
 }
 
 static bool send_matches(struct dispatcher *d, const struct evidence *evidence, struct tally *tally,
-                         struct problem *problem)
+                         struct error *error)
 {
     struct text rest = buf_text(&d->receivers);
     struct receiver receiver;
     tally->unmatched += rest.size == 0;
     for (bool is_first = true; receivers_next(&rest, &receiver); is_first = false) {
-        struct parcels *parcels = outbox_parcels_for(d->outbox, receiver.destination, problem);
+        struct parcels *parcels = outbox_parcels_for(d->outbox, receiver.destination, error);
         if (parcels == NULL) {
             return false;
         }
@@ -46,37 +46,37 @@ static bool send_matches(struct dispatcher *d, const struct evidence *evidence, 
             add_activity(d, parcels, &receiver, *evidence->record);
         }
         d->outbox->routed_size += parcels_size(parcels) - size + 1;
-        if (!d->make_room(d->context, problem)) {
+        if (!d->make_room(d->context, error)) {
             return false;
         }
     }
     return true;
 }
 
-bool dispatcher_check(const struct dispatcher *d, struct problem *problem)
+bool dispatcher_check(const struct dispatcher *d, struct error *error)
 {
     if (d->book != NULL && d->book->is_broken) {
-        problem_set(problem, "its router %s has stopped", d->book->control.router->name);
+        error_fail(error, "its router %s has stopped", d->book->control.router->name);
         return false;
     }
     return true;
 }
 
 bool dispatch(struct dispatcher *d, struct step *step, const struct record *record,
-              struct problem *problem)
+              struct error *error)
 {
     struct evidence evidence = {.tape = &step->examiner.tape,
                                 .record = record,
                                 .service = text_of(step->pipeline->service),
                                 .topic = record->origin.topic};
     rulebook_hold(d->book);
-    bool is_matched = dispatcher_check(d, problem) &&
+    bool is_matched = dispatcher_check(d, error) &&
                       had_memory(matcher_run(&d->matcher, &d->book->rules, &evidence) &&
                                      receivers_copy(&d->receivers, &d->matcher.matches),
-                                 problem);
+                                 error);
     /* Sending may wait, which must not keep the rules from changing. */
     rulebook_release(d->book);
-    return is_matched && send_matches(d, &evidence, &step->tally, problem);
+    return is_matched && send_matches(d, &evidence, &step->tally, error);
 }
 
 void dispatcher_free(struct dispatcher *dispatcher)

@@ -11,7 +11,7 @@ struct dispatcher {
     struct rulebook *book;
     struct outbox *outbox;
     /* Called after each record, since one message may match any number of rules. */
-    bool (*make_room)(void *context, struct problem *problem);
+    bool (*make_room)(void *context, struct error *error);
     void *context;
     struct matcher matcher;
     struct buf receivers;
@@ -19,10 +19,10 @@ struct dispatcher {
 };
 
 /* Fails once the router has stopped. A dispatcher of zeros has none. */
-bool dispatcher_check(const struct dispatcher *dispatcher, struct problem *problem);
+bool dispatcher_check(const struct dispatcher *dispatcher, struct error *error);
 
 /* `record` is that of the message on the step's tape. */
 bool dispatch(struct dispatcher *dispatcher, struct step *step, const struct record *record,
-              struct problem *problem);
+              struct error *error);
 
 void dispatcher_free(struct dispatcher *dispatcher);

@@ -80,20 +80,20 @@ static bool note_event(struct rulebook *book, const struct record *record)
 typedef bool record_taker(struct rulebook *, const struct record *);
 
 static enum read_result take_next(struct rulebook *book, struct reader *reader, record_taker *take,
-                                  struct problem *problem)
+                                  struct error *error)
 {
     struct record record;
     struct cursor *cursor = NULL;
-    enum read_result result = reader_next(reader, &record, &cursor, problem);
-    return result != READ_RECORD || had_memory(take(book, &record), problem) ? result : READ_FAILED;
+    enum read_result result = reader_next(reader, &record, &cursor, error);
+    return result != READ_RECORD || had_memory(take(book, &record), error) ? result : READ_FAILED;
 }
 
-bool rulebook_update(struct rulebook *book, struct problem *problem)
+bool rulebook_update(struct rulebook *book, struct error *error)
 {
     enum read_result result = READ_RECORD;
     mutex_lock(&book->updating);
     while (result == READ_RECORD) {
-        result = take_next(book, book->reader, apply, problem);
+        result = take_next(book, book->reader, apply, error);
     }
     book->is_wanted = false;
     mutex_unlock(&book->updating);
@@ -122,17 +122,17 @@ int64_t rulebook_offset(struct rulebook *book)
     return offset;
 }
 
-static bool check_topic(const struct reader *reader, struct problem *problem)
+static bool check_topic(const struct reader *reader, struct error *error)
 {
     const char *topic = reader->reading.topic;
     if (reader->partition_count > 1) {
-        problem_set(problem, "the topic %s has %zu partitions, and a router's rules need one",
-                    topic, reader->partition_count);
+        error_fail(error, "the topic %s has %zu partitions, and a router's rules need one", topic,
+                   reader->partition_count);
     } else if (reader->cursors->first.offset > 0) {
-        problem_set(problem,
-                    "the first %" PRId64 " records of %s are gone, and with them rules; create it "
-                    "anew with retention.ms=-1",
-                    reader->cursors->first.offset, topic);
+        error_fail(error,
+                   "the first %" PRId64 " records of %s are gone, and with them rules; create it "
+                   "anew with retention.ms=-1",
+                   reader->cursors->first.offset, topic);
     } else {
         return true;
     }
@@ -140,17 +140,17 @@ static bool check_topic(const struct reader *reader, struct problem *problem)
 }
 
 static bool take_stored(struct rulebook *book, struct reader *reader, record_taker *take,
-                        struct problem *problem)
+                        struct error *error)
 {
     struct patience *patience = reader->reading.patience;
     for (;;) {
-        enum read_result result = take_next(book, reader, take, problem);
+        enum read_result result = take_next(book, reader, take, error);
         if (result == READ_FAILED || (result != READ_RECORD && reader_is_at_first_end(reader))) {
             return result != READ_FAILED;
         }
         if (!patience_lasts(patience)) {
             patience->was_cut_short = patience_is_stopped(patience);
-            problem_set(problem, "gave up reading %s", reader->reading.topic);
+            error_fail(error, "gave up reading %s", reader->reading.topic);
             return false;
         }
         if (result != READ_RECORD) {
@@ -159,11 +159,11 @@ static bool take_stored(struct rulebook *book, struct reader *reader, record_tak
     }
 }
 
-static bool load_precedents(struct rulebook *book, struct reading reading, struct problem *problem)
+static bool load_precedents(struct rulebook *book, struct reading reading, struct error *error)
 {
     reading.topic = book->control.router->events;
-    struct reader *reader = reader_open(&reading, problem);
-    bool is_loaded = reader != NULL && take_stored(book, reader, note_event, problem);
+    struct reader *reader = reader_open(&reading, error);
+    bool is_loaded = reader != NULL && take_stored(book, reader, note_event, error);
     reader_close(reader);
     return is_loaded;
 }
@@ -179,13 +179,13 @@ static void log_dormant(const struct rulebook *book)
     }
 }
 
-bool rulebook_load(struct rulebook *book, struct patience *patience, struct problem *problem)
+bool rulebook_load(struct rulebook *book, struct patience *patience, struct error *error)
 {
     struct reading reading = rulebook_reading(book, patience);
-    book->reader = reader_open(&reading, problem);
-    bool is_loaded = book->reader != NULL && check_topic(book->reader, problem) &&
-                     load_precedents(book, reading, problem) &&
-                     take_stored(book, book->reader, apply, problem);
+    book->reader = reader_open(&reading, error);
+    bool is_loaded = book->reader != NULL && check_topic(book->reader, error) &&
+                     load_precedents(book, reading, error) &&
+                     take_stored(book, book->reader, apply, error);
     book->is_wanted = false;
     if (is_loaded) {
         log_dormant(book);

@@ -35,10 +35,10 @@ void rulebook_init(struct rulebook *book, const struct config *config, const str
 struct reading rulebook_reading(const struct rulebook *book, struct patience *patience);
 
 /* Reads the topic from its beginning to where it ends now. Fails at a stop. */
-bool rulebook_load(struct rulebook *book, struct patience *patience, struct problem *problem);
+bool rulebook_load(struct rulebook *book, struct patience *patience, struct error *error);
 
 /* Applies what has come since, without waiting for more. Any thread may call it. */
-bool rulebook_update(struct rulebook *book, struct problem *problem);
+bool rulebook_update(struct rulebook *book, struct error *error);
 
 /* The rules stay as they are between these two. */
 void rulebook_hold(struct rulebook *book);

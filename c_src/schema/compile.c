@@ -96,7 +96,7 @@ static bool compile_messages(struct compiler *c, const yaml_node_t *node)
 {
     struct variants all = {.items = malloc(MAX_VARIANTS * sizeof *all.items)};
     size_t count = 0;
-    bool is_compiled = allocated(all.items, c->document->problem) &&
+    bool is_compiled = allocated(all.items, c->document->error) &&
                        document_count_some(c->document, node, YAML_SEQUENCE_NODE, "type", &count);
     for (size_t i = 0; is_compiled && i < count; i++) {
         is_compiled = compile_message(c, &all, document_item(c->document, node, i));
@@ -156,9 +156,9 @@ static bool compile_root(struct compiler *c, const yaml_node_t *root)
 }
 
 const struct schema *schema_compile(struct arena *arena, const char *file, struct text yaml,
-                                    struct problem *problem)
+                                    struct error *error)
 {
-    struct document document = {.file = file, .arena = arena, .problem = problem};
+    struct document document = {.file = file, .arena = arena, .error = error};
     struct compiler c = {
         .document = &document,
         .schema = document_allocate(&document, 1, sizeof *c.schema),

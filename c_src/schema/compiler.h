@@ -1,4 +1,4 @@
-/* The parts of compiling a schema's YAML. Each returns false, or NULL, with the document's problem
+/* The parts of compiling a schema's YAML. Each returns false, or NULL, with the document's error
  * set. */
 #pragma once
 

@@ -71,7 +71,7 @@ static bool survey_events(const struct document *document, yaml_parser_t *parser
         const char *fault = survey_event(&survey, &event);
         bool is_last = event.type == YAML_STREAM_END_EVENT;
         if (fault != NULL) {
-            problem_at(document->problem, document->file, event.start_mark.line + 1, "%s", fault);
+            error_at(document->error, document->file, event.start_mark.line + 1, "%s", fault);
         }
         yaml_event_delete(&event);
         if (fault != NULL || is_last) {
@@ -84,7 +84,7 @@ static bool survey_events(const struct document *document, yaml_parser_t *parser
 static bool start_parser(const struct document *document, yaml_parser_t *parser, struct text source)
 {
     if (!yaml_parser_initialize(parser)) {
-        problem_out_of_memory(document->problem);
+        error_fail(document->error, "out of memory");
         return false;
     }
     yaml_parser_set_input_string(parser, (const unsigned char *)source.data, source.size);
@@ -104,10 +104,10 @@ bool document_open(struct document *document, struct text source)
     }
     bool loaded = yaml_parser_load(&parser, &document->yaml);
     if (!loaded) {
-        problem_at(document->problem, document->file, failed_line(&parser, source), "bad YAML: %s",
-                   parser.problem != NULL ? parser.problem : "out of memory");
+        error_at(document->error, document->file, failed_line(&parser, source), "bad YAML: %s",
+                 parser.problem != NULL ? parser.problem : "out of memory");
     } else if (yaml_document_get_root_node(&document->yaml) == NULL) {
-        problem_at(document->problem, document->file, 1, "the file is empty");
+        error_at(document->error, document->file, 1, "the file is empty");
         document_close(document);
         loaded = false;
     }
@@ -123,24 +123,24 @@ void document_close(struct document *document)
 void document_fail(const struct document *document, const yaml_node_t *node, const char *format,
                    ...)
 {
-    char cause[sizeof document->problem->message];
+    char cause[sizeof document->error->message];
     va_list arguments;
     va_start(arguments, format);
     (void)vsnprintf(cause, sizeof cause, format, arguments);
     va_end(arguments);
-    problem_at(document->problem, document->file, node->start_mark.line + 1, "%s", cause);
+    error_at(document->error, document->file, node->start_mark.line + 1, "%s", cause);
 }
 
 void *document_allocate(const struct document *document, size_t count, size_t item_size)
 {
     void *items = arena_array(document->arena, count, item_size);
-    return allocated(items, document->problem) ? items : NULL;
+    return allocated(items, document->error) ? items : NULL;
 }
 
 const char *document_keep(const struct document *document, const struct buf *text)
 {
     const char *copy = text->failed ? NULL : arena_string(document->arena, buf_text(text));
-    return allocated(copy, document->problem) ? copy : NULL;
+    return allocated(copy, document->error) ? copy : NULL;
 }
 
 const char *document_format(const struct document *document, const char *format, ...)

@@ -1,10 +1,10 @@
-/* Reading a YAML document through libyaml, with a problem that names the line for whatever is not
+/* Reading a YAML document through libyaml, with an error that names the line for whatever is not
  * as expected. */
 #pragma once
 
 #include "base/arena.h"
 #include "base/buf.h"
-#include "base/problem.h"
+#include "base/error.h"
 
 #include <yaml.h>
 
@@ -12,7 +12,7 @@ struct document {
     yaml_document_t yaml;
     const char *file;
     struct arena *arena; /* for what is built from the document */
-    struct problem *problem;
+    struct error *error;
 };
 
 /* Parses `source` into a document whose other fields are set. Close it only after success. */
@@ -22,7 +22,7 @@ void document_close(struct document *document);
 void document_fail(const struct document *document, const yaml_node_t *node, const char *format,
                    ...) __attribute__((format(printf, 3, 4)));
 
-/* arena_array, with the problem set on failure. */
+/* arena_array, with the error set on failure. */
 void *document_allocate(const struct document *document, size_t count, size_t item_size);
 
 /* These copy text likewise. The first cuts it to the size of an error's message. */
@@ -37,7 +37,7 @@ static inline bool document_is_unquoted(const yaml_node_t *node)
     return node->type == YAML_SCALAR_NODE && node->data.scalar.style == YAML_PLAIN_SCALAR_STYLE;
 }
 
-/* Finds a scalar among `words`. `what` names them in the problem. */
+/* Finds a scalar among `words`. `what` names them in the error. */
 bool document_choice(const struct document *document, const yaml_node_t *node, const char *what,
                      const char *const *words, size_t count, size_t *index);
 

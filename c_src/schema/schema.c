@@ -7,12 +7,12 @@
 const char *const unknown_fields_words[] = {
     [UNKNOWN_DROP] = "drop", [UNKNOWN_KEEP] = "keep", [UNKNOWN_REJECT] = "reject"};
 
-const struct schema *schema_load(struct arena *arena, const char *path, struct problem *problem)
+const struct schema *schema_load(struct arena *arena, const char *path, struct error *error)
 {
     struct buf yaml = {0};
     const struct schema *schema = NULL;
-    if (file_read_settings(path, &yaml, problem)) {
-        schema = schema_compile(arena, path, buf_text(&yaml), problem);
+    if (file_read_settings(path, &yaml, error)) {
+        schema = schema_compile(arena, path, buf_text(&yaml), error);
     }
     buf_free(&yaml);
     return schema;

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/error.h"
 #include "base/nearest.h"
-#include "base/problem.h"
 #include "schema/charset.h"
 #include "json/tape.h"
 
@@ -156,11 +156,11 @@ static inline enum unknown_fields shape_unknown_fields(const struct shape *shape
     return shape->has_unknown_fields ? shape->unknown_fields : of_message;
 }
 
-/* The result lives in `arena`. `file` names the source in problems. */
+/* The result lives in `arena`. `file` names the source in errors. */
 const struct schema *schema_compile(struct arena *arena, const char *file, struct text yaml,
-                                    struct problem *problem);
+                                    struct error *error);
 
-const struct schema *schema_load(struct arena *arena, const char *path, struct problem *problem);
+const struct schema *schema_load(struct arena *arena, const char *path, struct error *error);
 
 /* Whether a word that names a schema is a file's path rather than a built-in. */
 bool schema_is_path(const char *word);

@@ -3,20 +3,20 @@
 #include "topic/file/backend.h"
 #include "topic/kafka/backend.h"
 
-struct reader *reader_open(const struct reading *reading, struct problem *problem)
+struct reader *reader_open(const struct reading *reading, struct error *error)
 {
-    return (reading->config->uses_kafka ? kafka_reader_open : file_reader_open)(reading, problem);
+    return (reading->config->uses_kafka ? kafka_reader_open : file_reader_open)(reading, error);
 }
 
 struct writer *writer_open(const struct config *config, struct patience *patience,
-                           struct problem *problem)
+                           struct error *error)
 {
-    return (config->uses_kafka ? kafka_writer_open : file_writer_open)(config, patience, problem);
+    return (config->uses_kafka ? kafka_writer_open : file_writer_open)(config, patience, error);
 }
 
-bool topics_check(const struct config *config, struct problem *problem)
+bool topics_check(const struct config *config, struct error *error)
 {
-    return !config->uses_kafka || kafka_check(config, problem);
+    return !config->uses_kafka || kafka_check(config, error);
 }
 
 /* librdkafka has a socket and a pipe for each broker, and counts as such the address that it was

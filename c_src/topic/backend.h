@@ -4,13 +4,13 @@
 #include "topic/source.h"
 #include "topic/writer.h"
 
-/* These return NULL with a problem. */
-struct reader *reader_open(const struct reading *reading, struct problem *problem);
+/* These return NULL with an error. */
+struct reader *reader_open(const struct reading *reading, struct error *error);
 struct writer *writer_open(const struct config *config, struct patience *patience,
-                           struct problem *problem);
+                           struct error *error);
 
 /* Whether the back end is built in and its settings are sound. Touches no topic. */
-bool topics_check(const struct config *config, struct problem *problem);
+bool topics_check(const struct config *config, struct error *error);
 
 /* About how many descriptors a reader or a writer of one topic takes. */
 size_t topics_descriptors(const struct config *config);

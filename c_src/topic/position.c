@@ -3,8 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-void problem_position_lost(struct problem *problem, const struct keeper *keeper, const char *format,
-                           ...)
+void error_position_lost(struct error *error, const struct keeper *keeper, const char *format, ...)
 {
     static const char *const options[] = {[KEEPER_RUN] = "",
                                           [KEEPER_REPLAY] = " --replay",
@@ -16,13 +15,13 @@ void problem_position_lost(struct problem *problem, const struct keeper *keeper,
     (void)vsnprintf(cause, sizeof cause, format, arguments);
     va_end(arguments);
     if (keeper->kind == KEEPER_NONE) {
-        problem_set(problem, "%s", cause);
+        error_fail(error, "%s", cause);
     } else {
-        problem_set(
-            problem,
+        error_fail(
+            error,
             "%s; to read all that is there now, or with --to end to skip it, use loadnorm position reset %s%s%s",
             cause, keeper->pipeline, options[keeper->kind],
             keeper->kind == KEEPER_GROUP ? keeper->group : "");
     }
-    problem->code = ERROR_POSITION_LOST;
+    error->code = ERROR_POSITION_LOST;
 }

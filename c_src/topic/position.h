@@ -39,6 +39,6 @@ struct keeper {
     const char *group;    /* follows TOPIC_RULE */
 };
 
-/* Sets the problem to `position_lost`: the cause, and the command that resets the position. */
-void problem_position_lost(struct problem *problem, const struct keeper *keeper, const char *format,
-                           ...) __attribute__((cold, format(printf, 3, 4)));
+/* Sets the error to `position_lost`: the cause, and the command that resets the position. */
+void error_position_lost(struct error *error, const struct keeper *keeper, const char *format, ...)
+    __attribute__((cold, format(printf, 3, 4)));

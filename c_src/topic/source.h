@@ -7,13 +7,13 @@
 
 enum reach {
     REACH_FOLLOW,
-    REACH_END,  /* as it is now; a missing topic is then a problem */
+    REACH_END,  /* as it is now; a missing topic is then an error */
     REACH_NONE, /* only the positions are wanted, lost ones too */
 };
 
 enum {
     ALL_PARTITIONS = -1,
-    ONLY_PARTITION = -2, /* a problem if the topic has several */
+    ONLY_PARTITION = -2, /* an error if the topic has several */
 };
 
 /* All that it points to must outlast the reader. */
@@ -33,7 +33,7 @@ struct reading {
     /* For Kafka: take only the partitions that the keeper's consumer group hands out. Before any is
      * taken away, `settle` is called if set, to finish and store what was read. */
     bool joins_group;
-    bool (*settle)(void *context, struct problem *problem);
+    bool (*settle)(void *context, struct error *error);
     void *context;
     struct patience *patience;
 };
@@ -60,10 +60,10 @@ struct reader {
 };
 
 struct reader_methods {
-    enum read_result (*next)(struct reader *, struct record *, struct cursor **, struct problem *);
+    enum read_result (*next)(struct reader *, struct record *, struct cursor **, struct error *);
     void (*wait)(struct reader *);
     void (*seal)(struct reader *);
-    bool (*store)(struct reader *, struct cursor *, size_t, struct problem *);
+    bool (*store)(struct reader *, struct cursor *, size_t, struct error *);
     int64_t (*lag)(struct reader *);
     void (*close)(struct reader *);
     void (*renew)(struct reader *); /* NULL where positions do not expire */
@@ -71,9 +71,9 @@ struct reader_methods {
 
 /* Does not wait. The record lasts until the next call, and its cursor is past it already. */
 static inline enum read_result reader_next(struct reader *reader, struct record *record,
-                                           struct cursor **cursor, struct problem *problem)
+                                           struct cursor **cursor, struct error *error)
 {
-    return reader->methods->next(reader, record, cursor, problem);
+    return reader->methods->next(reader, record, cursor, error);
 }
 
 /* After READ_IDLE, waits until there may be more, or for a short while. */
@@ -91,9 +91,9 @@ static inline void reader_seal(struct reader *reader)
 /* Durably stores those of the sealed cursors that have moved, as the keeper's positions. One stays
  * `is_moved` if its consumer group is sharing out the partitions anew. */
 static inline bool reader_store(struct reader *reader, struct cursor *cursors, size_t count,
-                                struct problem *problem)
+                                struct error *error)
 {
-    return reader->methods->store(reader, cursors, count, problem);
+    return reader->methods->store(reader, cursors, count, error);
 }
 
 /* Keeps the keeper's positions from expiring. Call it often: it acts only when that is due, and
@@ -106,7 +106,7 @@ static inline void reader_renew(struct reader *reader)
 }
 
 /* Seals and stores the reader's own cursors. */
-bool reader_commit(struct reader *reader, struct problem *problem);
+bool reader_commit(struct reader *reader, struct error *error);
 
 bool reader_has_moved(const struct reader *reader);
 
@@ -123,4 +123,4 @@ static inline int64_t reader_lag(struct reader *reader)
 void reader_close(struct reader *reader);
 
 /* For the back ends: refuses a choice of partition that does not fit `partition_count`. */
-bool reader_check_partition(const struct reader *reader, struct problem *problem);
+bool reader_check_partition(const struct reader *reader, struct error *error);

@@ -1,10 +1,10 @@
 #include "topic/topic_map.h"
 
-void *roster_find(struct roster *roster, const char *topic, size_t size, struct problem *problem)
+void *roster_find(struct roster *roster, const char *topic, size_t size, struct error *error)
 {
     struct roster_entry *entry =
         table_obtain(&roster->table, (struct table_key){.text = text_of(topic)}, size);
-    if (allocated(entry, problem) && entry->topic == NULL) {
+    if (allocated(entry, error) && entry->topic == NULL) {
         entry->topic = entry->key.text.data;
         entry->next = roster->newest;
         roster->newest = entry;

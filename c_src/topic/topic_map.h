@@ -1,7 +1,7 @@
 /* Something kept for each topic that has been met. Start from `{0}`. */
 #pragma once
 
-#include "base/problem.h"
+#include "base/error.h"
 #include "base/table.h"
 
 /* The start of the owner's own struct. */
@@ -16,7 +16,7 @@ struct roster {
     struct roster_entry *newest;
 };
 
-/* The topic's entry, which at first is `size` bytes of zeros. Returns NULL with a problem. */
-void *roster_find(struct roster *roster, const char *topic, size_t size, struct problem *problem);
+/* The topic's entry, which at first is `size` bytes of zeros. Returns NULL with an error. */
+void *roster_find(struct roster *roster, const char *topic, size_t size, struct error *error);
 
 void roster_free(struct roster *roster);

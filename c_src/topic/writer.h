@@ -14,32 +14,31 @@ struct writer {
 };
 
 struct writer_methods {
-    bool (*prepare)(struct writer *, const char *, size_t *, struct problem *);
-    bool (*send)(struct writer *, struct parcels *, struct problem *);
-    bool (*sync)(struct writer *, struct problem *);
+    bool (*prepare)(struct writer *, const char *, size_t *, struct error *);
+    bool (*send)(struct writer *, struct parcels *, struct error *);
+    bool (*sync)(struct writer *, struct error *);
     void (*close)(struct writer *);
 };
 
 /* Fails unless the topic exists or can be created. Sending does not depend on this. Give the
  * `partition_count` that a new topic should have, or 0 for any. It is set to what the topic has. */
 static inline bool writer_prepare(struct writer *writer, const char *topic, size_t *partition_count,
-                                  struct problem *problem)
+                                  struct error *error)
 {
-    return writer->methods->prepare(writer, topic, partition_count, problem);
+    return writer->methods->prepare(writer, topic, partition_count, error);
 }
 
 /* Appends the parcels in their order, but for those that it marks as refused. */
-static inline bool writer_send(struct writer *writer, struct parcels *parcels,
-                               struct problem *problem)
+static inline bool writer_send(struct writer *writer, struct parcels *parcels, struct error *error)
 {
-    return had_memory(!parcels->lines.failed, problem) &&
-           (parcels->count == 0 || writer->methods->send(writer, parcels, problem));
+    return had_memory(!parcels->lines.failed, error) &&
+           (parcels->count == 0 || writer->methods->send(writer, parcels, error));
 }
 
 /* Makes all that was sent durable. */
-static inline bool writer_sync(struct writer *writer, struct problem *problem)
+static inline bool writer_sync(struct writer *writer, struct error *error)
 {
-    return writer->methods->sync(writer, problem);
+    return writer->methods->sync(writer, error);
 }
 
 /* Takes NULL too. */

@@ -10,7 +10,7 @@
 #define PIPELINE "[pipelines.p]\ninput = in\ndefinition = load_topic\n"
 
 static struct config *config;
-static struct problem problem;
+static struct error error;
 
 static const char *environment(struct arena *arena, const char *name)
 {
@@ -23,7 +23,7 @@ static bool load_text(struct text contents)
     int fd = mkstemp(path);
     assert_true(fd >= 0 && file_write_all(fd, contents) && close(fd) == 0);
     config_free(config);
-    config = config_load(path, environment, &problem);
+    config = config_load(path, environment, &error);
     assert_int_equal(unlink(path), 0);
     return config != NULL;
 }
@@ -31,7 +31,7 @@ static bool load_text(struct text contents)
 static const struct pipeline *load(const char *contents)
 {
     if (!load_text(text_of(contents))) {
-        fail_msg("%s", problem.message);
+        fail_msg("%s", error.message);
     }
     return config->pipelines;
 }
@@ -122,7 +122,6 @@ static void what_is_not_ours_is_kept_apart(void **state)
     load(
         "[pipelines.theirs]\ndefinition = Acme.Doors.parse\nbig_delay_policy = other\nflag\n" PIPELINE
         "filter = ${UNSET}\n");
-    struct error error;
     assert_null(config_find_pipeline(config, text_of("theirs"), &error));
     assert_contains(error.message, "Acme.Doors.parse");
     assert_string_equal(config_find_pipeline(config, text_of("p"), &error)->foreign_keys->key,
@@ -184,16 +183,16 @@ static void mistakes_are_refused_by_line(void **state)
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         assert_false(load_text(text_of(cases[i][0])));
-        assert_contains(problem.message, cases[i][1]);
+        assert_contains(error.message, cases[i][1]);
     }
 }
 
 static void a_folder_or_an_endless_file_is_no_config(void **state)
 {
-    assert_null(config_load("/tmp", environment, &problem));
-    assert_string_equal(problem.message, "cannot read /tmp: Is a directory");
-    assert_null(config_load("/dev/zero", environment, &problem));
-    assert_contains(problem.message, "larger than the limit");
+    assert_null(config_load("/tmp", environment, &error));
+    assert_string_equal(error.message, "cannot read /tmp: Is a directory");
+    assert_null(config_load("/dev/zero", environment, &error));
+    assert_contains(error.message, "larger than the limit");
 }
 
 static void pipelines_may_feed_others_but_not_themselves(void **state)
@@ -208,7 +207,7 @@ static void pipelines_may_feed_others_but_not_themselves(void **state)
     };
     for (size_t i = 0; i < COUNT_OF(refused); i++) {
         assert_false(load_text(text_of(refused[i][0])));
-        assert_contains(problem.message, refused[i][1]);
+        assert_contains(error.message, refused[i][1]);
     }
     const struct pipeline *pipelines =
         load(SECOND "input = p.normalized\nerrors = p.errors\n" PIPELINE);

@@ -20,8 +20,7 @@ static struct error error;
 
 static int set_up(void **state)
 {
-    struct problem problem;
-    config = config_load(NULL, NULL, &problem);
+    config = config_load(NULL, NULL, &error);
     if (config != NULL) {
         normalizer = *config_find_schema(config, text_of("load_topic"), &error);
     }

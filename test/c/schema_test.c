@@ -16,23 +16,23 @@
 static void a_schema_needs_no_versions_and_converts_nested_times(void **state)
 {
     struct arena arena = {0};
-    struct problem problem;
+    struct error error;
     struct normalizer normalizer = {.max_message_bytes = KIB};
     normalizer.schema = schema_compile(
         &arena, "s.yaml",
         LITERAL(WITH_FIELDS "      seen: {type: array, items: [time, null]}\n      v: any\n"),
-        &problem);
+        &error);
     assert_non_null(normalizer.schema);
 
     struct tape tape = {0};
     struct message message;
-    struct error error;
+    struct error rejection;
     struct buf out = {0};
     assert_true(normalize(
         &normalizer, &tape,
         LITERAL(
             "{\"v\":{},\"kind\":\"reading\",\"at\":1e3,\"seen\":[null,\"1970-01-01T00:00:02Z\"]}"),
-        &message, &error));
+        &message, &rejection));
     write_result_line(&out, &tape, &message, NULL, NULL);
     assert_text(buf_text(&out),
                 "{\"type\":\"reading\",\"timestamp\":1000,\"body\":{\"seen\":[null,2000],\"v\":{}},"
@@ -121,9 +121,9 @@ static void a_wrong_schema_is_refused_by_line(void **state)
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct arena arena = {0};
-        struct problem problem;
-        assert_null(schema_compile(&arena, "s.yaml", text_of(cases[i][0]), &problem));
-        assert_contains(problem.message, cases[i][1]);
+        struct error error;
+        assert_null(schema_compile(&arena, "s.yaml", text_of(cases[i][0]), &error));
+        assert_contains(error.message, cases[i][1]);
         arena_free(&arena);
     }
 }

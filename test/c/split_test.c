@@ -30,7 +30,7 @@ static ssize_t read_stream(void *context, struct buf *onto)
     return size == 0 && stream->failure != 0 ? -1 : (ssize_t)size;
 }
 
-/* Describes each piece as LINE:COLUMN@OFFSET and its bytes or size, and then any problem. */
+/* Describes each piece as LINE:COLUMN@OFFSET and its bytes or size, and then any error. */
 static size_t describe(struct stream stream, enum layout layout, struct buf *out)
 {
     struct splitter splitter = {
@@ -40,9 +40,9 @@ static size_t describe(struct stream stream, enum layout layout, struct buf *out
         .limit = LIMIT,
         .window = {.source = read_stream, .context = &stream, .location = FIRST_LOCATION}};
     struct piece piece;
-    struct problem problem;
+    struct error error;
     enum split_result result = SPLIT_END;
-    while ((result = splitter_next(&splitter, &piece, &problem)) == SPLIT_PIECE) {
+    while ((result = splitter_next(&splitter, &piece, &error)) == SPLIT_PIECE) {
         append_times(out,
                      formatted("%" PRIu64 ":%" PRIu64 "@%" PRIu64 " ", piece.start.line,
                                piece.start.column, piece.start.offset),
@@ -50,7 +50,7 @@ static size_t describe(struct stream stream, enum layout layout, struct buf *out
         buf_append(out, piece.bytes.data != NULL ? piece.bytes : text_of("(too large)"));
         append_times(out, "|", 1);
     }
-    append_times(out, result == SPLIT_FAILED ? problem.message : "", 1);
+    append_times(out, result == SPLIT_FAILED ? error.message : "", 1);
     size_t capacity = splitter.window.bytes.capacity;
     splitter_free(&splitter);
     return capacity;

@@ -3,10 +3,10 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct problem problem;
-    struct config *config = load_config_text((struct text){(const char *)data, size}, &problem);
+    struct error error;
+    struct config *config = load_config_text((struct text){(const char *)data, size}, &error);
     if (config == NULL) {
-        require_harmless(problem.message);
+        require_harmless(error.message);
     }
     for (size_t i = 0; config != NULL && i < config->pipeline_count; i++) {
         const struct pipeline *p = &config->pipelines[i];

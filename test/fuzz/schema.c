@@ -18,11 +18,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct text rest = {(const char *)data, size};
     struct arena arena = {0};
-    struct problem problem;
-    const struct schema *schema =
-        schema_compile(&arena, "f", take_until(&rest, "\n===\n"), &problem);
+    struct error error;
+    const struct schema *schema = schema_compile(&arena, "f", take_until(&rest, "\n===\n"), &error);
     if (schema == NULL) {
-        require_harmless(problem.message);
+        require_harmless(error.message);
     } else {
         struct normalizer normalizer = {.schema = schema,
                                         .unknown_fields = schema->unknown_fields,

@@ -43,8 +43,8 @@ static struct buf describe(struct text file, size_t step, enum layout layout)
         .window = {.source = read_stream, .context = &stream, .location = FIRST_LOCATION}};
     struct buf out = {0};
     struct piece piece = {0};
-    struct problem problem = {0};
-    while (!piece.unclosed && splitter_next(&splitter, &piece, &problem) == SPLIT_PIECE) {
+    struct error error = {0};
+    while (!piece.unclosed && splitter_next(&splitter, &piece, &error) == SPLIT_PIECE) {
         struct location at = piece.start;
         require(piece.bytes.size <= LIMIT);
         require(splitter.gzip != NULL || is_from(file, &piece));
@@ -53,7 +53,7 @@ static struct buf describe(struct text file, size_t step, enum layout layout)
     }
     /* Choosing the layout looks ahead, and so may meet a fault in gzip some pieces early. */
     out.size = gzip_fault(splitter.gzip) != NULL ? 0 : out.size;
-    buf_append_string(&out, problem.message);
+    buf_append_string(&out, error.message);
     splitter_free(&splitter);
     return out;
 }

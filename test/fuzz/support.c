@@ -24,13 +24,13 @@ static const char *look_up(struct arena *arena, const char *name)
     return strcmp(name, "SET") == 0 ? "value" : NULL;
 }
 
-struct config *load_config_text(struct text text, struct problem *problem)
+struct config *load_config_text(struct text text, struct error *error)
 {
     char path[32];
     int fd = memfd_create("config", 0);
     require(fd >= 0 && file_write_all(fd, text));
     (void)snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
-    struct config *config = config_load(path, look_up, problem);
+    struct config *config = config_load(path, look_up, error);
     require(close(fd) == 0);
     return config;
 }
@@ -38,10 +38,10 @@ struct config *load_config_text(struct text text, struct problem *problem)
 const struct config *shared_config(void)
 {
     static const struct config *config = NULL;
-    struct problem problem;
+    struct error error;
     if (config == NULL) {
         config = load_config_text(
-            text_of("[pipelines.p]\ninput = in\ndefinition = json\nrouter = r\n"), &problem);
+            text_of("[pipelines.p]\ninput = in\ndefinition = json\nrouter = r\n"), &error);
     }
     require(config != NULL);
     return config;

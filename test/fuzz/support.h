@@ -10,8 +10,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 #define require(condition) ((condition) ? (void)0 : broken_promise(#condition, __FILE__, __LINE__))
 _Noreturn void broken_promise(const char *condition, const char *file, int line);
 
-/* The config with this text. Returns NULL with a problem. */
-struct config *load_config_text(struct text text, struct problem *problem);
+/* The config with this text. Returns NULL with an error. */
+struct config *load_config_text(struct text text, struct error *error);
 
 /* One with the pipeline `p` and its router `r`, which lasts. */
 const struct config *shared_config(void);

@@ -25,9 +25,9 @@ static const char *read_vm_environment(struct arena *arena, const char *name)
 }
 
 bool loaded_config_open(ErlNifEnv *env, const char *path, struct loaded_config *loaded,
-                        struct problem *problem)
+                        struct error *error)
 {
-    struct config *config = config_load(path, read_vm_environment, problem);
+    struct config *config = config_load(path, read_vm_environment, error);
     *loaded = (struct loaded_config){.config = config};
     if (config == NULL) {
         return false;
@@ -40,20 +40,20 @@ bool loaded_config_open(ErlNifEnv *env, const char *path, struct loaded_config *
             vocabulary_make(env, &config->normalizers[i], &config->arena, &loaded->vocabularies[i]);
     }
     if (!made) {
-        problem_out_of_memory(problem);
+        error_fail(error, "out of memory");
     }
     return made;
 }
 
 bool loaded_schema_open(ErlNifEnv *env, const char *path, struct loaded_config *loaded,
-                        struct problem *problem)
+                        struct error *error)
 {
-    if (!loaded_config_open(env, NULL, loaded, problem) ||
-        !config_load_schema(loaded->config, path, &loaded->own, problem)) {
+    if (!loaded_config_open(env, NULL, loaded, error) ||
+        !config_load_schema(loaded->config, path, &loaded->own, error)) {
         return false;
     }
     bool made = vocabulary_make(env, &loaded->own, &loaded->config->arena, &loaded->own_vocabulary);
-    return had_memory(made, problem);
+    return had_memory(made, error);
 }
 
 static void destroy_config(ErlNifEnv *env, void *resource)
@@ -74,9 +74,9 @@ struct library *library_open(ErlNifEnv *env)
     library->config_type =
         enif_open_resource_type(env, NULL, "config " LOADNORM_VERSION, destroy_config,
                                 ERL_NIF_RT_CREATE | ERL_NIF_RT_TAKEOVER, NULL);
-    struct problem problem;
+    struct error error;
     if (library->config_type == NULL ||
-        !loaded_config_open(env, NULL, &library->defaults, &problem)) {
+        !loaded_config_open(env, NULL, &library->defaults, &error)) {
         library_close(library);
         return NULL;
     }

@@ -32,7 +32,7 @@ struct workspace *library_workspace(struct library *library);
 
 /* `path` is NULL for the defaults. */
 bool loaded_config_open(ErlNifEnv *env, const char *path, struct loaded_config *loaded,
-                        struct problem *problem);
+                        struct error *error);
 
 bool loaded_schema_open(ErlNifEnv *env, const char *path, struct loaded_config *loaded,
-                        struct problem *problem);
+                        struct error *error);

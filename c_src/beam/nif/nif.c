@@ -235,14 +235,14 @@ static ERL_NIF_TERM load_file(ErlNifEnv *env, ERL_NIF_TERM file, bool is_schema)
         return enif_make_badarg(env);
     }
     struct loaded_config *loaded = enif_alloc_resource(library->config_type, sizeof *loaded);
-    struct problem problem;
+    struct error error;
     bool opened =
-        (is_schema ? loaded_schema_open : loaded_config_open)(env, path.data, loaded, &problem);
+        (is_schema ? loaded_schema_open : loaded_config_open)(env, path.data, loaded, &error);
     ERL_NIF_TERM result =
         opened ? enif_make_tuple3(env, library->atoms.ok, enif_make_resource(env, loaded),
                                   (is_schema ? list_types : list_pipelines)(env, loaded))
                : enif_make_tuple2(env, library->atoms.error,
-                                  build_binary(env, text_of(problem.message)));
+                                  build_binary(env, text_of(error.message)));
     enif_release_resource(loaded);
     return result;
 }

@@ -16,7 +16,7 @@ static bool find_subject(const struct config *config, struct text arguments,
     return true;
 }
 
-static bool open_positions(struct clerk *clerk, struct problem *problem)
+static bool open_positions(struct clerk *clerk, struct error *error)
 {
     const struct subject *subject = &clerk->subject;
     if (clerk->reader == NULL) {
@@ -28,7 +28,7 @@ static bool open_positions(struct clerk *clerk, struct problem *problem)
                                           .reach = REACH_NONE,
                                           .partition = ALL_PARTITIONS,
                                           .patience = &clerk->patience},
-                        problem);
+                        error);
     }
     return clerk->reader != NULL;
 }
@@ -39,15 +39,15 @@ static bool perform(struct clerk *clerk, struct text arguments, struct error *er
     if (!receipt_read(clerk->config, arguments, &receipt, error)) {
         return false;
     }
-    struct problem problem;
+    struct error failure;
     struct cursor *cursors = calloc(receipt.count + 1, sizeof *cursors);
     for (size_t i = 0; cursors != NULL && i < receipt.count; i++) {
         cursors[i] = receipt_cursor(&receipt, i);
     }
-    bool is_stored = allocated(cursors, &problem) && open_positions(clerk, &problem) &&
-                     reader_store(clerk->reader, cursors, receipt.count, &problem);
+    bool is_stored = allocated(cursors, &failure) && open_positions(clerk, &failure) &&
+                     reader_store(clerk->reader, cursors, receipt.count, &failure);
     free(cursors);
-    return is_stored || clerk_fail(clerk, &problem, error);
+    return is_stored || clerk_fail(clerk, &failure, error);
 }
 
 const struct errand ack_errand = {find_subject, perform};

@@ -62,7 +62,7 @@ static bool is_loopback(struct in_addr address)
 }
 
 /* `epmd -daemon` returns at once, and its child closes every descriptor that it inherited. */
-static bool start_epmd(const struct identity *identity, struct problem *problem)
+static bool start_epmd(const struct identity *identity, struct error *error)
 {
     bool loopback = is_loopback(identity->address);
     char *arguments[] = {"epmd", "-daemon", loopback ? "-address" : NULL, "127.0.0.1", NULL};
@@ -74,7 +74,7 @@ static bool start_epmd(const struct identity *identity, struct problem *problem)
     int status = 0;
     errno = posix_spawnp(&pid, arguments[0], NULL, NULL, arguments, environ);
     if (errno != 0 || waitpid(pid, &status, 0) < 0) {
-        problem_from_errno(problem, "start", "epmd, which is not running and must be on the PATH");
+        error_from_errno(error, "start", "epmd, which is not running and must be on the PATH");
         return false;
     }
     log_line(loopback ? "started epmd on loopback only; other nodes on this machine will share it, "
@@ -83,12 +83,12 @@ static bool start_epmd(const struct identity *identity, struct problem *problem)
     return true;
 }
 
-static bool await_epmd(struct problem *problem)
+static bool await_epmd(struct error *error)
 {
     int64_t deadline = clock_monotonic_ms() + START_TIMEOUT_MS;
     while (!epmd_is_running()) {
         if (clock_monotonic_ms() > deadline) {
-            problem_set(problem, "started epmd, but it does not listen");
+            error_fail(error, "started epmd, but it does not listen");
             return false;
         }
         (void)poll(NULL, 0, START_POLL_MS);
@@ -96,21 +96,20 @@ static bool await_epmd(struct problem *problem)
     return true;
 }
 
-bool epmd_register(struct registration *registration, struct problem *problem)
+bool epmd_register(struct registration *registration, struct error *error)
 {
     if (publish(registration)) {
         return true;
     }
-    if (!epmd_is_running() &&
-        !(start_epmd(registration->identity, problem) && await_epmd(problem))) {
+    if (!epmd_is_running() && !(start_epmd(registration->identity, error) && await_epmd(error))) {
         return false;
     }
     if (publish(registration)) {
         return true;
     }
-    problem_set(problem, "cannot register \"%s\" with epmd: %s", registration->identity->alive,
-                erl_errno == ETIMEDOUT ? "it does not answer"
-                                       : "another node on this machine has it");
+    error_fail(error, "cannot register \"%s\" with epmd: %s", registration->identity->alive,
+               erl_errno == ETIMEDOUT ? "it does not answer"
+                                      : "another node on this machine has it");
     return false;
 }
 
@@ -133,11 +132,11 @@ void epmd_maintain(struct registration *registration)
         return;
     }
     registration->tried_at_ms = now;
-    struct problem problem;
+    struct error error;
     if (now - registration->lost_at_ms < RESTART_GRACE_MS) {
         (void)publish(registration);
-    } else if (!epmd_register(registration, &problem)) {
-        log_line("%s", problem.message);
+    } else if (!epmd_register(registration, &error)) {
+        log_line("%s", error.message);
         registration->lost_at_ms = now;
     }
     if (registration->fd >= 0) {

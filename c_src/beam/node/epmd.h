@@ -12,7 +12,7 @@ struct registration {
 };
 
 /* Registers, first starting an epmd if none runs. */
-bool epmd_register(struct registration *registration, struct problem *problem);
+bool epmd_register(struct registration *registration, struct error *error);
 
 /* Call when `fd` is readable. */
 void epmd_notice(struct registration *registration);

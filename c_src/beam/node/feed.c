@@ -27,7 +27,7 @@ static struct reading reading_for(struct feed *feed, const struct config *config
         .patience = &feed->patience};
 }
 
-static bool settle_start(struct feed *feed, struct problem *problem)
+static bool settle_start(struct feed *feed, struct error *error)
 {
     struct reader *reader = feed->reader;
     /* A group that dies before its first acknowledgement must not start at a later end. */
@@ -37,10 +37,10 @@ static bool settle_start(struct feed *feed, struct problem *problem)
         cursor->is_seeking = feed->options.start == FROM_TIMESTAMP && !cursor->is_stored;
         cursor->is_moved = pins_start && !cursor->is_stored;
     }
-    return reader_commit(reader, problem);
+    return reader_commit(reader, error);
 }
 
-bool feed_open(struct feed *feed, const struct meters *meters, struct problem *problem)
+bool feed_open(struct feed *feed, const struct meters *meters, struct error *error)
 {
     feed->bundle.options = &feed->options;
     feed->step = step_make(meters->config, feed->options.pipeline);
@@ -48,19 +48,19 @@ bool feed_open(struct feed *feed, const struct meters *meters, struct problem *p
     feed->gauge.patience = &feed->patience;
     meter_attach(feed->meter, &feed->gauge);
     struct reading reading = reading_for(feed, meters->config);
-    feed->reader = reader_open(&reading, problem);
-    return feed->reader != NULL && settle_start(feed, problem);
+    feed->reader = reader_open(&reading, error);
+    return feed->reader != NULL && settle_start(feed, error);
 }
 
-static enum read_result take_record(struct feed *feed, struct problem *problem)
+static enum read_result take_record(struct feed *feed, struct error *error)
 {
     struct verdict verdict;
     struct cursor *cursor = NULL;
-    enum read_result result = reader_next(feed->reader, &verdict.record, &cursor, problem);
+    enum read_result result = reader_next(feed->reader, &verdict.record, &cursor, error);
     if (result != READ_RECORD) {
         return result;
     }
-    if (!step_judge(&feed->step, &cursor->timeline, false, &verdict, problem)) {
+    if (!step_judge(&feed->step, &cursor->timeline, false, &verdict, error)) {
         return READ_FAILED;
     }
     cursor->is_seeking =
@@ -73,12 +73,12 @@ static enum read_result take_record(struct feed *feed, struct problem *problem)
     return READ_RECORD;
 }
 
-enum read_result feed_gather(struct feed *feed, struct problem *problem)
+enum read_result feed_gather(struct feed *feed, struct error *error)
 {
     for (size_t count = 1; !patience_is_stopped(&feed->patience); count++) {
-        enum read_result result = take_record(feed, problem);
+        enum read_result result = take_record(feed, error);
         size_t size = bundle_size(&feed->bundle);
-        if (result == READ_FAILED && problem->code != ERROR_POSITION_LOST) {
+        if (result == READ_FAILED && error->code != ERROR_POSITION_LOST) {
             /* Its receipt could reach past the record that failed. */
             bundle_free(&feed->bundle);
         }

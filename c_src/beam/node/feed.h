@@ -16,11 +16,11 @@ struct feed {
 };
 
 /* Close the feed whether or not this succeeds. */
-bool feed_open(struct feed *feed, const struct meters *meters, struct problem *problem);
+bool feed_open(struct feed *feed, const struct meters *meters, struct error *error);
 
 /* Waits until the bundle has something, and then only gathers what is there already. READ_IDLE
  * means a stop. Whatever the result, what is in the bundle is fit to send. */
-enum read_result feed_gather(struct feed *feed, struct problem *problem);
+enum read_result feed_gather(struct feed *feed, struct error *error);
 
 /* Brings the meter up to date. */
 void feed_report(struct feed *feed);

@@ -12,23 +12,23 @@
 #define COOKIE_VARIABLE "LOADNORM_COOKIE"
 
 static bool set_cookie(struct identity *identity, struct text cookie, const char *source,
-                       struct problem *problem)
+                       struct error *error)
 {
     if (cookie.size == 0 || cookie.size > MAX_ATOM_BYTES ||
         memchr(cookie.data, '\n', cookie.size)) {
-        problem_set(problem, "expected a cookie of 1 to %d bytes on one line in %s", MAX_ATOM_BYTES,
-                    source);
+        error_fail(error, "expected a cookie of 1 to %d bytes on one line in %s", MAX_ATOM_BYTES,
+                   source);
         return false;
     }
     memcpy(identity->cookie, cookie.data, cookie.size);
     return true;
 }
 
-static bool read_cookie_file(struct identity *identity, const char *path, struct problem *problem)
+static bool read_cookie_file(struct identity *identity, const char *path, struct error *error)
 {
     struct buf contents = {0};
-    bool read = file_read_settings(path, &contents, problem) &&
-                set_cookie(identity, text_trim(buf_text(&contents)), path, problem);
+    bool read = file_read_settings(path, &contents, error) &&
+                set_cookie(identity, text_trim(buf_text(&contents)), path, error);
     buf_free(&contents);
     return read;
 }
@@ -51,40 +51,39 @@ static bool find_user_cookie(char path[PATH_MAX])
     return false;
 }
 
-static bool resolve_cookie(struct identity *identity, const char *cookie_file,
-                           struct problem *problem)
+static bool resolve_cookie(struct identity *identity, const char *cookie_file, struct error *error)
 {
     const char *variable = getenv(COOKIE_VARIABLE);
     if (variable != NULL) {
-        bool set = set_cookie(identity, text_of(variable), COOKIE_VARIABLE, problem);
+        bool set = set_cookie(identity, text_of(variable), COOKIE_VARIABLE, error);
         (void)unsetenv(COOKIE_VARIABLE); /* fails only for a malformed name */
         return set;
     }
     char path[PATH_MAX];
     if (cookie_file == NULL && !find_user_cookie(path)) {
-        problem_set(problem, "the node has no cookie: set " COOKIE_VARIABLE
-                             ", set cookie_file in [loadnorm.node], or create ~/.erlang.cookie");
+        error_fail(error, "the node has no cookie: set " COOKIE_VARIABLE
+                          ", set cookie_file in [loadnorm.node], or create ~/.erlang.cookie");
         return false;
     }
-    return read_cookie_file(identity, cookie_file != NULL ? cookie_file : path, problem);
+    return read_cookie_file(identity, cookie_file != NULL ? cookie_file : path, error);
 }
 
 bool identity_resolve(struct identity *identity, const char *name,
-                      const struct node_settings *settings, struct problem *problem)
+                      const struct node_settings *settings, struct error *error)
 {
     if (!config_is_node_name(name)) {
-        problem_set(problem, "expected the node's name to be NAME@HOST, found \"%s\"",
-                    text_show(text_of(name)).string);
+        error_fail(error, "expected the node's name to be NAME@HOST, found \"%s\"",
+                   text_show(text_of(name)).string);
         return false;
     }
     size_t alive_size = strcspn(name, "@");
     *identity = (struct identity){.name = name, .host = name + alive_size + 1};
     memcpy(identity->alive, name, alive_size);
     if (getentropy(&identity->creation, sizeof identity->creation) != 0) {
-        problem_from_errno(problem, "get", "random bytes");
+        error_from_errno(error, "get", "random bytes");
         return false;
     }
-    return resolve_cookie(identity, settings->cookie_file, problem) &&
+    return resolve_cookie(identity, settings->cookie_file, error) &&
            host_resolve(settings->listen != NULL ? settings->listen : identity->host,
-                        &identity->address, problem);
+                        &identity->address, error);
 }

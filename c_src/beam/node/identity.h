@@ -19,4 +19,4 @@ struct identity {
 /* `name` stands in place of the settings' own. Takes LOADNORM_COOKIE out of the environment, so
  * that an epmd started later does not inherit it. */
 bool identity_resolve(struct identity *identity, const char *name,
-                      const struct node_settings *settings, struct problem *problem);
+                      const struct node_settings *settings, struct error *error);

@@ -42,7 +42,7 @@ static void accept_peer(struct node *node)
     }
 }
 
-static bool run_until_stop(struct node *node, struct problem *problem)
+static bool run_until_stop(struct node *node, struct error *error)
 {
     enum {
         STOP,
@@ -59,7 +59,7 @@ static bool run_until_stop(struct node *node, struct problem *problem)
             [LISTENER] = {.fd = node->listener.fd, .events = POLLIN},
         };
         if (poll(watched, WATCHED_COUNT, CHORE_INTERVAL_MS) < 0 && errno != EINTR) {
-            problem_from_errno(problem, "wait for", "connections");
+            error_from_errno(error, "wait for", "connections");
             return false;
         }
         if (watched[STOP].revents != 0 || watched[PARENT].revents != 0) {
@@ -78,7 +78,7 @@ static bool run_until_stop(struct node *node, struct problem *problem)
 
 /* A subscription has a reader, and room for two desks: see may_stay_idle. An eighth of the
  * descriptors is left for connections. */
-static bool set_task_limits(struct host *host, struct problem *problem)
+static bool set_task_limits(struct host *host, struct error *error)
 {
     const struct config *config = host->config;
     size_t client = topics_descriptors(config);
@@ -93,30 +93,30 @@ static bool set_task_limits(struct host *host, struct problem *problem)
     if (subscriptions < MAX_SUBSCRIPTIONS && topic_count > 0) {
         log_line("the limit on open files allows %zu subscriptions", subscriptions);
     }
-    return resources_check_descriptors(4 * client, "a node and its first subscription", problem);
+    return resources_check_descriptors(4 * client, "a node and its first subscription", error);
 }
 
-static bool start(struct node *node, const char *name, struct problem *problem)
+static bool start(struct node *node, const char *name, struct error *error)
 {
     const struct node_settings *settings = &node->host.config->node;
-    if (!resources_prepare(problem) || !set_task_limits(&node->host, problem)) {
+    if (!resources_prepare(error) || !set_task_limits(&node->host, error)) {
         return false;
     }
     errno = ei_init();
     if (errno != 0) {
-        problem_from_errno(problem, "start", "erl_interface");
+        error_from_errno(error, "start", "erl_interface");
         return false;
     }
-    node->host.stop_fd = stop_install(problem);
-    if (node->host.stop_fd < 0 || !identity_resolve(&node->identity, name, settings, problem) ||
-        !listener_open(&node->listener, node->identity.address, settings->port, problem)) {
+    node->host.stop_fd = stop_install(error);
+    if (node->host.stop_fd < 0 || !identity_resolve(&node->identity, name, settings, error) ||
+        !listener_open(&node->listener, node->identity.address, settings->port, error)) {
         return false;
     }
     node->registration.port = node->listener.port;
-    return epmd_register(&node->registration, problem);
+    return epmd_register(&node->registration, error);
 }
 
-bool node_serve(const struct meters *meters, struct node_options options, struct problem *problem)
+bool node_serve(const struct meters *meters, struct node_options options, struct error *error)
 {
     struct node node = {
         .registration = {.identity = &node.identity, .fd = -1},
@@ -125,11 +125,11 @@ bool node_serve(const struct meters *meters, struct node_options options, struct
         .listener = {.fd = -1},
         .parent_fd = options.supervised ? STDIN_FILENO : -1,
     };
-    bool served = start(&node, options.name, problem);
+    bool served = start(&node, options.name, error);
     if (served) {
         /* Loadnorm.Node and users' scripts wait for this line. */
         log_line("node %s is ready on %s", node.identity.name, node.listener.address);
-        served = run_until_stop(&node, problem);
+        served = run_until_stop(&node, error);
         stop_request();
     }
     epmd_unregister(&node.registration);

@@ -11,4 +11,4 @@ struct node_options {
 
 /* Serves the config that the meters are for, until it is told to stop, then finishes the calls in
  * hand. */
-bool node_serve(const struct meters *meters, struct node_options options, struct problem *problem);
+bool node_serve(const struct meters *meters, struct node_options options, struct error *error);

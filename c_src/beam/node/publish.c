@@ -124,14 +124,14 @@ static bool check_refusals(const struct parcels *parcels, struct error *error)
 
 static bool send_packed(struct clerk *clerk, struct packing *packing, struct error *error)
 {
-    struct problem problem;
+    struct error failure;
     struct parcels *parcels = &packing->parcels;
     size_t count = 0;
     if (clerk->writer == NULL) {
-        clerk->writer = writer_open(clerk->config, &clerk->patience, &problem);
+        clerk->writer = writer_open(clerk->config, &clerk->patience, &failure);
     }
-    if (clerk->writer == NULL || !writer_prepare(clerk->writer, parcels->topic, &count, &problem)) {
-        return clerk_fail(clerk, &problem, error);
+    if (clerk->writer == NULL || !writer_prepare(clerk->writer, parcels->topic, &count, &failure)) {
+        return clerk_fail(clerk, &failure, error);
     }
     if ((uint64_t)packing->partition >= count) {
         error_set(error, ERROR_BAD_REQUEST, NO_OFFSET,
@@ -140,8 +140,8 @@ static bool send_packed(struct clerk *clerk, struct packing *packing, struct err
         clerk_rest(clerk); /* so that the next call counts them again */
         return false;
     }
-    if (!writer_send(clerk->writer, parcels, &problem) || !writer_sync(clerk->writer, &problem)) {
-        return clerk_fail(clerk, &problem, error);
+    if (!writer_send(clerk->writer, parcels, &failure) || !writer_sync(clerk->writer, &failure)) {
+        return clerk_fail(clerk, &failure, error);
     }
     return check_refusals(parcels, error);
 }

@@ -35,11 +35,11 @@ static size_t begin_event(struct subscription *subscription)
     return mark;
 }
 
-static void write_problem(struct buf *out, const struct problem *problem)
+static void write_error(struct buf *out, const struct error *error)
 {
-    struct error error;
-    problem_to_error(problem, &error);
-    etf_error(out, &error);
+    struct error sentence = *error;
+    error_as_sentence(&sentence);
+    etf_error(out, &sentence);
 }
 
 static void send_bundle(struct subscription *subscription)
@@ -72,10 +72,10 @@ static bool take_demand(struct subscription *subscription)
 static void serve_demand(struct subscription *subscription)
 {
     struct feed *feed = &subscription->feed;
-    struct problem problem;
+    struct error error;
     enum read_result result = READ_RECORD;
     while (result == READ_RECORD && take_demand(subscription)) {
-        result = feed_gather(feed, &problem);
+        result = feed_gather(feed, &error);
         feed_report(feed);
         if (result != READ_IDLE && bundle_size(&feed->bundle) > 0) {
             send_bundle(subscription);
@@ -85,13 +85,13 @@ static void serve_demand(struct subscription *subscription)
         return;
     }
     if (result != READ_END && result != READ_FAILED) {
-        problem_set(&problem, "the node is stopping");
+        error_fail(&error, "the node is stopping");
     }
     size_t mark = begin_event(subscription);
     if (result == READ_END) {
         etf_atom(&subscription->frames, "end");
     } else {
-        write_problem(&subscription->frames, &problem);
+        write_error(&subscription->frames, &error);
     }
     etf_length_end(&subscription->frames, mark);
 }
@@ -99,15 +99,15 @@ static void serve_demand(struct subscription *subscription)
 static bool open_and_reply(struct subscription *subscription)
 {
     struct buf *out = &subscription->frames;
-    struct problem problem;
-    bool is_open = feed_open(&subscription->feed, subscription->task.tasks->host->meters, &problem);
+    struct error error;
+    bool is_open = feed_open(&subscription->feed, subscription->task.tasks->host->meters, &error);
     size_t mark = signal_begin_reply(out, subscription->caller);
     if (is_open) {
         etf_tuple(out, 2);
         etf_atom(out, "ok");
         buf_append(out, buf_text(&subscription->pid));
     } else {
-        write_problem(out, &problem);
+        write_error(out, &error);
     }
     etf_length_end(out, mark);
     task_send(&subscription->task, out);

@@ -48,10 +48,10 @@ static inline void clerk_rest(struct clerk *clerk)
 }
 
 /* Returns false. */
-static inline bool clerk_fail(struct clerk *clerk, const struct problem *problem,
-                              struct error *error)
+static inline bool clerk_fail(struct clerk *clerk, const struct error *failure, struct error *error)
 {
     clerk_rest(clerk);
-    problem_to_error(problem, error);
+    *error = *failure;
+    error_as_sentence(error);
     return false;
 }

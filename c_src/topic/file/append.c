@@ -49,11 +49,10 @@ static bool save_intent(struct append *append, struct text bytes, int64_t offset
 }
 
 /* An intent with no head was cut short before anything was appended. Its `lines_size` is 0. */
-static bool load_intent(struct topic_file *file, int fd, struct intent *intent,
-                        struct problem *problem)
+static bool load_intent(struct topic_file *file, int fd, struct intent *intent, struct error *error)
 {
     if (!file_read_at(fd, 0, SECTOR_BYTES, &file->scratch)) {
-        problem_from_errno(problem, "read", file->intent_path);
+        error_from_errno(error, "read", file->intent_path);
         return false;
     }
     if (!fields_read(buf_text(&file->scratch), list_slots(intent).items, SLOT_COUNT) ||
@@ -63,10 +62,10 @@ static bool load_intent(struct topic_file *file, int fd, struct intent *intent,
     return true;
 }
 
-static bool remove_intent(const struct topic_file *file, struct problem *problem)
+static bool remove_intent(const struct topic_file *file, struct error *error)
 {
     if (unlink(file->intent_path) != 0 && errno != ENOENT) {
-        problem_from_errno(problem, "remove", file->intent_path);
+        error_from_errno(error, "remove", file->intent_path);
         return false;
     }
     return true;
@@ -74,15 +73,15 @@ static bool remove_intent(const struct topic_file *file, struct problem *problem
 
 /* On Linux even pwrite appends while O_APPEND is set. */
 static bool overwrite(const struct topic_file *file, int64_t start, struct text bytes,
-                      struct problem *problem)
+                      struct error *error)
 {
     int flags = fcntl(file->fd, F_GETFL);
     if (flags < 0 || fcntl(file->fd, F_SETFL, flags & ~O_APPEND) != 0) {
-        return topic_file_fail_writing(file, problem);
+        return topic_file_fail_writing(file, error);
     }
     bool is_written = file_write_at(file->fd, start, bytes) && fdatasync(file->fd) == 0;
     if (fcntl(file->fd, F_SETFL, flags) != 0 || !is_written) {
-        return topic_file_fail_writing(file, problem);
+        return topic_file_fail_writing(file, error);
     }
     return true;
 }
@@ -96,19 +95,19 @@ static void append_blank_line(struct buf *out, size_t size)
 
 /* `written` is the part of our lines that reached the file, at `offset`. */
 static bool put_in_order(struct append *append, int64_t offset, struct text written,
-                         struct problem *problem)
+                         struct error *error)
 {
     struct topic_file *file = append->file;
     size_t whole_size = whole_lines(written).size;
     int64_t start = 0;
-    if (!topic_file_last_line(file, offset, &start, problem)) {
+    if (!topic_file_last_line(file, offset, &start, error)) {
         return false;
     }
     start = start > append->intent.start ? start : append->intent.start;
     if (written.size == 0 || (start == offset && whole_size == written.size)) {
         return true;
     }
-    if (!topic_file_read(file, start, (size_t)(offset - start), &file->scratch, problem)) {
+    if (!topic_file_read(file, start, (size_t)(offset - start), &file->scratch, error)) {
         return false;
     }
     if (whole_size < written.size) {
@@ -121,38 +120,37 @@ static bool put_in_order(struct append *append, int64_t offset, struct text writ
     buf_append(&repair, buf_text(&file->scratch));
     append->intent.start = start;
     append->intent.repair_size = (int64_t)repair.size;
-    bool is_repaired = had_memory(!repair.failed, problem);
+    bool is_repaired = had_memory(!repair.failed, error);
     if (is_repaired) {
         /* A full disk has no room for this, and needs the repair all the more. */
         (void)save_intent(append, buf_text(&repair), append->intent.lines_size);
-        is_repaired = overwrite(file, start, buf_text(&repair), problem);
+        is_repaired = overwrite(file, start, buf_text(&repair), error);
     }
     buf_free(&repair);
     return is_repaired;
 }
 
 /* One write, since another producer could get in between two. */
-static bool write_lines(struct append *append, struct problem *problem)
+static bool write_lines(struct append *append, struct error *error)
 {
     const struct topic_file *file = append->file;
     ssize_t count = write(file->fd, append->lines.data, append->lines.size);
     int64_t end = count >= 0 ? lseek(file->fd, 0, SEEK_CUR) : -1;
     if (end < 0) {
-        return topic_file_fail_writing(file, problem); /* the intent stays for the next writer */
+        return topic_file_fail_writing(file, error); /* the intent stays for the next writer */
     }
     struct text written = {append->lines.data, (size_t)count};
-    if (!put_in_order(append, end - count, written, problem) || !remove_intent(file, problem)) {
+    if (!put_in_order(append, end - count, written, error) || !remove_intent(file, error)) {
         return false;
     }
     if (written.size < append->lines.size) {
-        problem_set(problem, "cannot write to %s: the disk is full, or the file at its size limit",
-                    file->path);
+        error_fail(error, "cannot write to %s: the disk is full, or the file at its size limit",
+                   file->path);
     }
     return written.size == append->lines.size;
 }
 
-bool append_lines(struct topic_file *file, int64_t start, struct text lines,
-                  struct problem *problem)
+bool append_lines(struct topic_file *file, int64_t start, struct text lines, struct error *error)
 {
     struct append append = {.file = file,
                             .intent = {file->inode, start, (int64_t)lines.size, 0},
@@ -160,10 +158,10 @@ bool append_lines(struct topic_file *file, int64_t start, struct text lines,
                             .lines = lines};
     bool is_announced = append.intent_fd >= 0 && save_intent(&append, lines, 0);
     if (!is_announced) {
-        problem_from_errno(problem, "write to", file->intent_path);
+        error_from_errno(error, "write to", file->intent_path);
         (void)unlink(file->intent_path); /* it has no head, so it would be ignored */
     }
-    bool is_written = is_announced && write_lines(&append, problem);
+    bool is_written = is_announced && write_lines(&append, error);
     if (append.intent_fd >= 0) {
         (void)close(append.intent_fd); /* it has served, or the next writer reads it */
     }
@@ -197,13 +195,13 @@ static size_t measure_written(struct text lines, struct text found, int64_t offs
 
 /* Others may have appended between our look at the end and our write, and then again after it. */
 static bool find_and_put_in_order(struct append *append, int64_t file_size, struct buf *tail,
-                                  struct problem *problem)
+                                  struct error *error)
 {
     struct text lines = append->lines;
     int64_t start = append->intent.start;
     int64_t size = file_size - start;
     int64_t most = append->intent.lines_size + append->file->longest_line;
-    if (!topic_file_read(append->file, start, (size_t)(size < most ? size : most), tail, problem)) {
+    if (!topic_file_read(append->file, start, (size_t)(size < most ? size : most), tail, error)) {
         return false;
     }
     struct text found = buf_text(tail);
@@ -212,16 +210,16 @@ static bool find_and_put_in_order(struct append *append, int64_t file_size, stru
     size_t skipped = first != NULL ? (size_t)(first - found.data) : 0;
     int64_t offset = start + (int64_t)skipped;
     lines.size = measure_written(lines, text_after(found, skipped), offset);
-    return put_in_order(append, offset, lines, problem);
+    return put_in_order(append, offset, lines, error);
 }
 
-static bool carry_out(struct append *append, struct problem *problem)
+static bool carry_out(struct append *append, struct error *error)
 {
     struct topic_file *file = append->file;
     struct intent *intent = &append->intent;
     int64_t file_size = 0;
-    if (!load_intent(file, append->intent_fd, intent, problem) ||
-        !topic_file_size(file, &file_size, problem)) {
+    if (!load_intent(file, append->intent_fd, intent, error) ||
+        !topic_file_size(file, &file_size, error)) {
         return false;
     }
     if (intent->lines_size == 0 || intent->inode != file->inode ||
@@ -236,52 +234,52 @@ static bool carry_out(struct append *append, struct problem *problem)
                                 SECTOR_BYTES + (has_repair ? intent->lines_size : 0), size, &saved);
     append->lines = buf_text(&saved);
     if (!is_done) {
-        problem_from_errno(problem, "read", file->intent_path);
+        error_from_errno(error, "read", file->intent_path);
     } else if (saved.size == size) { /* after a power cut it may be less */
-        is_done = has_repair ? overwrite(file, intent->start, append->lines, problem)
-                             : find_and_put_in_order(append, file_size, &tail, problem);
+        is_done = has_repair ? overwrite(file, intent->start, append->lines, error)
+                             : find_and_put_in_order(append, file_size, &tail, error);
     }
     buf_free(&saved);
     buf_free(&tail);
     return is_done;
 }
 
-static bool repair_locked(struct topic_file *file, struct problem *problem)
+static bool repair_locked(struct topic_file *file, struct error *error)
 {
     struct append append = {.file = file, .intent_fd = open(file->intent_path, O_RDWR | O_CLOEXEC)};
     if (append.intent_fd < 0) {
         bool is_gone = errno == ENOENT;
-        problem_from_errno(problem, "open", file->intent_path);
+        error_from_errno(error, "open", file->intent_path);
         return is_gone;
     }
-    bool is_repaired = carry_out(&append, problem) && remove_intent(file, problem);
+    bool is_repaired = carry_out(&append, error) && remove_intent(file, error);
     (void)close(append.intent_fd); /* it is removed, or the next writer reads it */
     return is_repaired;
 }
 
-bool append_repair(struct topic_file *file, struct patience *patience, struct problem *problem)
+bool append_repair(struct topic_file *file, struct patience *patience, struct error *error)
 {
     if (access(file->intent_path, F_OK) != 0) {
         return true;
     }
-    if (!lock_range(file, F_WRLCK, 0, 0, patience, problem)) {
+    if (!lock_range(file, F_WRLCK, 0, 0, patience, error)) {
         return false;
     }
-    bool is_repaired = repair_locked(file, problem);
-    return unlock_range(file, problem) && is_repaired;
+    bool is_repaired = repair_locked(file, error);
+    return unlock_range(file, error) && is_repaired;
 }
 
 /* With the range locked, an intent that reaches into it is a dead writer's. */
 static bool find_dead_intent(struct topic_file *file, int64_t end, bool *is_found,
-                             struct problem *problem)
+                             struct error *error)
 {
     struct intent intent = {0};
     int fd = open(file->intent_path, O_RDONLY | O_CLOEXEC);
     if (fd < 0 && errno != ENOENT) {
-        problem_from_errno(problem, "open", file->intent_path);
+        error_from_errno(error, "open", file->intent_path);
         return false;
     }
-    bool is_read = fd < 0 || load_intent(file, fd, &intent, problem);
+    bool is_read = fd < 0 || load_intent(file, fd, &intent, error);
     if (fd >= 0) {
         (void)close(fd);
     }
@@ -291,41 +289,40 @@ static bool find_dead_intent(struct topic_file *file, int64_t end, bool *is_foun
 
 /* A reader's own descriptor cannot write. */
 static bool repair_for_reader(const struct topic_file *file, struct patience *patience,
-                              struct problem *problem)
+                              struct error *error)
 {
     struct topic_file writable = *file;
     writable.scratch = (struct buf){0};
-    if (!topic_file_open(&writable, OPEN_TO_REPAIR, problem)) {
+    if (!topic_file_open(&writable, OPEN_TO_REPAIR, error)) {
         return false;
     }
-    bool is_repaired = writable.fd < 0 ? remove_intent(file, problem)
-                                       : append_repair(&writable, patience, problem);
+    bool is_repaired =
+        writable.fd < 0 ? remove_intent(file, error) : append_repair(&writable, patience, error);
     (void)topic_file_close(&writable); /* the repair was synced */
     return is_repaired;
 }
 
 bool append_exclude(struct topic_file *file, int64_t start, int64_t size, struct patience *patience,
-                    struct problem *problem)
+                    struct error *error)
 {
     while (file->fd >= 0 && !file->is_ours) {
         bool is_torn = false;
-        if (!lock_range(file, F_RDLCK, start, size, patience, problem)) {
+        if (!lock_range(file, F_RDLCK, start, size, patience, error)) {
             return false;
         }
         bool is_known =
-            find_dead_intent(file, size > 0 ? start + size : INT64_MAX, &is_torn, problem);
+            find_dead_intent(file, size > 0 ? start + size : INT64_MAX, &is_torn, error);
         if (is_known && !is_torn) {
             break;
         }
-        if (!unlock_range(file, problem) || !is_known ||
-            !repair_for_reader(file, patience, problem)) {
+        if (!unlock_range(file, error) || !is_known || !repair_for_reader(file, patience, error)) {
             return false;
         }
     }
     return true;
 }
 
-bool append_admit(const struct topic_file *file, struct problem *problem)
+bool append_admit(const struct topic_file *file, struct error *error)
 {
-    return file->fd < 0 || file->is_ours || unlock_range(file, problem);
+    return file->fd < 0 || file->is_ours || unlock_range(file, error);
 }

@@ -9,11 +9,11 @@ enum {
     FILE_DESCRIPTORS = 2
 };
 
-struct reader *file_reader_open(const struct reading *reading, struct problem *problem);
+struct reader *file_reader_open(const struct reading *reading, struct error *error);
 
 struct writer *file_writer_open(const struct config *config, struct patience *patience,
-                                struct problem *problem);
+                                struct error *error);
 
 /* Where the next line of the topic will start. */
 bool file_writer_find_end(struct writer *writer, const char *topic, struct mark *end,
-                          struct problem *problem);
+                          struct error *error);

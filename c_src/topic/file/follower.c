@@ -21,24 +21,24 @@ void follower_seal(struct follower *follower)
     }
 }
 
-bool follower_fail_lost(struct follower *follower, struct problem *problem)
+bool follower_fail_lost(struct follower *follower, struct error *error)
 {
     int64_t size = 0;
-    if (!topic_file_size(&follower->file, &size, problem)) {
+    if (!topic_file_size(&follower->file, &size, error)) {
         return false;
     }
     int64_t offset = follower->cursor.next.offset;
     const char *fate = size < offset ? "was truncated or replaced" : "was replaced or edited";
-    problem_position_lost(problem, &follower->reading->keeper,
-                          "%s %s: the first %" PRId64 " bytes, which were read, are not there as "
-                          "they were, and it has %" PRId64 " now",
-                          follower->file.path, follower->file.fd < 0 ? "was removed" : fate, offset,
-                          size);
+    error_position_lost(error, &follower->reading->keeper,
+                        "%s %s: the first %" PRId64 " bytes, which were read, are not there as "
+                        "they were, and it has %" PRId64 " now",
+                        follower->file.path, follower->file.fd < 0 ? "was removed" : fate, offset,
+                        size);
     return false;
 }
 
 /* Reads up to `size` bytes from the cursor on, as `unread`. */
-static bool load(struct follower *follower, size_t size, struct problem *problem)
+static bool load(struct follower *follower, size_t size, struct error *error)
 {
     const struct mark *next = &follower->cursor.next;
     size_t before = next->offset < DIGEST_BYTES ? (size_t)next->offset : DIGEST_BYTES;
@@ -47,18 +47,18 @@ static bool load(struct follower *follower, size_t size, struct problem *problem
     follower->bytes.size = 0;
     buf_trim(&follower->bytes, 4 * READ_BYTES);
     if (!topic_file_read(&follower->file, next->offset - (int64_t)before, before + size,
-                         &follower->bytes, problem)) {
+                         &follower->bytes, error)) {
         return false;
     }
     struct text bytes = buf_text(&follower->bytes);
     if (bytes.size < before || digest_before((struct text){bytes.data, before}) != next->digest) {
-        return follower_fail_lost(follower, problem);
+        return follower_fail_lost(follower, error);
     }
     follower->unread = text_after(bytes, before);
     const char *format = next->offset == 0 ? text_foreign_format(bytes) : NULL;
     if (format != NULL) {
-        problem_set(problem, "%s: not UTF-8 text (it looks like %s); the file was not read",
-                    follower->file.path, format);
+        error_fail(error, "%s: not UTF-8 text (it looks like %s); the file was not read",
+                   follower->file.path, format);
     }
     return format == NULL;
 }
@@ -71,12 +71,12 @@ static bool keep_whole_lines(struct follower *follower)
 }
 
 static bool search_newline(struct follower *follower, int64_t *end, bool *has_newline,
-                           struct problem *problem)
+                           struct error *error)
 {
     struct buf *bytes = &follower->file.scratch;
     follower->searched_to = 0;
     do {
-        if (!topic_file_read(&follower->file, *end, READ_BYTES, bytes, problem)) {
+        if (!topic_file_read(&follower->file, *end, READ_BYTES, bytes, error)) {
             return false;
         }
         const char *newline = memchr(buf_text(bytes).data, '\n', bytes->size);
@@ -91,12 +91,12 @@ static bool search_newline(struct follower *follower, int64_t *end, bool *has_ne
  * growing only the new part is searched. It may have been trimmed and written over meanwhile, so
  * that search includes the last byte seen, and a newline calls for a search of the whole. */
 static bool find_line_end(struct follower *follower, int64_t *end, bool *has_newline,
-                          struct problem *problem)
+                          struct error *error)
 {
     int64_t start = follower->cursor.next.offset;
     if (follower->searched_to > start) {
         *end = follower->searched_to - 1;
-        if (!search_newline(follower, end, has_newline, problem)) {
+        if (!search_newline(follower, end, has_newline, error)) {
             return false;
         }
         if (!*has_newline) {
@@ -104,7 +104,7 @@ static bool find_line_end(struct follower *follower, int64_t *end, bool *has_new
         }
     }
     *end = start;
-    return search_newline(follower, end, has_newline, problem);
+    return search_newline(follower, end, has_newline, error);
 }
 
 static void start_record(const struct follower *follower, struct record *record)
@@ -115,17 +115,17 @@ static void start_record(const struct follower *follower, struct record *record)
 
 /* Moves past a line that is too long to hold. */
 static enum read_result pass_over(struct follower *follower, int64_t end, struct record *record,
-                                  struct problem *problem)
+                                  struct error *error)
 {
     start_record(follower, record);
     record->unread_size = (uint64_t)(end - follower->cursor.next.offset) - strlen("\n");
     follower->cursor.is_moved = true;
-    return topic_file_mark(&follower->file, end, &follower->cursor.next, problem) ? READ_RECORD
-                                                                                  : READ_FAILED;
+    return topic_file_mark(&follower->file, end, &follower->cursor.next, error) ? READ_RECORD
+                                                                                : READ_FAILED;
 }
 
 /* Its producer may be in the middle of it, unless it is a whole value. */
-static bool take_last_line(struct follower *follower, size_t size, struct problem *problem)
+static bool take_last_line(struct follower *follower, size_t size, struct error *error)
 {
     const struct reading *reading = follower->reading;
     int64_t start = follower->cursor.next.offset;
@@ -138,7 +138,7 @@ static bool take_last_line(struct follower *follower, size_t size, struct proble
     if (reading->reach != REACH_END && !reading->takes_whole_line) {
         return true;
     }
-    if (!load(follower, size, problem)) {
+    if (!load(follower, size, error)) {
         return false;
     }
     if (starts_with_whole_line(follower->unread)) {
@@ -154,21 +154,21 @@ static bool take_last_line(struct follower *follower, size_t size, struct proble
 
 /* Deals with a line that one read did not bring whole. Any result but READ_IDLE is final. */
 static enum read_result fill_with_one_line(struct follower *follower, struct record *record,
-                                           struct problem *problem)
+                                           struct error *error)
 {
     int64_t end = 0;
     bool has_newline = false;
-    if (!find_line_end(follower, &end, &has_newline, problem)) {
+    if (!find_line_end(follower, &end, &has_newline, error)) {
         return READ_FAILED;
     }
     size_t size = (size_t)(end - follower->cursor.next.offset);
     if (!has_newline) {
-        return take_last_line(follower, size, problem) ? READ_IDLE : READ_FAILED;
+        return take_last_line(follower, size, error) ? READ_IDLE : READ_FAILED;
     }
     if (size > follower->reading->limit + FRAMING_BYTES) {
-        return pass_over(follower, end, record, problem);
+        return pass_over(follower, end, record, error);
     }
-    if (!load(follower, size, problem)) {
+    if (!load(follower, size, error)) {
         return READ_FAILED;
     }
     (void)keep_whole_lines(follower);
@@ -184,16 +184,16 @@ static void advance(struct follower *follower, size_t size)
 }
 
 /* A run of zeros may be as long as the file once was, so it counts towards no line's size. */
-static bool load_past_zeros(struct follower *follower, struct problem *problem)
+static bool load_past_zeros(struct follower *follower, struct error *error)
 {
     struct topic_file *file = &follower->file;
     for (;;) {
         if (!append_exclude(file, follower->cursor.next.offset, READ_BYTES,
-                            follower->reading->patience, problem)) {
+                            follower->reading->patience, error)) {
             return false;
         }
-        bool is_loaded = load(follower, READ_BYTES, problem);
-        if (!append_admit(file, problem) || !is_loaded) {
+        bool is_loaded = load(follower, READ_BYTES, error);
+        if (!append_admit(file, error) || !is_loaded) {
             return false;
         }
         size_t zeros = hole_size(follower->unread);
@@ -205,47 +205,46 @@ static bool load_past_zeros(struct follower *follower, struct problem *problem)
 }
 
 /* READ_IDLE may leave lines in `unread`. */
-static enum read_result fill(struct follower *follower, struct record *record,
-                             struct problem *problem)
+static enum read_result fill(struct follower *follower, struct record *record, struct error *error)
 {
-    if (!load_past_zeros(follower, problem)) {
+    if (!load_past_zeros(follower, error)) {
         return READ_FAILED;
     }
     if (follower->unread.size == 0 || keep_whole_lines(follower)) {
         return READ_IDLE;
     }
     if (!append_exclude(&follower->file, follower->cursor.next.offset, 0,
-                        follower->reading->patience, problem)) {
+                        follower->reading->patience, error)) {
         return READ_FAILED;
     }
-    enum read_result result = fill_with_one_line(follower, record, problem);
-    return append_admit(&follower->file, problem) ? result : READ_FAILED;
+    enum read_result result = fill_with_one_line(follower, record, error);
+    return append_admit(&follower->file, error) ? result : READ_FAILED;
 }
 
-static bool reopen(struct follower *follower, struct problem *problem)
+static bool reopen(struct follower *follower, struct error *error)
 {
     (void)topic_file_close(&follower->file);
     follower->searched_to = 0;
-    return topic_file_open(&follower->file, OPEN_TO_READ, problem);
+    return topic_file_open(&follower->file, OPEN_TO_READ, error);
 }
 
 /* When the open file has no more, a new one under its name may. */
 static enum read_result fill_by_name(struct follower *follower, struct record *record,
-                                     struct problem *problem)
+                                     struct error *error)
 {
-    enum read_result result = fill(follower, record, problem);
+    enum read_result result = fill(follower, record, error);
     if (result != READ_IDLE || follower->unread.size > 0 || !topic_file_is_stale(&follower->file)) {
         return result;
     }
-    return reopen(follower, problem) ? fill(follower, record, problem) : READ_FAILED;
+    return reopen(follower, error) ? fill(follower, record, error) : READ_FAILED;
 }
 
 /* An editor that saves the file leaves it missing or short for a moment. */
 static enum read_result fill_patiently(struct follower *follower, struct record *record,
-                                       struct problem *problem)
+                                       struct error *error)
 {
-    enum read_result result = fill_by_name(follower, record, problem);
-    if (result != READ_FAILED || problem->code != ERROR_POSITION_LOST ||
+    enum read_result result = fill_by_name(follower, record, error);
+    if (result != READ_FAILED || error->code != ERROR_POSITION_LOST ||
         follower->reading->reach != REACH_FOLLOW) {
         follower->lost_until_ms = 0;
         return result;
@@ -253,9 +252,8 @@ static enum read_result fill_patiently(struct follower *follower, struct record 
     if (follower->lost_until_ms == 0) {
         follower->lost_until_ms = clock_monotonic_ms() + SAVING_MS;
     }
-    return clock_monotonic_ms() < follower->lost_until_ms && reopen(follower, problem)
-               ? READ_IDLE
-               : READ_FAILED;
+    return clock_monotonic_ms() < follower->lost_until_ms && reopen(follower, error) ? READ_IDLE
+                                                                                     : READ_FAILED;
 }
 
 /* False for a blank line. */
@@ -281,11 +279,11 @@ static bool take_line(struct follower *follower, struct record *record)
 }
 
 enum read_result follower_next(struct follower *follower, struct record *record,
-                               struct problem *problem)
+                               struct error *error)
 {
     while (follower->cursor.next.offset < follower->stop_at) {
         if (follower->unread.size == 0) {
-            enum read_result result = fill_patiently(follower, record, problem);
+            enum read_result result = fill_patiently(follower, record, error);
             if (result != READ_IDLE) {
                 return result;
             }

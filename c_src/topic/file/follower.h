@@ -24,9 +24,9 @@ struct follower {
 };
 
 enum read_result follower_next(struct follower *follower, struct record *record,
-                               struct problem *problem);
+                               struct error *error);
 
 void follower_seal(struct follower *follower);
 
 /* Says what became of the bytes before the cursor, and returns false. */
-bool follower_fail_lost(struct follower *follower, struct problem *problem);
+bool follower_fail_lost(struct follower *follower, struct error *error);

@@ -36,9 +36,9 @@ static const char *topic_at(const struct pipeline *pipeline, size_t index)
 }
 
 static bool find_path(char path[PATH_MAX], const struct config *config,
-                      const struct pipeline *pipeline, struct problem *problem)
+                      const struct pipeline *pipeline, struct error *error)
 {
-    return data_path(path, config, problem, "positions/%s/journal", pipeline->name);
+    return data_path(path, config, error, "positions/%s/journal", pipeline->name);
 }
 
 static bool is_unused(const struct journal *journal)
@@ -46,7 +46,7 @@ static bool is_unused(const struct journal *journal)
     return journal->reader->reading.config->uses_kafka;
 }
 
-static bool remember(struct journal *journal, struct text line, struct problem *problem)
+static bool remember(struct journal *journal, struct text line, struct error *error)
 {
     struct recognized found = {0};
     if (line.data == NULL || !recognize_line(line, &found) ||
@@ -57,7 +57,7 @@ static bool remember(struct journal *journal, struct text line, struct problem *
     if (journal->line_count == journal->line_capacity) {
         struct written *grown = array_grow(journal->lines, &journal->line_capacity,
                                            journal->line_count + 1, sizeof *grown);
-        if (!allocated(grown, problem)) {
+        if (!allocated(grown, error)) {
             return false;
         }
         journal->lines = grown;
@@ -72,34 +72,33 @@ static bool remember(struct journal *journal, struct text line, struct problem *
 
 /* Opens one of the pipeline's files at a mark. */
 static struct reader *open_at(const struct journal *journal, const char *topic,
-                              const struct mark *mark, struct problem *problem)
+                              const struct mark *mark, struct error *error)
 {
     struct reading reading = journal->reader->reading;
     reading.topic = topic;
     reading.start = mark;
     reading.reach = REACH_FOLLOW;
     reading.limit = written_line_limit();
-    return file_reader_open(&reading, problem);
+    return file_reader_open(&reading, error);
 }
 
-static bool read_back(struct journal *journal, size_t index, bool was_writing,
-                      struct problem *problem)
+static bool read_back(struct journal *journal, size_t index, bool was_writing, struct error *error)
 {
     const char *topic = topic_at(journal->pipeline, index);
-    struct reader *reader = open_at(journal, topic, &journal->ends[index], problem);
+    struct reader *reader = open_at(journal, topic, &journal->ends[index], error);
     if (reader == NULL) {
         /* The file was rotated or edited, which is its owner's right. */
-        if (problem->code == ERROR_POSITION_LOST && was_writing) {
+        if (error->code == ERROR_POSITION_LOST && was_writing) {
             log_line("%s: %s has changed since the last run broke off, so its last records repeat",
                      journal->pipeline->name, topic);
         }
-        return problem->code == ERROR_POSITION_LOST;
+        return error->code == ERROR_POSITION_LOST;
     }
     struct record record;
     struct cursor *cursor = NULL;
     enum read_result result = READ_RECORD;
-    while ((result = reader_next(reader, &record, &cursor, problem)) == READ_RECORD &&
-           remember(journal, record.payload, problem)) {
+    while ((result = reader_next(reader, &record, &cursor, error)) == READ_RECORD &&
+           remember(journal, record.payload, error)) {
     }
     reader_close(reader);
     return result == READ_IDLE;
@@ -113,14 +112,14 @@ static int compare_offsets(const void *a, const void *b)
 }
 
 /* In a replaced input, the offsets in the lines that were read back are of other records. */
-static bool check_reach(const struct journal *journal, struct problem *problem)
+static bool check_reach(const struct journal *journal, struct error *error)
 {
-    struct reader *input = open_at(journal, journal->pipeline->input, &journal->reach, problem);
+    struct reader *input = open_at(journal, journal->pipeline->input, &journal->reach, error);
     reader_close(input);
     return input != NULL;
 }
 
-bool journal_recover(struct journal *journal, struct problem *problem)
+bool journal_recover(struct journal *journal, struct error *error)
 {
     struct reader *reader = journal->reader;
     bool is_found = false;
@@ -128,24 +127,24 @@ bool journal_recover(struct journal *journal, struct problem *problem)
     if (is_unused(journal) || !reader->cursors->is_stored) {
         return true;
     }
-    if (!find_path(journal->path, reader->reading.config, journal->pipeline, problem) ||
+    if (!find_path(journal->path, reader->reading.config, journal->pipeline, error) ||
         !state_load(journal->path, &reader->reading.keeper, list_slots(journal).items, SLOT_COUNT,
-                    &is_found, problem)) {
+                    &is_found, error)) {
         return false;
     }
     bool was_writing = is_found && journal->reach.offset > reader->cursors->next.offset;
     for (size_t i = 0; is_found && i < JOURNAL_TOPIC_COUNT; i++) {
-        if (!read_back(journal, i, was_writing, problem)) {
+        if (!read_back(journal, i, was_writing, error)) {
             return false;
         }
     }
     if (journal->line_count > 0) {
         qsort(journal->lines, journal->line_count, sizeof *journal->lines, compare_offsets);
     }
-    return !was_writing || check_reach(journal, problem);
+    return !was_writing || check_reach(journal, error);
 }
 
-static bool note(struct journal *journal, bool syncs, struct problem *problem)
+static bool note(struct journal *journal, bool syncs, struct error *error)
 {
     reader_seal(journal->reader);
     const struct mark *read = &journal->reader->cursors->next;
@@ -154,14 +153,14 @@ static bool note(struct journal *journal, bool syncs, struct problem *problem)
     }
     for (size_t i = 0; journal->is_settled && i < JOURNAL_TOPIC_COUNT; i++) {
         if (!file_writer_find_end(journal->writer, topic_at(journal->pipeline, i),
-                                  &journal->ends[i], problem)) {
+                                  &journal->ends[i], error)) {
             return false;
         }
     }
-    return state_store(journal->path, list_slots(journal).items, SLOT_COUNT, syncs, problem);
+    return state_store(journal->path, list_slots(journal).items, SLOT_COUNT, syncs, error);
 }
 
-bool journal_open(struct journal *journal, struct problem *problem)
+bool journal_open(struct journal *journal, struct error *error)
 {
     if (is_unused(journal)) {
         return true;
@@ -169,18 +168,17 @@ bool journal_open(struct journal *journal, struct problem *problem)
     struct reader *reader = journal->reader;
     /* This mends their ends, and has the next sync cover the lines that will count as written. */
     for (size_t i = 0, partitions = 0; i < JOURNAL_TOPIC_COUNT; i++) {
-        if (!writer_prepare(journal->writer, topic_at(journal->pipeline, i), &partitions,
-                            problem)) {
+        if (!writer_prepare(journal->writer, topic_at(journal->pipeline, i), &partitions, error)) {
             return false;
         }
     }
-    if (!find_path(journal->path, reader->reading.config, journal->pipeline, problem) ||
-        !journal_recover(journal, problem)) {
+    if (!find_path(journal->path, reader->reading.config, journal->pipeline, error) ||
+        !journal_recover(journal, error)) {
         return false;
     }
     journal_settle(journal);
     reader->cursors->is_moved = !reader->cursors->is_stored;
-    return note(journal, true, problem) && reader_commit(reader, problem);
+    return note(journal, true, error) && reader_commit(reader, error);
 }
 
 struct written journal_recall(struct journal *journal, int64_t offset)
@@ -196,9 +194,9 @@ struct written journal_recall(struct journal *journal, int64_t offset)
 }
 
 /* It needs no sync: after a power cut, an older note only makes for a longer search. */
-bool journal_announce(struct journal *journal, struct problem *problem)
+bool journal_announce(struct journal *journal, struct error *error)
 {
-    bool is_noted = is_unused(journal) || note(journal, false, problem);
+    bool is_noted = is_unused(journal) || note(journal, false, error);
     journal->is_settled = false;
     return is_noted;
 }
@@ -219,9 +217,9 @@ void journal_free(struct journal *journal)
 }
 
 bool journal_forget(const struct config *config, const struct pipeline *pipeline,
-                    struct problem *problem)
+                    struct error *error)
 {
     char path[PATH_MAX];
-    return config->uses_kafka || (find_path(path, config, pipeline, problem) &&
-                                  state_store(path, NULL, 0, true, problem));
+    return config->uses_kafka ||
+           (find_path(path, config, pipeline, error) && state_store(path, NULL, 0, true, error));
 }

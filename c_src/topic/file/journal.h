@@ -44,17 +44,17 @@ struct journal {
 };
 
 /* Finds what was written beyond the reader's position, and brings its timeline up to there. It
- * needs no writer. The problem is `position_lost` if the input has changed beyond the position. */
-bool journal_recover(struct journal *journal, struct problem *problem);
+ * needs no writer. The error is `position_lost` if the input has changed beyond the position. */
+bool journal_recover(struct journal *journal, struct error *error);
 
 /* Recovers, and gets ready to write. */
-bool journal_open(struct journal *journal, struct problem *problem);
+bool journal_open(struct journal *journal, struct error *error);
 
 /* Call for each record in turn. */
 struct written journal_recall(struct journal *journal, int64_t offset);
 
 /* Call before writing what has been read. */
-bool journal_announce(struct journal *journal, struct problem *problem);
+bool journal_announce(struct journal *journal, struct error *error);
 
 /* Call once the position is stored. */
 void journal_settle(struct journal *journal);
@@ -63,4 +63,4 @@ void journal_free(struct journal *journal);
 
 /* Call before moving the position by hand, so that old lines are not taken for new ones. */
 bool journal_forget(const struct config *config, const struct pipeline *pipeline,
-                    struct problem *problem);
+                    struct error *error);

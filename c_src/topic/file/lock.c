@@ -22,16 +22,16 @@ static int try_lock(int fd, const struct flock *range)
 }
 
 static bool take(const struct topic_file *file, const struct flock *range,
-                 struct patience *patience, struct problem *problem)
+                 struct patience *patience, struct error *error)
 {
     int64_t started_ms = clock_monotonic_ms();
     for (long pause_us = FIRST_PAUSE_US; try_lock(file->fd, range) != 0;) {
         if (errno != EWOULDBLOCK && errno != EACCES) {
-            problem_from_errno(problem, "lock", file->path);
+            error_from_errno(error, "lock", file->path);
             return false;
         }
         if (!patience_lasts_to_drain(patience)) {
-            problem_set(problem, "gave up waiting for another process to unlock %s", file->path);
+            error_fail(error, "gave up waiting for another process to unlock %s", file->path);
             return false;
         }
         if (clock_monotonic_ms() - started_ms >= LONG_WAIT_MS) {
@@ -45,32 +45,32 @@ static bool take(const struct topic_file *file, const struct flock *range,
     return true;
 }
 
-bool lock_file(const struct topic_file *file, struct patience *patience, struct problem *problem)
+bool lock_file(const struct topic_file *file, struct patience *patience, struct error *error)
 {
-    return take(file, NULL, patience, problem);
+    return take(file, NULL, patience, error);
 }
 
 bool lock_range(const struct topic_file *file, short type, int64_t start, int64_t size,
-                struct patience *patience, struct problem *problem)
+                struct patience *patience, struct error *error)
 {
     return take(file, &(struct flock){.l_type = type, .l_start = start, .l_len = size}, patience,
-                problem);
+                error);
 }
 
-static bool is_unlocked(int outcome, const struct topic_file *file, struct problem *problem)
+static bool is_unlocked(int outcome, const struct topic_file *file, struct error *error)
 {
     if (outcome != 0) {
-        problem_from_errno(problem, "unlock", file->path);
+        error_from_errno(error, "unlock", file->path);
     }
     return outcome == 0;
 }
 
-bool unlock_file(const struct topic_file *file, struct problem *problem)
+bool unlock_file(const struct topic_file *file, struct error *error)
 {
-    return is_unlocked(flock(file->fd, LOCK_UN), file, problem);
+    return is_unlocked(flock(file->fd, LOCK_UN), file, error);
 }
 
-bool unlock_range(const struct topic_file *file, struct problem *problem)
+bool unlock_range(const struct topic_file *file, struct error *error)
 {
-    return is_unlocked(try_lock(file->fd, &(struct flock){.l_type = F_UNLCK}), file, problem);
+    return is_unlocked(try_lock(file->fd, &(struct flock){.l_type = F_UNLCK}), file, error);
 }

@@ -22,10 +22,10 @@ struct file_reader {
 };
 
 static enum read_result next(struct reader *base, struct record *record, struct cursor **cursor,
-                             struct problem *problem)
+                             struct error *error)
 {
     struct file_reader *reader = (struct file_reader *)base;
-    enum read_result result = follower_next(&reader->follower, record, problem);
+    enum read_result result = follower_next(&reader->follower, record, error);
     *cursor = &reader->follower.cursor;
     base->read_ahead_to = (*cursor)->next.offset + (int64_t)reader->follower.unread.size;
     if (result == READ_RECORD) {
@@ -58,8 +58,7 @@ static void list_slots(struct cursor *cursor, struct field_slot slots[SLOT_COUNT
         (struct field_slot){"last_timestamp", &cursor->timeline.last, &cursor->timeline.has_last};
 }
 
-static bool store(struct reader *base, struct cursor *cursors, size_t count,
-                  struct problem *problem)
+static bool store(struct reader *base, struct cursor *cursors, size_t count, struct error *error)
 {
     struct file_reader *reader = (struct file_reader *)base;
     char path[PATH_MAX];
@@ -71,20 +70,19 @@ static bool store(struct reader *base, struct cursor *cursors, size_t count,
      * system that cannot be written has nothing to sync. */
     if (reader->follower.file.fd >= 0 && fdatasync(reader->follower.file.fd) != 0 &&
         errno != EROFS && errno != EINVAL) {
-        problem_from_errno(problem, "sync", reader->follower.file.path);
+        error_from_errno(error, "sync", reader->follower.file.path);
         return false;
     }
     list_slots(cursors, slots);
-    cursors->is_moved =
-        !state_path_of(path, base->reading.config, &base->reading.keeper, problem) ||
-        !state_store(path, slots, SLOT_COUNT, true, problem);
+    cursors->is_moved = !state_path_of(path, base->reading.config, &base->reading.keeper, error) ||
+                        !state_store(path, slots, SLOT_COUNT, true, error);
     return !cursors->is_moved;
 }
 
 static int64_t lag(struct reader *base)
 {
     struct file_reader *reader = (struct file_reader *)base;
-    struct problem unused;
+    struct error unused;
     int64_t size = 0;
     int64_t offset = reader->follower.cursor.next.offset;
     return topic_file_size(&reader->follower.file, &size, &unused) && size > offset ? size - offset
@@ -99,33 +97,33 @@ static void close_reader(struct reader *base)
     free(reader);
 }
 
-static bool survey(struct file_reader *reader, struct problem *problem)
+static bool survey(struct file_reader *reader, struct error *error)
 {
     struct topic_file *file = &reader->follower.file;
     enum reach reach = reader->base.reading.reach;
     int64_t size = 0;
     int64_t end = 0;
     if (file->fd < 0 && reach == REACH_END) {
-        problem_set(problem, "the topic %s does not exist: there is no file %s",
-                    reader->base.reading.topic, file->path);
+        error_fail(error, "the topic %s does not exist: there is no file %s",
+                   reader->base.reading.topic, file->path);
         return false;
     }
     if (file->fd < 0 && reach == REACH_FOLLOW && reader->base.reading.start == NULL &&
         config_reads_topic(reader->base.reading.config, reader->base.reading.topic)) {
         log_cause("waiting for the file %s", file->path);
     }
-    if (!append_exclude(file, 0, 0, reader->base.reading.patience, problem)) {
+    if (!append_exclude(file, 0, 0, reader->base.reading.patience, error)) {
         return false;
     }
-    bool surveyed = topic_file_size(file, &size, problem) &&
-                    topic_file_last_line(file, size, &end, problem) &&
-                    topic_file_mark(file, 0, &reader->follower.cursor.first, problem) &&
-                    topic_file_mark(file, end, &reader->follower.cursor.end, problem);
+    bool surveyed = topic_file_size(file, &size, error) &&
+                    topic_file_last_line(file, size, &end, error) &&
+                    topic_file_mark(file, 0, &reader->follower.cursor.first, error) &&
+                    topic_file_mark(file, end, &reader->follower.cursor.end, error);
     reader->follower.stop_at = reach == REACH_FOLLOW ? INT64_MAX : size;
-    return append_admit(file, problem) && surveyed;
+    return append_admit(file, error) && surveyed;
 }
 
-static bool load_position(struct file_reader *reader, struct problem *problem)
+static bool load_position(struct file_reader *reader, struct error *error)
 {
     const struct reading *reading = &reader->base.reading;
     struct cursor *cursor = &reader->follower.cursor;
@@ -138,29 +136,29 @@ static bool load_position(struct file_reader *reader, struct problem *problem)
     }
     list_slots(cursor, slots);
     return reading->keeper.kind == KEEPER_NONE ||
-           (state_path_of(path, reading->config, &reading->keeper, problem) &&
-            state_load(path, &reading->keeper, slots, SLOT_COUNT, &cursor->is_stored, problem));
+           (state_path_of(path, reading->config, &reading->keeper, error) &&
+            state_load(path, &reading->keeper, slots, SLOT_COUNT, &cursor->is_stored, error));
 }
 
-static bool find_position(struct file_reader *reader, struct problem *problem)
+static bool find_position(struct file_reader *reader, struct error *error)
 {
     struct cursor *cursor = &reader->follower.cursor;
     struct mark found = {.digest = -1};
     bool is_found =
-        load_position(reader, problem) &&
+        load_position(reader, error) &&
         (cursor->next.offset < 0 ||
-         topic_file_mark(&reader->follower.file, cursor->next.offset, &found, problem)) &&
-        (found.digest == cursor->next.digest || follower_fail_lost(&reader->follower, problem));
-    cursor->is_lost = !is_found && problem->code == ERROR_POSITION_LOST;
+         topic_file_mark(&reader->follower.file, cursor->next.offset, &found, error)) &&
+        (found.digest == cursor->next.digest || follower_fail_lost(&reader->follower, error));
+    cursor->is_lost = !is_found && error->code == ERROR_POSITION_LOST;
     return is_found || (cursor->is_lost && reader->base.reading.reach == REACH_NONE);
 }
 
-struct reader *file_reader_open(const struct reading *reading, struct problem *problem)
+struct reader *file_reader_open(const struct reading *reading, struct error *error)
 {
     static const struct reader_methods methods = {next, wait_for_more, seal, store,
                                                   lag,  close_reader,  NULL};
     struct file_reader *reader = malloc(sizeof *reader);
-    if (!allocated(reader, problem)) {
+    if (!allocated(reader, error)) {
         return NULL;
     }
     *reader =
@@ -171,10 +169,10 @@ struct reader *file_reader_open(const struct reading *reading, struct problem *p
                                       .cursors = &reader->follower.cursor,
                                       .cursor_count = 1},
                              .follower = {.reading = &reader->base.reading, .is_sealed = true}};
-    if (!topic_file_name(&reader->follower.file, reading->config, reading->topic, problem) ||
-        !reader_check_partition(&reader->base, problem) ||
-        !topic_file_open(&reader->follower.file, OPEN_TO_READ, problem) ||
-        !survey(reader, problem) || !find_position(reader, problem)) {
+    if (!topic_file_name(&reader->follower.file, reading->config, reading->topic, error) ||
+        !reader_check_partition(&reader->base, error) ||
+        !topic_file_open(&reader->follower.file, OPEN_TO_READ, error) || !survey(reader, error) ||
+        !find_position(reader, error)) {
         close_reader(&reader->base);
         return NULL;
     }

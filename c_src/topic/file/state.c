@@ -13,23 +13,23 @@ static const char *const keeper_names[] = {[KEEPER_RUN] = "run",
                                            [KEEPER_CONTROL] = "control"};
 
 bool state_path_of(char path[PATH_MAX], const struct config *config, const struct keeper *keeper,
-                   struct problem *problem)
+                   struct error *error)
 {
-    return data_path(path, config, problem, "positions/%s/%s%s", keeper->pipeline,
+    return data_path(path, config, error, "positions/%s/%s%s", keeper->pipeline,
                      keeper_names[keeper->kind], keeper->kind == KEEPER_GROUP ? keeper->group : "");
 }
 
 bool state_load(const char *path, const struct keeper *keeper, const struct field_slot *slots,
-                size_t count, bool *is_found, struct problem *problem)
+                size_t count, bool *is_found, struct error *error)
 {
     struct buf contents = {0};
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     bool is_read = fd >= 0 ? file_read_at(fd, 0, SECTOR_BYTES, &contents) : errno == ENOENT;
     *is_found = contents.size > 0;
     if (!is_read) {
-        problem_from_errno(problem, "read", path);
+        error_from_errno(error, "read", path);
     } else if (*is_found && !fields_read(buf_text(&contents), slots, count)) {
-        problem_position_lost(problem, keeper, "%s is damaged, or from a later version", path);
+        error_position_lost(error, keeper, "%s is damaged, or from a later version", path);
         is_read = false;
     }
     if (fd >= 0) {
@@ -54,26 +54,26 @@ bool state_overwrite(int fd, const struct field_slot *slots, size_t count)
 }
 
 bool state_store(const char *path, const struct field_slot *slots, size_t count, bool syncs,
-                 struct problem *problem)
+                 struct error *error)
 {
     int fd = file_open_or_create(path, O_WRONLY);
     bool is_stored = fd >= 0 && state_overwrite(fd, slots, count) && (!syncs || fdatasync(fd) == 0);
     is_stored = (fd < 0 || close(fd) == 0) && is_stored;
     if (!is_stored) {
-        problem_from_errno(problem, "write to", path);
+        error_from_errno(error, "write to", path);
     }
     return is_stored;
 }
 
 bool state_claim(const struct config *config, const struct keeper *keeper, int *claim,
-                 struct problem *problem)
+                 struct error *error)
 {
     char path[PATH_MAX];
     *claim = -1;
     if (config->uses_kafka) {
         return true;
     }
-    if (!state_path_of(path, config, keeper, problem)) {
+    if (!state_path_of(path, config, keeper, error)) {
         return false;
     }
     *claim = file_open_or_create(path, O_WRONLY);
@@ -81,12 +81,12 @@ bool state_claim(const struct config *config, const struct keeper *keeper, int *
         return true;
     }
     if (errno == EWOULDBLOCK) {
-        problem_set(problem, "%s is already running for the %s %s (it has locked %s)",
-                    keeper->kind == KEEPER_REPLAY ? "loadnorm replay" : "loadnorm run",
-                    keeper->kind == KEEPER_CONTROL ? "router" : "pipeline", keeper->pipeline, path);
-        problem->code = ERROR_REFUSED;
+        error_fail(error, "%s is already running for the %s %s (it has locked %s)",
+                   keeper->kind == KEEPER_REPLAY ? "loadnorm replay" : "loadnorm run",
+                   keeper->kind == KEEPER_CONTROL ? "router" : "pipeline", keeper->pipeline, path);
+        error->code = ERROR_REFUSED;
     } else {
-        problem_from_errno(problem, *claim >= 0 ? "lock" : "create or open", path);
+        error_from_errno(error, *claim >= 0 ? "lock" : "create or open", path);
     }
     return false;
 }

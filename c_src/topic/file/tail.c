@@ -42,10 +42,10 @@ static enum tail_state judge(const struct topic_file *file, struct text line)
     return is_unchanged_since_boot(file) ? TAIL_FINAL : TAIL_UNFINISHED;
 }
 
-bool tail_find(struct topic_file *file, struct tail *tail, struct problem *problem)
+bool tail_find(struct topic_file *file, struct tail *tail, struct error *error)
 {
-    if (!topic_file_size(file, &tail->end, problem) ||
-        !topic_file_last_line(file, tail->end, &tail->start, problem)) {
+    if (!topic_file_size(file, &tail->end, error) ||
+        !topic_file_last_line(file, tail->end, &tail->start, error)) {
         return false;
     }
     int64_t size = tail->end - tail->start;
@@ -54,7 +54,7 @@ bool tail_find(struct topic_file *file, struct tail *tail, struct problem *probl
         return true;
     }
     struct buf line = {0};
-    bool is_read = topic_file_read(file, tail->start, (size_t)size, &line, problem);
+    bool is_read = topic_file_read(file, tail->start, (size_t)size, &line, error);
     if (is_read) {
         tail->state = judge(file, buf_text(&line));
     }
@@ -62,17 +62,17 @@ bool tail_find(struct topic_file *file, struct tail *tail, struct problem *probl
     return is_read;
 }
 
-bool tail_repair(struct topic_file *file, struct problem *problem)
+bool tail_repair(struct topic_file *file, struct error *error)
 {
     struct tail tail;
-    if (!tail_find(file, &tail, problem)) {
+    if (!tail_find(file, &tail, error)) {
         return false;
     }
     if (tail.state == TAIL_TORN) {
         log_line("trimmed %" PRId64 " bytes of a line that was never finished from %s",
                  tail.end - tail.start, file->path);
-        return ftruncate(file->fd, tail.start) == 0 || topic_file_fail_writing(file, problem);
+        return ftruncate(file->fd, tail.start) == 0 || topic_file_fail_writing(file, error);
     }
     return tail.state == TAIL_EMPTY || file_write_all(file->fd, text_of("\n")) ||
-           topic_file_fail_writing(file, problem);
+           topic_file_fail_writing(file, error);
 }

@@ -17,7 +17,7 @@ struct tail {
     enum tail_state state;
 };
 
-bool tail_find(struct topic_file *file, struct tail *tail, struct problem *problem);
+bool tail_find(struct topic_file *file, struct tail *tail, struct error *error);
 
 /* Leaves a file that only we write ending in a newline. It trims nothing but a torn line. */
-bool tail_repair(struct topic_file *file, struct problem *problem);
+bool tail_repair(struct topic_file *file, struct error *error);

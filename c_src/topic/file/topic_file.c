@@ -15,7 +15,7 @@
 
 #define SEARCH_BYTES (64 * KIB)
 
-bool data_path(char path[PATH_MAX], const struct config *config, struct problem *problem,
+bool data_path(char path[PATH_MAX], const struct config *config, struct error *error,
                const char *format, ...)
 {
     char name[PATH_MAX];
@@ -25,14 +25,14 @@ bool data_path(char path[PATH_MAX], const struct config *config, struct problem 
     va_end(arguments);
     if (snprintf(path, PATH_MAX, "%s/%s", config->data_dir, name) >= PATH_MAX) {
         errno = ENAMETOOLONG;
-        problem_from_errno(problem, "name the file", name);
+        error_from_errno(error, "name the file", name);
         return false;
     }
     return true;
 }
 
 bool topic_file_name(struct topic_file *file, const struct config *config, const char *topic,
-                     struct problem *problem)
+                     struct error *error)
 {
     bool is_ours = config_writes_topic(config, topic);
     for (size_t i = 0; i < config->router_count; i++) {
@@ -41,17 +41,17 @@ bool topic_file_name(struct topic_file *file, const struct config *config, const
     *file = (struct topic_file){.fd = -1,
                                 .is_ours = is_ours,
                                 .longest_line = (int64_t)envelope_limit(config->max_message_bytes)};
-    return data_path(file->path, config, problem, "%s.jsonl", topic) &&
-           data_path(file->intent_path, config, problem, "appending/%s.jsonl", topic);
+    return data_path(file->path, config, error, "%s.jsonl", topic) &&
+           data_path(file->intent_path, config, error, "appending/%s.jsonl", topic);
 }
 
-bool topic_file_fail_writing(const struct topic_file *file, struct problem *problem)
+bool topic_file_fail_writing(const struct topic_file *file, struct error *error)
 {
-    problem_from_errno(problem, "write to", file->path);
+    error_from_errno(error, "write to", file->path);
     return false;
 }
 
-bool topic_file_open(struct topic_file *file, enum open_mode mode, struct problem *problem)
+bool topic_file_open(struct topic_file *file, enum open_mode mode, struct error *error)
 {
     /* Without O_NONBLOCK, a named pipe would hang us before we could refuse it. */
     int flags = (mode == OPEN_TO_READ ? O_RDONLY : O_RDWR | O_APPEND) | O_NONBLOCK | O_CLOEXEC;
@@ -64,13 +64,13 @@ bool topic_file_open(struct topic_file *file, enum open_mode mode, struct proble
     if (file->fd < 0 || fstat(file->fd, &status) != 0) {
         bool is_denied = errno == EACCES || errno == EPERM || errno == EISDIR || errno == ENOENT ||
                          errno == ELOOP || errno == EROFS || errno == ENXIO;
-        problem_from_errno(problem, "open", file->path);
-        problem->code = is_denied ? ERROR_REFUSED : problem->code;
+        error_from_errno(error, "open", file->path);
+        error->code = is_denied ? ERROR_REFUSED : error->code;
         return false;
     }
     if (!S_ISREG(status.st_mode)) {
-        problem_set(problem, "cannot use %s as a topic: it is not a regular file", file->path);
-        problem->code = ERROR_REFUSED;
+        error_fail(error, "cannot use %s as a topic: it is not a regular file", file->path);
+        error->code = ERROR_REFUSED;
         (void)topic_file_close(file);
     }
     file->inode = (int64_t)status.st_ino;
@@ -80,7 +80,7 @@ bool topic_file_open(struct topic_file *file, enum open_mode mode, struct proble
 void topic_file_touch(const struct config *config, const char *topic)
 {
     struct topic_file file;
-    struct problem unused;
+    struct error unused;
     if (topic_file_name(&file, config, topic, &unused)) {
         (void)topic_file_open(&file, OPEN_TO_APPEND, &unused);
         (void)topic_file_close(&file);
@@ -95,11 +95,11 @@ bool topic_file_is_stale(const struct topic_file *file)
            named.st_dev != opened.st_dev || named.st_ino != opened.st_ino;
 }
 
-bool topic_file_size(const struct topic_file *file, int64_t *size, struct problem *problem)
+bool topic_file_size(const struct topic_file *file, int64_t *size, struct error *error)
 {
     struct stat status = {0};
     if (file->fd >= 0 && fstat(file->fd, &status) != 0) {
-        problem_from_errno(problem, "read", file->path);
+        error_from_errno(error, "read", file->path);
         return false;
     }
     *size = status.st_size;
@@ -107,18 +107,18 @@ bool topic_file_size(const struct topic_file *file, int64_t *size, struct proble
 }
 
 bool topic_file_read(const struct topic_file *file, int64_t offset, size_t size, struct buf *buf,
-                     struct problem *problem)
+                     struct error *error)
 {
     buf->size = 0;
     if (file->fd >= 0 && !file_read_at(file->fd, offset, size, buf)) {
-        problem_from_errno(problem, "read", file->path);
+        error_from_errno(error, "read", file->path);
         return false;
     }
     char *padding = buf_reserve(buf, TAPE_PADDING);
     if (padding != NULL) {
         memset(padding, 0, TAPE_PADDING);
     }
-    return allocated(padding, problem);
+    return allocated(padding, error);
 }
 
 /* FNV-1a without its lowest bit. Positions store it, so it must never change. */
@@ -133,10 +133,10 @@ int64_t digest_before(struct text bytes)
 }
 
 bool topic_file_mark(struct topic_file *file, int64_t offset, struct mark *mark,
-                     struct problem *problem)
+                     struct error *error)
 {
     size_t size = offset < DIGEST_BYTES ? (size_t)offset : DIGEST_BYTES;
-    if (!topic_file_read(file, offset - (int64_t)size, size, &file->scratch, problem)) {
+    if (!topic_file_read(file, offset - (int64_t)size, size, &file->scratch, error)) {
         return false;
     }
     *mark = (struct mark){
@@ -145,14 +145,14 @@ bool topic_file_mark(struct topic_file *file, int64_t offset, struct mark *mark,
 }
 
 bool topic_file_last_line(struct topic_file *file, int64_t size, int64_t *start,
-                          struct problem *problem)
+                          struct error *error)
 {
     /* Nearly always the last byte is the newline. */
     size_t step = 1;
     for (*start = size; *start > 0; step = SEARCH_BYTES) {
         step = *start < (int64_t)step ? (size_t)*start : step;
         *start -= (int64_t)step;
-        if (!topic_file_read(file, *start, step, &file->scratch, problem)) {
+        if (!topic_file_read(file, *start, step, &file->scratch, error)) {
             return false;
         }
         struct text bytes = buf_text(&file->scratch);

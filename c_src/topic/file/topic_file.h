@@ -25,12 +25,12 @@ struct topic_file {
 };
 
 /* A path under the config's `data_dir`. */
-bool data_path(char path[PATH_MAX], const struct config *config, struct problem *problem,
+bool data_path(char path[PATH_MAX], const struct config *config, struct error *error,
                const char *format, ...) __attribute__((format(printf, 4, 5)));
 
 /* Leaves it closed. */
 bool topic_file_name(struct topic_file *file, const struct config *config, const char *topic,
-                     struct problem *problem);
+                     struct error *error);
 
 enum open_mode {
     OPEN_TO_READ,
@@ -38,12 +38,12 @@ enum open_mode {
     OPEN_TO_APPEND,
 };
 
-/* Only opening to append creates the file, and the others leave a missing one closed. The problem
+/* Only opening to append creates the file, and the others leave a missing one closed. The error
  * is `refused` when the fault lies with this one file. */
-bool topic_file_open(struct topic_file *file, enum open_mode mode, struct problem *problem);
+bool topic_file_open(struct topic_file *file, enum open_mode mode, struct error *error);
 
-/* Sets the problem from errno, and returns false. */
-bool topic_file_fail_writing(const struct topic_file *file, struct problem *problem);
+/* Sets the error from errno, and returns false. */
+bool topic_file_fail_writing(const struct topic_file *file, struct error *error);
 
 /* Creates the file if it can. Whoever needs it reports a failure. */
 void topic_file_touch(const struct config *config, const char *topic);
@@ -52,17 +52,17 @@ void topic_file_touch(const struct config *config, const char *topic);
 bool topic_file_is_stale(const struct topic_file *file);
 
 /* These take a file that is closed as empty. Zeros follow what is read, as in a window. */
-bool topic_file_size(const struct topic_file *file, int64_t *size, struct problem *problem);
+bool topic_file_size(const struct topic_file *file, int64_t *size, struct error *error);
 bool topic_file_read(const struct topic_file *file, int64_t offset, size_t size, struct buf *buf,
-                     struct problem *problem);
+                     struct error *error);
 
 /* A mark past the end gets a digest that no other has. */
 bool topic_file_mark(struct topic_file *file, int64_t offset, struct mark *mark,
-                     struct problem *problem);
+                     struct error *error);
 
 /* The offset after the last newline before `size`, or 0. */
 bool topic_file_last_line(struct topic_file *file, int64_t size, int64_t *start,
-                          struct problem *problem);
+                          struct error *error);
 
 /* As far as the last newline. */
 struct text whole_lines(struct text bytes);

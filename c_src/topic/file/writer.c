@@ -37,34 +37,34 @@ struct file_writer {
     struct roster outlets;
 };
 
-static bool sync_outlet(struct outlet *outlet, struct problem *problem)
+static bool sync_outlet(struct outlet *outlet, struct error *error)
 {
     outlet->is_synced = outlet->is_synced || outlet->file.fd < 0 || fdatasync(outlet->file.fd) == 0;
-    return outlet->is_synced || topic_file_fail_writing(&outlet->file, problem);
+    return outlet->is_synced || topic_file_fail_writing(&outlet->file, error);
 }
 
 /* Lines written to a file that was moved away or removed would reach nobody. */
-static bool reopen_if_stale(struct outlet *outlet, struct problem *problem)
+static bool reopen_if_stale(struct outlet *outlet, struct error *error)
 {
     struct topic_file *file = &outlet->file;
     if (!topic_file_is_stale(file)) {
         return true;
     }
-    if (!sync_outlet(outlet, problem)) {
+    if (!sync_outlet(outlet, error)) {
         return false;
     }
     /* A process that was killed may have left lines that we will count as written. */
     outlet->is_synced = false;
-    return (topic_file_close(file) || topic_file_fail_writing(file, problem)) &&
-           topic_file_open(file, OPEN_TO_APPEND, problem);
+    return (topic_file_close(file) || topic_file_fail_writing(file, error)) &&
+           topic_file_open(file, OPEN_TO_APPEND, error);
 }
 
 static struct outlet *find_outlet(struct file_writer *writer, const char *topic,
-                                  struct problem *problem)
+                                  struct error *error)
 {
-    struct outlet *outlet = roster_find(&writer->outlets, topic, sizeof *outlet, problem);
+    struct outlet *outlet = roster_find(&writer->outlets, topic, sizeof *outlet, error);
     if (outlet != NULL && !outlet->is_named) {
-        outlet->is_named = topic_file_name(&outlet->file, writer->base.config, topic, problem);
+        outlet->is_named = topic_file_name(&outlet->file, writer->base.config, topic, error);
     }
     return outlet != NULL && outlet->is_named ? outlet : NULL;
 }
@@ -72,22 +72,22 @@ static struct outlet *find_outlet(struct file_writer *writer, const char *topic,
 /* `is_done` is false if the file ends in a line that another producer may yet finish, and
  * `overtakes` is too. */
 static bool try_to_append(struct topic_file *file, struct text lines, bool overtakes, bool *is_done,
-                          struct problem *problem)
+                          struct error *error)
 {
     struct tail tail;
-    if (!tail_find(file, &tail, problem)) {
+    if (!tail_find(file, &tail, error)) {
         return false;
     }
     *is_done = tail.state != TAIL_UNFINISHED || overtakes;
     if (tail.state == TAIL_FINAL) {
-        return append_lines(file, tail.end, text_of("\n"), problem) &&
-               append_lines(file, tail.end, lines, problem);
+        return append_lines(file, tail.end, text_of("\n"), error) &&
+               append_lines(file, tail.end, lines, error);
     }
-    return !*is_done || append_lines(file, tail.start, lines, problem);
+    return !*is_done || append_lines(file, tail.start, lines, error);
 }
 
 static bool append_to_shared(struct outlet *outlet, struct text lines, struct patience *patience,
-                             struct problem *problem)
+                             struct error *error)
 {
     struct topic_file *file = &outlet->file;
     int64_t deadline =
@@ -96,38 +96,37 @@ static bool append_to_shared(struct outlet *outlet, struct text lines, struct pa
         bool is_overdue = clock_monotonic_ms() >= deadline;
         int64_t size = 0;
         int64_t start = 0;
-        if (!topic_file_size(file, &size, problem) ||
-            !topic_file_last_line(file, size, &start, problem) ||
-            !lock_range(file, F_WRLCK, start, 0, patience, problem)) {
+        if (!topic_file_size(file, &size, error) ||
+            !topic_file_last_line(file, size, &start, error) ||
+            !lock_range(file, F_WRLCK, start, 0, patience, error)) {
             return false;
         }
-        bool is_well =
-            try_to_append(file, lines, is_overdue && outlet->overtakes, &is_done, problem);
-        if (!unlock_range(file, problem) || !is_well) {
+        bool is_well = try_to_append(file, lines, is_overdue && outlet->overtakes, &is_done, error);
+        if (!unlock_range(file, error) || !is_well) {
             return false;
         }
         if (is_done) {
             return true;
         }
         if (is_overdue) {
-            problem_set(problem,
-                        "%s ends in an unfinished line, at byte %" PRId64 ", which appending would "
-                        "break; if its producer is gone, add a newline",
-                        file->path, start);
+            error_fail(error,
+                       "%s ends in an unfinished line, at byte %" PRId64 ", which appending would "
+                       "break; if its producer is gone, add a newline",
+                       file->path, start);
             return false;
         }
     }
 }
 
-static bool append_to_own(struct topic_file *file, struct text lines, struct problem *problem)
+static bool append_to_own(struct topic_file *file, struct text lines, struct error *error)
 {
-    if (!tail_repair(file, problem)) {
+    if (!tail_repair(file, error)) {
         return false;
     }
     if (!file_write_all(file->fd, lines)) {
-        (void)topic_file_fail_writing(file, problem);
+        (void)topic_file_fail_writing(file, error);
         /* As on a full disk. If this fails too, the next writer does it. */
-        (void)tail_repair(file, &(struct problem){0});
+        (void)tail_repair(file, &(struct error){0});
         return false;
     }
     if (lines.size > 0) {
@@ -138,50 +137,50 @@ static bool append_to_own(struct topic_file *file, struct text lines, struct pro
 }
 
 static bool append_locked(struct outlet *outlet, struct text lines, struct patience *patience,
-                          struct problem *problem)
+                          struct error *error)
 {
     outlet->is_synced &= lines.size == 0;
     if (outlet->file.is_ours) {
-        return append_to_own(&outlet->file, lines, problem);
+        return append_to_own(&outlet->file, lines, error);
     }
-    return append_repair(&outlet->file, patience, problem) &&
-           (lines.size == 0 || append_to_shared(outlet, lines, patience, problem));
+    return append_repair(&outlet->file, patience, error) &&
+           (lines.size == 0 || append_to_shared(outlet, lines, patience, error));
 }
 
 /* Appends `lines`, which may be none, and finds the new end if `end` is given. */
 static bool visit(struct writer *base, const char *topic, struct text lines, struct mark *end,
-                  struct problem *problem)
+                  struct error *error)
 {
-    struct outlet *outlet = find_outlet((struct file_writer *)base, topic, problem);
-    if (outlet == NULL || !reopen_if_stale(outlet, problem) ||
-        !lock_file(&outlet->file, base->patience, problem)) {
+    struct outlet *outlet = find_outlet((struct file_writer *)base, topic, error);
+    if (outlet == NULL || !reopen_if_stale(outlet, error) ||
+        !lock_file(&outlet->file, base->patience, error)) {
         return false;
     }
     struct topic_file *file = &outlet->file;
     int64_t size = 0;
-    bool visited = append_locked(outlet, lines, base->patience, problem) &&
-                   (end == NULL || (topic_file_size(file, &size, problem) &&
-                                    topic_file_mark(file, size, end, problem)));
-    return unlock_file(file, problem) && visited;
+    bool visited = append_locked(outlet, lines, base->patience, error) &&
+                   (end == NULL || (topic_file_size(file, &size, error) &&
+                                    topic_file_mark(file, size, end, error)));
+    return unlock_file(file, error) && visited;
 }
 
 bool file_writer_find_end(struct writer *writer, const char *topic, struct mark *end,
-                          struct problem *problem)
+                          struct error *error)
 {
-    return visit(writer, topic, text_of(""), end, problem);
+    return visit(writer, topic, text_of(""), end, error);
 }
 
 static bool prepare(struct writer *writer, const char *topic, size_t *partition_count,
-                    struct problem *problem)
+                    struct error *error)
 {
     *partition_count = 1;
-    return visit(writer, topic, text_of(""), NULL, problem);
+    return visit(writer, topic, text_of(""), NULL, error);
 }
 
-static bool sync_all(struct writer *base, struct problem *problem)
+static bool sync_all(struct writer *base, struct error *error)
 {
     struct roster_entry *at = ((struct file_writer *)base)->outlets.newest;
-    while (at != NULL && sync_outlet((struct outlet *)at, problem)) {
+    while (at != NULL && sync_outlet((struct outlet *)at, error)) {
         at = at->next;
     }
     return at == NULL;
@@ -204,24 +203,23 @@ static bool has_many_outlets(const struct file_writer *writer)
     return count >= MAX_OUTLETS || count + (size_t)2 * FILE_DESCRIPTORS > share;
 }
 
-static bool send_routed(struct file_writer *writer, struct parcels *parcels,
-                        struct problem *problem)
+static bool send_routed(struct file_writer *writer, struct parcels *parcels, struct error *error)
 {
     if (has_many_outlets(writer)) {
-        if (!sync_all(&writer->base, problem)) {
+        if (!sync_all(&writer->base, error)) {
             return false;
         }
         close_outlets(writer);
     }
-    struct outlet *outlet = find_outlet(writer, parcels->topic, problem);
+    struct outlet *outlet = find_outlet(writer, parcels->topic, error);
     if (outlet == NULL) {
         return false;
     }
     outlet->overtakes = true;
-    if (visit(&writer->base, parcels->topic, buf_text(&parcels->lines), NULL, problem)) {
+    if (visit(&writer->base, parcels->topic, buf_text(&parcels->lines), NULL, error)) {
         return true;
     }
-    if (problem->code != ERROR_REFUSED) {
+    if (error->code != ERROR_REFUSED) {
         return false;
     }
     for (; parcels->refused_count < parcels->count; parcels->refused_count++) {
@@ -230,11 +228,11 @@ static bool send_routed(struct file_writer *writer, struct parcels *parcels,
     return true;
 }
 
-static bool send(struct writer *writer, struct parcels *parcels, struct problem *problem)
+static bool send(struct writer *writer, struct parcels *parcels, struct error *error)
 {
     return parcels->is_routed
-               ? send_routed((struct file_writer *)writer, parcels, problem)
-               : visit(writer, parcels->topic, buf_text(&parcels->lines), NULL, problem);
+               ? send_routed((struct file_writer *)writer, parcels, error)
+               : visit(writer, parcels->topic, buf_text(&parcels->lines), NULL, error);
 }
 
 static void close_writer(struct writer *base)
@@ -244,11 +242,11 @@ static void close_writer(struct writer *base)
 }
 
 struct writer *file_writer_open(const struct config *config, struct patience *patience,
-                                struct problem *problem)
+                                struct error *error)
 {
     static const struct writer_methods methods = {prepare, send, sync_all, close_writer};
     struct file_writer *writer = malloc(sizeof *writer);
-    if (!allocated(writer, problem)) {
+    if (!allocated(writer, error)) {
         return NULL;
     }
     *writer = (struct file_writer){.base = {&methods, config, patience}};

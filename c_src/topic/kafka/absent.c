@@ -1,25 +1,25 @@
 /* Stands in for the rest of this folder in a build without librdkafka. */
 #include "topic/kafka/backend.h"
 
-bool kafka_check(const struct config *config, struct problem *problem)
+bool kafka_check(const struct config *config, struct error *error)
 {
-    problem_set(problem,
-                "%s has a [loadnorm.kafka] section, but this loadnorm was built without "
-                "librdkafka; install 2.0 or later (Debian package librdkafka-dev) and build again",
-                config->file);
+    error_fail(error,
+               "%s has a [loadnorm.kafka] section, but this loadnorm was built without "
+               "librdkafka; install 2.0 or later (Debian package librdkafka-dev) and build again",
+               config->file);
     return false;
 }
 
-struct reader *kafka_reader_open(const struct reading *reading, struct problem *problem)
+struct reader *kafka_reader_open(const struct reading *reading, struct error *error)
 {
-    (void)kafka_check(reading->config, problem);
+    (void)kafka_check(reading->config, error);
     return NULL;
 }
 
 struct writer *kafka_writer_open(const struct config *config, struct patience *patience,
-                                 struct problem *problem)
+                                 struct error *error)
 {
     (void)patience;
-    (void)kafka_check(config, problem);
+    (void)kafka_check(config, error);
     return NULL;
 }

@@ -32,17 +32,17 @@ struct admin {
 };
 
 /* A client of its own, since a producer has a topic created by merely asking for it. */
-static bool connect_admin(struct admin *admin, struct problem *problem)
+static bool connect_admin(struct admin *admin, struct error *error)
 {
-    rd_kafka_conf_t *settings = client_settings(admin->plan.config, RD_KAFKA_CONSUMER, problem);
+    rd_kafka_conf_t *settings = client_settings(admin->plan.config, RD_KAFKA_CONSUMER, error);
     if (settings == NULL) {
         return false;
     }
-    if (!client_set(settings, "allow.auto.create.topics", "false", problem)) {
+    if (!client_set(settings, "allow.auto.create.topics", "false", error)) {
         rd_kafka_conf_destroy(settings);
         return false;
     }
-    return client_start(&admin->client, RD_KAFKA_CONSUMER, settings, problem);
+    return client_start(&admin->client, RD_KAFKA_CONSUMER, settings, error);
 }
 
 static rd_kafka_resp_err_t note_outcome(struct admin *admin, rd_kafka_resp_err_t outcome,
@@ -163,13 +163,13 @@ static bool perform(struct admin *admin, rd_kafka_resp_err_t (*request)(struct a
     return outcome == RD_KAFKA_RESP_ERR_NO_ERROR;
 }
 
-static bool look_up(struct admin *admin, int wait_ms, struct problem *problem)
+static bool look_up(struct admin *admin, int wait_ms, struct error *error)
 {
     return client_await_topic(&admin->client, admin->plan.topic, wait_ms, PAUSE_MS, &admin->layout,
-                              problem);
+                              error);
 }
 
-static bool create_if_missing(struct admin *admin, bool is_control, struct problem *problem)
+static bool create_if_missing(struct admin *admin, bool is_control, struct error *error)
 {
     const char *topic = admin->plan.topic;
     if (admin->layout.fault != RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) {
@@ -180,12 +180,12 @@ static bool create_if_missing(struct admin *admin, bool is_control, struct probl
         log_line("cannot create the topic %s: %s", topic, admin->reason);
         return true;
     }
-    if (!look_up(admin, APPEARANCE_MS, problem)) {
+    if (!look_up(admin, APPEARANCE_MS, error)) {
         return false;
     }
     if (!is_created && admin->layout.partition_count == 0) {
-        problem_set(
-            problem,
+        error_fail(
+            error,
             "cannot create the topic %s (%s); create it with one partition, " KEEPING_SETTINGS,
             topic, admin->reason);
         return false;
@@ -193,23 +193,23 @@ static bool create_if_missing(struct admin *admin, bool is_control, struct probl
     return true;
 }
 
-static bool check_settings(struct admin *admin, struct problem *problem)
+static bool check_settings(struct admin *admin, struct error *error)
 {
     const char *topic = admin->plan.topic;
     if (!perform(admin, describe)) {
         log_cause("cannot check that the topic %s has " KEEPING_SETTINGS ": %s", topic,
                   admin->reason);
     } else if (admin->deleting.size > 0) {
-        problem_set(problem,
-                    "the topic %s has %.*s, so Kafka would delete rules; give it " KEEPING_SETTINGS,
-                    topic, (int)admin->deleting.size, admin->deleting.data);
-        problem->code = ERROR_REFUSED;
+        error_fail(error,
+                   "the topic %s has %.*s, so Kafka would delete rules; give it " KEEPING_SETTINGS,
+                   topic, (int)admin->deleting.size, admin->deleting.data);
+        error->code = ERROR_REFUSED;
         return false;
     }
-    return had_memory(!admin->deleting.failed, problem);
+    return had_memory(!admin->deleting.failed, error);
 }
 
-bool admin_prepare(const struct client *client, struct topic_plan plan, struct problem *problem)
+bool admin_prepare(const struct client *client, struct topic_plan plan, struct error *error)
 {
     const struct router *router = config_router_using(plan.config, plan.topic);
     bool is_control = router != NULL && strcmp(router->control, plan.topic) == 0;
@@ -219,10 +219,10 @@ bool admin_prepare(const struct client *client, struct topic_plan plan, struct p
         .plan = plan,
         .keeps_records = router != NULL};
     bool is_prepared = plan.partition_count == 0 ||
-                       (connect_admin(&admin, problem) && look_up(&admin, 0, problem) &&
-                        create_if_missing(&admin, is_control, problem) &&
+                       (connect_admin(&admin, error) && look_up(&admin, 0, error) &&
+                        create_if_missing(&admin, is_control, error) &&
                         (!is_control || !plan.checks_settings ||
-                         admin.layout.partition_count == 0 || check_settings(&admin, problem)));
+                         admin.layout.partition_count == 0 || check_settings(&admin, error)));
     client_discard(&admin.client);
     buf_free(&admin.deleting);
     return is_prepared;

@@ -13,6 +13,6 @@ struct topic_plan {
 };
 
 /* Creates the topic if it is missing, and waits for a broker as `client` would. Brokers may deny
- * admin requests or lack them. That is logged, and is a problem only if it leaves a router without
+ * admin requests or lack them. That is logged, and is an error only if it leaves a router without
  * its control topic. */
-bool admin_prepare(const struct client *client, struct topic_plan plan, struct problem *problem);
+bool admin_prepare(const struct client *client, struct topic_plan plan, struct error *error);

@@ -5,9 +5,9 @@
 #include "topic/writer.h"
 
 /* Whether [loadnorm.kafka] is fit for use. Connects to nothing. */
-bool kafka_check(const struct config *config, struct problem *problem);
+bool kafka_check(const struct config *config, struct error *error);
 
-struct reader *kafka_reader_open(const struct reading *reading, struct problem *problem);
+struct reader *kafka_reader_open(const struct reading *reading, struct error *error);
 
 struct writer *kafka_writer_open(const struct config *config, struct patience *patience,
-                                 struct problem *problem);
+                                 struct error *error);

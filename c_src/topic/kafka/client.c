@@ -29,7 +29,7 @@ static void on_error(rd_kafka_t *handle, int code, const char *reason, void *opa
 }
 
 bool client_start(struct client *client, rd_kafka_type_t type, rd_kafka_conf_t *settings,
-                  struct problem *problem)
+                  struct error *error)
 {
     char reason[512];
     size_t refresh_ms = LONGEST_REFRESH_MS;
@@ -39,7 +39,7 @@ bool client_start(struct client *client, rd_kafka_type_t type, rd_kafka_conf_t *
     rd_kafka_conf_set_error_cb(settings, on_error);
     client->handle = rd_kafka_new(type, settings, reason, sizeof reason);
     if (client->handle == NULL) {
-        problem_set(problem, "cannot use [loadnorm.kafka]: %s", reason);
+        error_fail(error, "cannot use [loadnorm.kafka]: %s", reason);
         rd_kafka_conf_destroy(settings);
     }
     return client->handle != NULL;
@@ -125,21 +125,21 @@ static bool has_stalled(struct client *client, const char *topic)
 }
 
 bool client_waits(struct client *client, const struct request *request, const char *reason,
-                  struct problem *problem)
+                  struct error *error)
 {
     struct patience *patience = client->patience;
     patience->is_waiting = true;
     (void)rd_kafka_poll(client->handle, 0);
     if (client->login_refusal[0] != '\0') {
-        problem_set(problem, "cannot log in to Kafka: %s", client->login_refusal);
+        error_fail(error, "cannot log in to Kafka: %s", client->login_refusal);
         return false;
     }
     if (!(client->has_work_in_hand ? patience_lasts_to_drain(patience)
                                    : patience_lasts(patience)) ||
         has_stalled(client, request->topic)) {
         patience->was_cut_short = patience_is_stopped(patience);
-        problem_set(problem, "gave up waiting for Kafka to %s %s: %s", request->action,
-                    request->topic, reason);
+        error_fail(error, "gave up waiting for Kafka to %s %s: %s", request->action, request->topic,
+                   reason);
         return false;
     }
     log_cause("waiting for Kafka to %s %s: %s", request->action, request->topic, reason);
@@ -147,7 +147,7 @@ bool client_waits(struct client *client, const struct request *request, const ch
 }
 
 bool client_retries(struct client *client, struct request *request, rd_kafka_resp_err_t outcome,
-                    struct problem *problem)
+                    struct error *error)
 {
     request->tries++;
     request->has_succeeded = outcome == RD_KAFKA_RESP_ERR_NO_ERROR;
@@ -156,11 +156,11 @@ bool client_retries(struct client *client, struct request *request, rd_kafka_res
         return false;
     }
     if (is_permanent(outcome)) {
-        problem_set(problem, "cannot %s %s: %s", request->action, request->topic,
-                    rd_kafka_err2str(outcome));
+        error_fail(error, "cannot %s %s: %s", request->action, request->topic,
+                   rd_kafka_err2str(outcome));
         return false;
     }
-    if (!client_waits(client, request, rd_kafka_err2str(outcome), problem)) {
+    if (!client_waits(client, request, rd_kafka_err2str(outcome), error)) {
         return false;
     }
     pause_ms(RETRY_PAUSE_MS);
@@ -215,25 +215,25 @@ rd_kafka_resp_err_t client_ask_layout(struct client *client, const char *topic, 
 }
 
 static bool find_layout(struct client *client, const char *topic, struct layout *layout,
-                        struct problem *problem)
+                        struct error *error)
 {
     struct request request = {.action = "look up", .topic = topic};
     while (client_retries(client, &request,
                           client_ask_layout(client, topic, request_timeout_ms(&request), layout),
-                          problem)) {
+                          error)) {
     }
     return request.has_succeeded;
 }
 
 bool client_await_topic(struct client *client, const char *topic, int64_t wait_ms, int interval_ms,
-                        struct layout *layout, struct problem *problem)
+                        struct layout *layout, struct error *error)
 {
     const struct request request = {.action = "have the topic", .topic = topic};
-    for (int64_t waited = 0; find_layout(client, topic, layout, problem); waited += interval_ms) {
+    for (int64_t waited = 0; find_layout(client, topic, layout, error); waited += interval_ms) {
         if (layout->partition_count > 0 || is_denial(layout->fault) || waited >= wait_ms) {
             return true;
         }
-        if (!client_waits(client, &request, "it does not exist", problem)) {
+        if (!client_waits(client, &request, "it does not exist", error)) {
             return false;
         }
         pause_ms(interval_ms);
@@ -241,11 +241,11 @@ bool client_await_topic(struct client *client, const char *topic, int64_t wait_m
     return false;
 }
 
-void problem_from_fault(struct problem *problem, const char *topic, rd_kafka_resp_err_t fault)
+void error_from_fault(struct error *error, const char *topic, rd_kafka_resp_err_t fault)
 {
     if (is_denial(fault)) {
-        problem_set(problem, "cannot use the topic %s: %s", topic, rd_kafka_err2str(fault));
+        error_fail(error, "cannot use the topic %s: %s", topic, rd_kafka_err2str(fault));
     } else {
-        problem_set(problem, "the topic %s does not exist on Kafka", topic);
+        error_fail(error, "the topic %s does not exist on Kafka", topic);
     }
 }

@@ -31,19 +31,18 @@ struct client {
 };
 
 /* The config's properties, between our defaults and what the delivery promise needs. Returns NULL
- * with a problem. */
+ * with an error. */
 rd_kafka_conf_t *client_settings(const struct config *config, rd_kafka_type_t type,
-                                 struct problem *problem);
+                                 struct error *error);
 
-bool client_set(rd_kafka_conf_t *settings, const char *key, const char *value,
-                struct problem *problem);
+bool client_set(rd_kafka_conf_t *settings, const char *key, const char *value, struct error *error);
 
 /* Lowers `limit` to a setting, which counts in `unit`s and is 0 for no limit. */
 void client_obey(const rd_kafka_conf_t *settings, const char *key, size_t unit, size_t *limit);
 
 /* Takes over `settings`, also when it fails. Callbacks get the client as their opaque. */
 bool client_start(struct client *client, rd_kafka_type_t type, rd_kafka_conf_t *settings,
-                  struct problem *problem);
+                  struct error *error);
 
 /* Gives up the handle, without waiting for a broker that is away. */
 void client_discard(struct client *client);
@@ -63,13 +62,13 @@ struct request {
 int request_timeout_ms(const struct request *request);
 
 /* Takes the outcome of a try, and says whether to make another. If not, the request has succeeded
- * or the problem is set. */
+ * or the error is set. */
 bool client_retries(struct client *client, struct request *request, rd_kafka_resp_err_t outcome,
-                    struct problem *problem);
+                    struct error *error);
 
 /* Says that the broker is being waited for, and returns whether to go on waiting. */
 bool client_waits(struct client *client, const struct request *request, const char *reason,
-                  struct problem *problem);
+                  struct error *error);
 
 /* The topic or the group is closed to us. */
 bool is_denial(rd_kafka_resp_err_t outcome);
@@ -91,8 +90,8 @@ rd_kafka_resp_err_t client_ask_layout(struct client *client, const char *topic, 
 
 /* Waits for a broker, and for `wait_ms` for a missing topic: a broker also says that there is none
  * while it creates one, and just after it starts. A topic that stays missing or is denied is no
- * problem, but a `fault`. */
+ * error, but a `fault`. */
 bool client_await_topic(struct client *client, const char *topic, int64_t wait_ms, int interval_ms,
-                        struct layout *layout, struct problem *problem);
+                        struct layout *layout, struct error *error);
 
-void problem_from_fault(struct problem *problem, const char *topic, rd_kafka_resp_err_t fault);
+void error_from_fault(struct error *error, const char *topic, rd_kafka_resp_err_t fault);

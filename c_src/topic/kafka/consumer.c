@@ -14,7 +14,7 @@ enum {
     POLL_MS = 50,
 };
 
-static bool make_cursors(struct consumer *consumer, size_t count, struct problem *problem)
+static bool make_cursors(struct consumer *consumer, size_t count, struct error *error)
 {
     struct reader *reader = &consumer->base;
     free(reader->cursors);
@@ -24,26 +24,26 @@ static bool make_cursors(struct consumer *consumer, size_t count, struct problem
     consumer->gap_starts = calloc(count + 1, sizeof *consumer->gap_starts);
     bool is_made = reader->cursors != NULL && consumer->gap_starts != NULL;
     reader->cursor_count = is_made ? count : 0;
-    return had_memory(is_made, problem);
+    return had_memory(is_made, error);
 }
 
 static bool has_worked(const struct reader *reader, const char *action, rd_kafka_resp_err_t outcome,
-                       struct problem *problem)
+                       struct error *error)
 {
     if (outcome != RD_KAFKA_RESP_ERR_NO_ERROR) {
-        problem_set(problem, "cannot %s %s: %s", action, reader->reading.topic,
-                    rd_kafka_err2str(outcome));
+        error_fail(error, "cannot %s %s: %s", action, reader->reading.topic,
+                   rd_kafka_err2str(outcome));
     }
     return outcome == RD_KAFKA_RESP_ERR_NO_ERROR;
 }
 
 /* Reads on from the cursors, of which only the partitions are known so far. */
-static bool take_partitions(struct consumer *consumer, struct problem *problem)
+static bool take_partitions(struct consumer *consumer, struct error *error)
 {
     struct reader *reader = &consumer->base;
     bool reads = reader->reading.reach != REACH_NONE;
-    if ((reader->cursor_count > 0 && !offsets_load(&consumer->client, reader, problem)) ||
-        (reads && !offsets_check(reader, problem))) {
+    if ((reader->cursor_count > 0 && !offsets_load(&consumer->client, reader, error)) ||
+        (reads && !offsets_check(reader, error))) {
         return false;
     }
     consumer->base.is_assigned = true;
@@ -56,7 +56,7 @@ static bool take_partitions(struct consumer *consumer, struct problem *problem)
     rd_kafka_topic_partition_list_t *list = offsets_list(reader, RD_KAFKA_OFFSET_STORED);
     rd_kafka_resp_err_t outcome = rd_kafka_assign(consumer->client.handle, list);
     rd_kafka_topic_partition_list_destroy(list);
-    return has_worked(reader, "read", outcome, problem);
+    return has_worked(reader, "read", outcome, error);
 }
 
 static void log_assignment(const struct reader *reader)
@@ -112,39 +112,39 @@ static void on_rebalance(rd_kafka_t *handle, rd_kafka_resp_err_t event,
     (void)rd_kafka_assign(handle, NULL);
 }
 
-static bool connect_consumer(struct consumer *consumer, struct problem *problem)
+static bool connect_consumer(struct consumer *consumer, struct error *error)
 {
     const struct reading *reading = &consumer->base.reading;
-    rd_kafka_conf_t *settings = client_settings(reading->config, RD_KAFKA_CONSUMER, problem);
+    rd_kafka_conf_t *settings = client_settings(reading->config, RD_KAFKA_CONSUMER, error);
     if (settings == NULL) {
         return false;
     }
     /* With the instance's id, a client that is no member would be taken for the one that is. */
-    if (!client_set(settings, "group.id", group_id_of(&reading->keeper).string, problem) ||
-        (!reading->joins_group && !client_set(settings, "group.instance.id", NULL, problem))) {
+    if (!client_set(settings, "group.id", group_id_of(&reading->keeper).string, error) ||
+        (!reading->joins_group && !client_set(settings, "group.instance.id", NULL, error))) {
         rd_kafka_conf_destroy(settings);
         return false;
     }
     rd_kafka_conf_set_rebalance_cb(settings, on_rebalance);
     consumer->client.patience = reading->patience;
-    return client_start(&consumer->client, RD_KAFKA_CONSUMER, settings, problem);
+    return client_start(&consumer->client, RD_KAFKA_CONSUMER, settings, error);
 }
 
 /* A follower waits for its topic to be created, unless it is a router's and so ours to create. */
-static bool find_topic(struct consumer *consumer, struct problem *problem)
+static bool find_topic(struct consumer *consumer, struct error *error)
 {
     const struct reading *reading = &consumer->base.reading;
     struct layout layout = {0};
     bool follows = reading->reach == REACH_FOLLOW;
     const struct topic_plan plan = {.config = reading->config, .topic = reading->topic};
-    if ((follows && !admin_prepare(&consumer->client, plan, problem)) ||
+    if ((follows && !admin_prepare(&consumer->client, plan, error)) ||
         !client_await_topic(&consumer->client, reading->topic, follows ? INT64_MAX : 0,
-                            MISSING_TOPIC_PAUSE_MS, &layout, problem)) {
+                            MISSING_TOPIC_PAUSE_MS, &layout, error)) {
         return false;
     }
     consumer->base.partition_count = layout.partition_count;
     if (layout.partition_count == 0) {
-        problem_from_fault(problem, reading->topic, layout.fault);
+        error_from_fault(error, reading->topic, layout.fault);
     }
     return layout.partition_count > 0;
 }
@@ -157,34 +157,34 @@ static void serve_callbacks(rd_kafka_t *handle)
     }
 }
 
-static bool join_group(struct consumer *consumer, struct problem *problem)
+static bool join_group(struct consumer *consumer, struct error *error)
 {
     const struct reading *reading = &consumer->base.reading;
     rd_kafka_topic_partition_list_t *topics = rd_kafka_topic_partition_list_new(1);
     rd_kafka_topic_partition_list_add(topics, reading->topic, RD_KAFKA_PARTITION_UA);
     rd_kafka_resp_err_t outcome = rd_kafka_subscribe(consumer->client.handle, topics);
     rd_kafka_topic_partition_list_destroy(topics);
-    return has_worked(&consumer->base, "subscribe to", outcome, problem);
+    return has_worked(&consumer->base, "subscribe to", outcome, error);
 }
 
-static bool choose_partitions(struct consumer *consumer, struct problem *problem)
+static bool choose_partitions(struct consumer *consumer, struct error *error)
 {
     struct reader *reader = &consumer->base;
     int32_t chosen = reader->reading.partition;
-    if (!reader_check_partition(reader, problem) ||
-        !make_cursors(consumer, chosen >= 0 ? 1 : reader->partition_count, problem)) {
+    if (!reader_check_partition(reader, error) ||
+        !make_cursors(consumer, chosen >= 0 ? 1 : reader->partition_count, error)) {
         return false;
     }
     for (size_t i = 0; i < reader->cursor_count; i++) {
         reader->cursors[i].partition = chosen >= 0 ? chosen : (int32_t)i;
     }
-    return take_partitions(consumer, problem);
+    return take_partitions(consumer, error);
 }
 
-bool consumer_start(struct consumer *consumer, struct problem *problem)
+bool consumer_start(struct consumer *consumer, struct error *error)
 {
-    return connect_consumer(consumer, problem) && find_topic(consumer, problem) &&
-           (consumer->base.reading.joins_group ? join_group : choose_partitions)(consumer, problem);
+    return connect_consumer(consumer, error) && find_topic(consumer, error) &&
+           (consumer->base.reading.joins_group ? join_group : choose_partitions)(consumer, error);
 }
 
 /* Lets the other members take over at once. rd_kafka_consumer_close has no timeout. The queue gets

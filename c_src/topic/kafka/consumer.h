@@ -10,7 +10,7 @@ struct consumer {
     bool is_closing;
     /* librdkafka's callbacks cannot return a failure, so they leave it here. */
     bool has_failed;
-    struct problem failure;
+    struct error failure;
 
     rd_kafka_message_t *message;
     bool is_message_new;
@@ -25,6 +25,6 @@ struct consumer {
 };
 
 /* Connects, and takes its partitions or joins the group that hands them out. */
-bool consumer_start(struct consumer *consumer, struct problem *problem);
+bool consumer_start(struct consumer *consumer, struct error *error);
 
 void consumer_stop(struct consumer *consumer);

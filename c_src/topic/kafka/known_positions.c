@@ -10,10 +10,10 @@
 #include <unistd.h>
 
 static bool find_path(char path[PATH_MAX], struct client *client, const struct reading *reading,
-                      int32_t partition, struct problem *problem)
+                      int32_t partition, struct error *error)
 {
     char *cluster = rd_kafka_clusterid(client->handle, 0);
-    bool is_found = data_path(path, reading->config, problem, "kafka/%s/%s/%s-%" PRId32,
+    bool is_found = data_path(path, reading->config, error, "kafka/%s/%s/%s-%" PRId32,
                               cluster != NULL && is_topic_name(cluster) ? cluster : "unnamed",
                               group_id_of(&reading->keeper).string, reading->topic, partition);
     rd_kafka_mem_free(client->handle, cluster);
@@ -24,23 +24,23 @@ void ledger_add(struct client *client, const struct reading *reading, int32_t pa
 {
     static atomic_bool has_failed;
     char path[PATH_MAX];
-    struct problem problem;
-    if (find_path(path, client, reading, partition, &problem)) {
+    struct error error;
+    if (find_path(path, client, reading, partition, &error)) {
         int fd = file_open_or_create(path, O_RDONLY);
         if (fd >= 0) {
             (void)close(fd); /* nothing was written through it */
             return;
         }
-        problem_from_errno(&problem, "create", path);
+        error_from_errno(&error, "create", path);
     }
     if (!atomic_exchange(&has_failed, true)) {
-        log_line("a position that Kafka deletes will be taken for a new one: %s", problem.message);
+        log_line("a position that Kafka deletes will be taken for a new one: %s", error.message);
     }
 }
 
 bool ledger_has(struct client *client, const struct reading *reading, int32_t partition)
 {
     char path[PATH_MAX];
-    struct problem problem;
-    return find_path(path, client, reading, partition, &problem) && access(path, F_OK) == 0;
+    struct error error;
+    return find_path(path, client, reading, partition, &error) && access(path, F_OK) == 0;
 }

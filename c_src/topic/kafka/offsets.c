@@ -64,9 +64,9 @@ static rd_kafka_resp_err_t ask_stored(rd_kafka_t *handle, rd_kafka_topic_partiti
 }
 
 /* Asks for each partition's offset of a kind: the beginning, the end or the stored one. The list is
- * in the cursors' order. Returns NULL with a problem. */
+ * in the cursors' order. Returns NULL with an error. */
 static rd_kafka_topic_partition_list_t *fetch(struct client *client, const struct reader *reader,
-                                              int64_t kind, struct problem *problem)
+                                              int64_t kind, struct error *error)
 {
     struct request request = {.action = "find the offsets of", .topic = reader->reading.topic};
     for (;;) {
@@ -75,7 +75,7 @@ static rd_kafka_topic_partition_list_t *fetch(struct client *client, const struc
         rd_kafka_resp_err_t outcome =
             (kind == RD_KAFKA_OFFSET_STORED ? ask_stored : rd_kafka_offsets_for_times)(
                 client->handle, list, request_timeout_ms(&request));
-        bool retries = client_retries(client, &request, first_failure(outcome, list), problem);
+        bool retries = client_retries(client, &request, first_failure(outcome, list), error);
         if (request.has_succeeded) {
             return list;
         }
@@ -87,9 +87,9 @@ static rd_kafka_topic_partition_list_t *fetch(struct client *client, const struc
 }
 
 static bool fetch_bound(struct client *client, struct reader *reader, int64_t kind,
-                        struct problem *problem)
+                        struct error *error)
 {
-    rd_kafka_topic_partition_list_t *list = fetch(client, reader, kind, problem);
+    rd_kafka_topic_partition_list_t *list = fetch(client, reader, kind, error);
     if (list == NULL) {
         return false;
     }
@@ -107,10 +107,10 @@ static bool is_within_bounds(const struct cursor *cursor)
     return cursor->next.offset >= cursor->first.offset && cursor->next.offset <= cursor->end.offset;
 }
 
-bool offsets_survey(struct client *client, struct reader *reader, struct problem *problem)
+bool offsets_survey(struct client *client, struct reader *reader, struct error *error)
 {
-    if (!fetch_bound(client, reader, RD_KAFKA_OFFSET_BEGINNING, problem) ||
-        !fetch_bound(client, reader, RD_KAFKA_OFFSET_END, problem)) {
+    if (!fetch_bound(client, reader, RD_KAFKA_OFFSET_BEGINNING, error) ||
+        !fetch_bound(client, reader, RD_KAFKA_OFFSET_END, error)) {
         return false;
     }
     for (size_t i = 0; i < reader->cursor_count; i++) {
@@ -139,9 +139,9 @@ static void take_stored(struct cursor *cursor, const rd_kafka_topic_partition_t 
 }
 
 static bool load_stored(struct client *client, struct reader *reader, bool *has_any,
-                        struct problem *problem)
+                        struct error *error)
 {
-    rd_kafka_topic_partition_list_t *list = fetch(client, reader, RD_KAFKA_OFFSET_STORED, problem);
+    rd_kafka_topic_partition_list_t *list = fetch(client, reader, RD_KAFKA_OFFSET_STORED, error);
     if (list == NULL) {
         return false;
     }
@@ -164,14 +164,14 @@ static void start_without_position(struct client *client, const struct reading *
     cursor->is_moved = reading->keeper.kind == KEEPER_RUN && reading->reach != REACH_NONE;
 }
 
-bool offsets_load(struct client *client, struct reader *reader, struct problem *problem)
+bool offsets_load(struct client *client, struct reader *reader, struct error *error)
 {
     const struct reading *reading = &reader->reading;
     bool is_kept = reading->keeper.kind != KEEPER_NONE;
     bool has_any = false;
     bool has_choice = false;
-    if ((is_kept && !load_stored(client, reader, &has_any, problem)) ||
-        !offsets_survey(client, reader, problem)) {
+    if ((is_kept && !load_stored(client, reader, &has_any, error)) ||
+        !offsets_survey(client, reader, error)) {
         return false;
     }
     /* Beside stored ones, a partition with no position was added since: all of it is new. */
@@ -196,7 +196,7 @@ bool offsets_load(struct client *client, struct reader *reader, struct problem *
     return true;
 }
 
-bool offsets_check(const struct reader *reader, struct problem *problem)
+bool offsets_check(const struct reader *reader, struct error *error)
 {
     const struct reading *reading = &reader->reading;
     for (size_t i = 0; i < reader->cursor_count; i++) {
@@ -205,16 +205,16 @@ bool offsets_check(const struct reader *reader, struct problem *problem)
             continue;
         }
         if (is_within_bounds(cursor)) {
-            problem_position_lost(
-                problem, &reading->keeper,
+            error_position_lost(
+                error, &reading->keeper,
                 "Kafka has deleted the position of the consumer group %s in the topic %s, partition %" PRId32
                 ", as it does after offsets.retention.minutes without use",
                 group_id_of(&reading->keeper).string, reading->topic, cursor->partition);
             return false;
         }
         bool has_expired = cursor->next.offset < cursor->first.offset;
-        problem_position_lost(
-            problem, &reading->keeper,
+        error_position_lost(
+            error, &reading->keeper,
             "offsets %" PRId64 " to %" PRId64 " of the topic %s, partition %" PRId32 ", %s",
             has_expired ? cursor->next.offset : cursor->end.offset,
             (has_expired ? cursor->first.offset : cursor->next.offset) - 1, reading->topic,
@@ -292,26 +292,25 @@ static bool is_rebalance(rd_kafka_resp_err_t outcome)
 }
 
 /* Kafka takes a commit from outside a group only while that has no members. */
-static void problem_from_members(struct problem *problem, const struct keeper *keeper)
+static void error_from_members(struct error *error, const struct keeper *keeper)
 {
     if (keeper->kind == KEEPER_RUN || keeper->kind == KEEPER_CONTROL) {
-        problem_set(
-            problem,
-            "loadnorm run is already running for %s; stop it first. After a kill, or "
-            "with group.instance.id, Kafka counts it as running for session.timeout.ms more",
-            keeper->pipeline);
+        error_fail(error,
+                   "loadnorm run is already running for %s; stop it first. After a kill, or "
+                   "with group.instance.id, Kafka counts it as running for session.timeout.ms more",
+                   keeper->pipeline);
     } else {
-        problem_set(problem,
-                    "cannot store the position: another program has joined the consumer group %s",
-                    group_id_of(keeper).string);
+        error_fail(error,
+                   "cannot store the position: another program has joined the consumer group %s",
+                   group_id_of(keeper).string);
     }
-    problem->code = ERROR_REFUSED;
+    error->code = ERROR_REFUSED;
 }
 
 /* Sets `is_stored` unless the group was rebalancing. */
 static bool commit_patiently(struct client *client, const struct reading *reading,
                              rd_kafka_topic_partition_list_t *list, bool *is_stored,
-                             struct problem *problem)
+                             struct error *error)
 {
     struct request request = {.action = "store the position in", .topic = reading->topic};
     rd_kafka_resp_err_t outcome = RD_KAFKA_RESP_ERR_NO_ERROR;
@@ -321,7 +320,7 @@ static bool commit_patiently(struct client *client, const struct reading *readin
         outcome = commit(client, list, request_timeout_ms(&request));
         rwlock_unlock(lock);
         if (is_rebalance(outcome) && !reading->joins_group) {
-            problem_from_members(problem, &reading->keeper);
+            error_from_members(error, &reading->keeper);
             return false;
         }
         if (is_rebalance(outcome)) {
@@ -329,12 +328,12 @@ static bool commit_patiently(struct client *client, const struct reading *readin
                       reading->keeper.pipeline, rd_kafka_err2str(outcome));
             return true;
         }
-    } while (client_retries(client, &request, outcome, problem));
+    } while (client_retries(client, &request, outcome, error));
     return *is_stored = request.has_succeeded;
 }
 
 bool offsets_store(struct client *client, const struct reading *reading, struct cursor *cursors,
-                   size_t count, struct problem *problem)
+                   size_t count, struct error *error)
 {
     rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new((int)count);
     bool is_well = true;
@@ -342,9 +341,9 @@ bool offsets_store(struct client *client, const struct reading *reading, struct 
     for (size_t i = 0; i < count && is_well; i++) {
         is_well = !cursors[i].is_moved || add_position(list, reading->topic, &cursors[i]);
     }
-    if (had_memory(is_well, problem) && list->cnt > 0) {
+    if (had_memory(is_well, error) && list->cnt > 0) {
         client->has_work_in_hand = true;
-        is_well = commit_patiently(client, reading, list, &is_stored, problem);
+        is_well = commit_patiently(client, reading, list, &is_stored, error);
         client->has_work_in_hand = false;
     }
     for (size_t i = 0; i < count && is_stored; i++) {

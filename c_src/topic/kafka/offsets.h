@@ -15,17 +15,17 @@ struct group_id group_id_of(const struct keeper *keeper);
 rd_kafka_topic_partition_list_t *offsets_list(const struct reader *reader, int64_t offset);
 
 /* Fills in each cursor's first and end, and whether its position is lost. */
-bool offsets_survey(struct client *client, struct reader *reader, struct problem *problem);
+bool offsets_survey(struct client *client, struct reader *reader, struct error *error);
 
 /* Sets up the cursors, of which only the partitions are known, and surveys them. */
-bool offsets_load(struct client *client, struct reader *reader, struct problem *problem);
+bool offsets_load(struct client *client, struct reader *reader, struct error *error);
 
-/* Whether no cursor is lost. The problem names what is missing. */
-bool offsets_check(const struct reader *reader, struct problem *problem);
+/* Whether no cursor is lost. The error names what is missing. */
+bool offsets_check(const struct reader *reader, struct error *error);
 
 /* As reader_store. */
 bool offsets_store(struct client *client, const struct reading *reading, struct cursor *cursors,
-                   size_t count, struct problem *problem);
+                   size_t count, struct error *error);
 
 /* One try at storing the cursors' partitions again as they are stored now, which restarts the time
  * after which Kafka deletes them. An offset between `gap_starts[i]` and its cursor moves up to

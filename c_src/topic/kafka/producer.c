@@ -15,9 +15,9 @@ static void on_delivery(rd_kafka_t *handle, const rd_kafka_message_t *message, v
     *(rd_kafka_resp_err_t *)message->_private = message->err;
 }
 
-bool producer_connect(struct producer *producer, struct problem *problem)
+bool producer_connect(struct producer *producer, struct error *error)
 {
-    rd_kafka_conf_t *settings = client_settings(producer->config, RD_KAFKA_PRODUCER, problem);
+    rd_kafka_conf_t *settings = client_settings(producer->config, RD_KAFKA_PRODUCER, error);
     if (settings == NULL) {
         return false;
     }
@@ -30,7 +30,7 @@ bool producer_connect(struct producer *producer, struct problem *problem)
     client_obey(settings, "queue.buffering.max.kbytes", KIB, &producer->batch_bytes);
     client_obey(settings, "batch.num.messages", 1, &producer->batch_count);
     client_obey(settings, "queue.buffering.max.messages", 1, &producer->batch_count);
-    return client_start(&producer->client, RD_KAFKA_PRODUCER, settings, problem);
+    return client_start(&producer->client, RD_KAFKA_PRODUCER, settings, error);
 }
 
 void producer_disconnect(struct producer *producer)
@@ -53,24 +53,23 @@ void producer_disconnect(struct producer *producer)
 }
 
 static bool open_destination(struct producer *producer, struct destination *destination,
-                             struct problem *problem)
+                             struct error *error)
 {
     const char *topic = destination->entry.topic;
-    if (producer->client.handle == NULL && !producer_connect(producer, problem)) {
+    if (producer->client.handle == NULL && !producer_connect(producer, error)) {
         return false;
     }
     if (destination->handle == NULL) {
         destination->handle = rd_kafka_topic_new(producer->client.handle, topic, NULL);
     }
     if (destination->handle == NULL) {
-        problem_set(problem, "cannot write to %s: %s", topic,
-                    rd_kafka_err2str(rd_kafka_last_error()));
+        error_fail(error, "cannot write to %s: %s", topic, rd_kafka_err2str(rd_kafka_last_error()));
     }
     return destination->handle != NULL;
 }
 
 /* A producer that has lost track of its sequence numbers is replaced. */
-static bool recover_from_fatal(struct producer *producer, struct problem *problem)
+static bool recover_from_fatal(struct producer *producer, struct error *error)
 {
     char reason[512];
     rd_kafka_resp_err_t fatal =
@@ -78,7 +77,7 @@ static bool recover_from_fatal(struct producer *producer, struct problem *proble
             ? rd_kafka_fatal_error(producer->client.handle, reason, sizeof reason)
             : RD_KAFKA_RESP_ERR_NO_ERROR;
     if (is_denial(fatal)) {
-        problem_set(problem, "cannot write to Kafka: %s", reason);
+        error_fail(error, "cannot write to Kafka: %s", reason);
         return false;
     }
     if (fatal != RD_KAFKA_RESP_ERR_NO_ERROR) {
@@ -88,24 +87,24 @@ static bool recover_from_fatal(struct producer *producer, struct problem *proble
 }
 
 bool producer_prepare(struct producer *producer, struct destination *destination,
-                      size_t partition_count, int wait_ms, struct problem *problem)
+                      size_t partition_count, int wait_ms, struct error *error)
 {
     struct layout *layout = &destination->layout;
     const struct topic_plan plan = {.config = producer->config,
                                     .topic = destination->entry.topic,
                                     .partition_count = partition_count,
                                     .checks_settings = true};
-    if (!recover_from_fatal(producer, problem)) {
+    if (!recover_from_fatal(producer, error)) {
         return false;
     }
     if (layout->partition_count > 0 && layout->partition_count >= partition_count &&
         clock_monotonic_ms() < destination->layout_due_ms) {
         return true;
     }
-    bool is_found = admin_prepare(&producer->client, plan, problem) &&
-                    open_destination(producer, destination, problem) &&
+    bool is_found = admin_prepare(&producer->client, plan, error) &&
+                    open_destination(producer, destination, error) &&
                     client_await_topic(&producer->client, plan.topic, wait_ms,
-                                       MISSING_TOPIC_PAUSE_MS, layout, problem);
+                                       MISSING_TOPIC_PAUSE_MS, layout, error);
     destination->layout_due_ms = clock_monotonic_ms() + producer->client.refresh_ms;
     return is_found;
 }

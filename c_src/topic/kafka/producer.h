@@ -26,22 +26,22 @@ struct producer {
     struct roster destinations;
 };
 
-bool producer_connect(struct producer *producer, struct problem *problem);
+bool producer_connect(struct producer *producer, struct error *error);
 
 /* Drops what is under way, so that the library no longer points into any record. */
 void producer_disconnect(struct producer *producer);
 
-/* Returns NULL with a problem. */
+/* Returns NULL with an error. */
 static inline struct destination *producer_find(struct producer *producer, const char *topic,
-                                                struct problem *problem)
+                                                struct error *error)
 {
-    return roster_find(&producer->destinations, topic, sizeof(struct destination), problem);
+    return roster_find(&producer->destinations, topic, sizeof(struct destination), error);
 }
 
 /* Connects again if need be, and leaves the destination with partitions or with a fault: a denial,
  * or that it has been missing for `wait_ms`. `partition_count` is as for writer_prepare. */
 bool producer_prepare(struct producer *producer, struct destination *destination,
-                      size_t partition_count, int wait_ms, struct problem *problem);
+                      size_t partition_count, int wait_ms, struct error *error);
 
 /* Unless this fails, a later rd_kafka_flush sets `*outcome`. The payload must last until then. */
 rd_kafka_resp_err_t producer_enqueue(struct producer *producer, const struct destination *to,

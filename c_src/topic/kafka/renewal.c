@@ -21,12 +21,12 @@ static void renew_own(struct consumer *consumer)
 /* An errors topic that is missing, or that we may only write, has no position to lose. */
 static void renew_replay(const struct reading *run)
 {
+    struct error rejection;
     struct error error;
-    struct problem problem;
     struct patience patience = {.stop = run->patience->stop,
                                 .deadline_ms = clock_monotonic_ms() + OPEN_TIMEOUT_MS};
     const struct pipeline *pipeline =
-        config_find_pipeline(run->config, text_of(run->keeper.pipeline), &error);
+        config_find_pipeline(run->config, text_of(run->keeper.pipeline), &rejection);
     struct reader *reader =
         kafka_reader_open(&(struct reading){.config = run->config,
                                             .topic = pipeline->errors,
@@ -34,7 +34,7 @@ static void renew_replay(const struct reading *run)
                                             .reach = REACH_NONE,
                                             .partition = ALL_PARTITIONS,
                                             .patience = &patience},
-                          &problem);
+                          &error);
     if (reader != NULL) {
         renew_own((struct consumer *)reader);
     }

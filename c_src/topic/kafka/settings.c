@@ -32,12 +32,11 @@ static const struct setting consumer_needs[] = {{"enable.auto.commit", "false"},
                                                 {"enable.partition.eof", "true"},
                                                 {0}};
 
-bool client_set(rd_kafka_conf_t *settings, const char *key, const char *value,
-                struct problem *problem)
+bool client_set(rd_kafka_conf_t *settings, const char *key, const char *value, struct error *error)
 {
     char reason[512];
     if (rd_kafka_conf_set(settings, key, value, reason, sizeof reason) != RD_KAFKA_CONF_OK) {
-        problem_set(problem, "%s", reason);
+        error_fail(error, "%s", reason);
         return false;
     }
     return true;
@@ -68,9 +67,9 @@ static bool has_value(const rd_kafka_conf_t *settings, const char *key, const ch
     return strcmp(value_of(settings, key).string, value) == 0;
 }
 
-static bool set_all(rd_kafka_conf_t *settings, const struct setting *list, struct problem *problem)
+static bool set_all(rd_kafka_conf_t *settings, const struct setting *list, struct error *error)
 {
-    while (list->key != NULL && client_set(settings, list->key, list->value, problem)) {
+    while (list->key != NULL && client_set(settings, list->key, list->value, error)) {
         list++;
     }
     return list->key == NULL;
@@ -96,30 +95,29 @@ static const char *find_objection(const struct property *property)
 }
 
 static bool set_properties(rd_kafka_conf_t *settings, const struct config *config,
-                           struct problem *problem)
+                           struct error *error)
 {
     for (const struct property *at = config->kafka; at != NULL; at = at->next) {
         char reason[512] = "";
         const char *objection = find_objection(at);
         if (objection != NULL) {
-            problem_at(problem, config->file, at->line, "\"%s\" %s", at->key, objection);
+            error_at(error, config->file, at->line, "\"%s\" %s", at->key, objection);
             return false;
         }
         rd_kafka_conf_res_t outcome =
             rd_kafka_conf_set(settings, at->key, at->value, reason, sizeof reason);
         if (outcome != RD_KAFKA_CONF_OK) {
             /* An unknown key is not shown, since it may be a password whose line went wrong. */
-            problem_at(problem, config->file, at->line, "librdkafka %s%s",
-                       outcome == RD_KAFKA_CONF_UNKNOWN ? "has no such property" : "says: ",
-                       outcome == RD_KAFKA_CONF_UNKNOWN ? "" : reason);
+            error_at(error, config->file, at->line, "librdkafka %s%s",
+                     outcome == RD_KAFKA_CONF_UNKNOWN ? "has no such property" : "says: ",
+                     outcome == RD_KAFKA_CONF_UNKNOWN ? "" : reason);
             return false;
         }
     }
     size_t size = 0;
     if (rd_kafka_conf_get(settings, "metadata.broker.list", NULL, &size) != RD_KAFKA_CONF_OK ||
         size <= sizeof "") {
-        problem_set(problem, "%s: [loadnorm.kafka] needs the key \"bootstrap.servers\"",
-                    config->file);
+        error_fail(error, "%s: [loadnorm.kafka] needs the key \"bootstrap.servers\"", config->file);
         return false;
     }
     return true;
@@ -127,16 +125,16 @@ static bool set_properties(rd_kafka_conf_t *settings, const struct config *confi
 
 /* Any other source is a callback, for which librdkafka would wait for ever. */
 static bool check_token_source(const rd_kafka_conf_t *settings, const struct config *config,
-                               struct problem *problem)
+                               struct error *error)
 {
     if (text_starts_with(text_of(value_of(settings, "security.protocol").string), "sasl_") &&
         has_value(settings, "sasl.mechanisms", "OAUTHBEARER") &&
         !has_value(settings, "sasl.oauthbearer.method", "oidc") &&
         !has_value(settings, "enable.sasl.oauthbearer.unsecure.jwt", "true")) {
-        problem_set(problem,
-                    "%s: OAUTHBEARER has no source of tokens; set sasl.oauthbearer.method = oidc "
-                    "in [loadnorm.kafka]",
-                    config->file);
+        error_fail(error,
+                   "%s: OAUTHBEARER has no source of tokens; set sasl.oauthbearer.method = oidc "
+                   "in [loadnorm.kafka]",
+                   config->file);
         return false;
     }
     return true;
@@ -159,16 +157,15 @@ static void log_from_library(const rd_kafka_t *handle, int level, const char *fa
 }
 
 rd_kafka_conf_t *client_settings(const struct config *config, rd_kafka_type_t type,
-                                 struct problem *problem)
+                                 struct error *error)
 {
     bool produces = type == RD_KAFKA_PRODUCER;
     rd_kafka_conf_t *settings = rd_kafka_conf_new();
     rd_kafka_conf_set_log_cb(settings, log_from_library);
-    if (!set_all(settings, shared_defaults, problem) ||
-        !set_all(settings, produces ? producer_defaults : consumer_defaults, problem) ||
-        !set_properties(settings, config, problem) ||
-        !check_token_source(settings, config, problem) ||
-        !set_all(settings, produces ? producer_needs : consumer_needs, problem)) {
+    if (!set_all(settings, shared_defaults, error) ||
+        !set_all(settings, produces ? producer_defaults : consumer_defaults, error) ||
+        !set_properties(settings, config, error) || !check_token_source(settings, config, error) ||
+        !set_all(settings, produces ? producer_needs : consumer_needs, error)) {
         rd_kafka_conf_destroy(settings);
         return NULL;
     }
@@ -182,12 +179,12 @@ static void fetch_no_token(rd_kafka_t *handle, const char *config, void *opaque)
 
 /* Only making a client shows whether properties conflict, or name files that cannot be used. This
  * one has no broker, token server or Kerberos server to turn to. */
-static bool check_client(const struct config *config, rd_kafka_type_t type, struct problem *problem)
+static bool check_client(const struct config *config, rd_kafka_type_t type, struct error *error)
 {
     static const struct setting offline[] = {
         {"bootstrap.servers", NULL}, {"sasl.kerberos.min.time.before.relogin", "0"}, {0}};
     struct client client = {0};
-    rd_kafka_conf_t *settings = client_settings(config, type, problem);
+    rd_kafka_conf_t *settings = client_settings(config, type, error);
     if (settings == NULL) {
         return false;
     }
@@ -195,17 +192,17 @@ static bool check_client(const struct config *config, rd_kafka_type_t type, stru
     if (has_value(settings, "sasl.oauthbearer.method", "oidc")) {
         rd_kafka_conf_set_oauthbearer_token_refresh_cb(settings, fetch_no_token);
     }
-    if (!set_all(settings, offline, problem)) {
+    if (!set_all(settings, offline, error)) {
         rd_kafka_conf_destroy(settings);
         return false;
     }
-    bool is_made = client_start(&client, type, settings, problem);
+    bool is_made = client_start(&client, type, settings, error);
     client_discard(&client);
     return is_made;
 }
 
-bool kafka_check(const struct config *config, struct problem *problem)
+bool kafka_check(const struct config *config, struct error *error)
 {
-    return check_client(config, RD_KAFKA_PRODUCER, problem) &&
-           check_client(config, RD_KAFKA_CONSUMER, problem);
+    return check_client(config, RD_KAFKA_PRODUCER, error) &&
+           check_client(config, RD_KAFKA_CONSUMER, error);
 }

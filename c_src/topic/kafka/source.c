@@ -76,7 +76,7 @@ static bool read_headers(struct consumer *consumer, struct record *record)
     return true;
 }
 
-static bool read_record(struct consumer *consumer, struct record *record, struct problem *problem)
+static bool read_record(struct consumer *consumer, struct record *record, struct error *error)
 {
     const rd_kafka_message_t *message = consumer->message;
     int64_t received_at = rd_kafka_message_timestamp(message, NULL);
@@ -86,26 +86,26 @@ static bool read_record(struct consumer *consumer, struct record *record, struct
         .received_at = received_at,
         .key = {message->key, message->key_len},
         .payload = {message->payload, message->len}};
-    return had_memory(read_headers(consumer, record), problem);
+    return had_memory(read_headers(consumer, record), error);
 }
 
 /* Whether to read on after an error that came in place of a record. */
-static bool survives(struct consumer *consumer, struct problem *problem)
+static bool survives(struct consumer *consumer, struct error *error)
 {
     struct reader *reader = &consumer->base;
     const rd_kafka_message_t *message = consumer->message;
-    rd_kafka_resp_err_t error = message->err;
-    if (error == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET &&
-        !(offsets_survey(&consumer->client, reader, problem) && offsets_check(reader, problem))) {
+    rd_kafka_resp_err_t code = message->err;
+    if (code == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET &&
+        !(offsets_survey(&consumer->client, reader, error) && offsets_check(reader, error))) {
         return false;
     }
     /* After the last three, the library would skip the batch that it cannot decode. */
-    if (is_permanent(error) || error == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET ||
-        error == RD_KAFKA_RESP_ERR__FATAL || error == RD_KAFKA_RESP_ERR__BAD_MSG ||
-        error == RD_KAFKA_RESP_ERR__BAD_COMPRESSION ||
-        error == RD_KAFKA_RESP_ERR__NOT_IMPLEMENTED) {
-        problem_set(problem, "cannot read %s: %s", reader->reading.topic,
-                    rd_kafka_message_errstr(message));
+    if (is_permanent(code) || code == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET ||
+        code == RD_KAFKA_RESP_ERR__FATAL || code == RD_KAFKA_RESP_ERR__BAD_MSG ||
+        code == RD_KAFKA_RESP_ERR__BAD_COMPRESSION ||
+        code == RD_KAFKA_RESP_ERR__NOT_IMPLEMENTED) {
+        error_fail(error, "cannot read %s: %s", reader->reading.topic,
+                   rd_kafka_message_errstr(message));
         return false;
     }
     log_cause("trouble reading %s: %s", reader->reading.topic, rd_kafka_message_errstr(message));
@@ -157,13 +157,13 @@ static void poll_message(struct consumer *consumer, int timeout_ms)
 
 /* READ_IDLE for a message that is no record for us. */
 static enum read_result take_message(struct consumer *consumer, struct record *record,
-                                     struct cursor **cursor, struct problem *problem)
+                                     struct cursor **cursor, struct error *error)
 {
     const rd_kafka_message_t *message = consumer->message;
     bool is_end = message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF;
     consumer->is_message_new = false;
     if (message->err != RD_KAFKA_RESP_ERR_NO_ERROR && !is_end) {
-        return survives(consumer, problem) ? READ_IDLE : READ_FAILED;
+        return survives(consumer, error) ? READ_IDLE : READ_FAILED;
     }
     *cursor = find_cursor(consumer, message->partition);
     if (*cursor == NULL) {
@@ -180,12 +180,12 @@ static enum read_result take_message(struct consumer *consumer, struct record *r
     if (consumer->read_since_nudge >= NUDGE_BYTES) {
         nudge(consumer);
     }
-    return read_record(consumer, record, problem) ? READ_RECORD : READ_FAILED;
+    return read_record(consumer, record, error) ? READ_RECORD : READ_FAILED;
 }
 
 /* Finds out whether the brokers are back, and whether the topic has gained partitions that a reader
  * outside a group would never hear of. */
-static bool check_layout(struct consumer *consumer, struct problem *problem)
+static bool check_layout(struct consumer *consumer, struct error *error)
 {
     const struct reading *reading = &consumer->base.reading;
     const struct request request = {.action = "serve", .topic = reading->topic};
@@ -198,13 +198,13 @@ static bool check_layout(struct consumer *consumer, struct problem *problem)
     if (consumer->client.is_cut_off) {
         pause_ms(layout.fault != RD_KAFKA_RESP_ERR_NO_ERROR ? LAYOUT_TIMEOUT_MS : 0);
         /* A stop is for the reader's owner to see. */
-        return client_waits(&consumer->client, &request, rd_kafka_err2str(outcome), problem) ||
+        return client_waits(&consumer->client, &request, rd_kafka_err2str(outcome), error) ||
                patience_is_stopped(reading->patience);
     }
     if (!consumer->base.is_assigned) {
         const struct request join = {.action = "hand out the partitions of",
                                      .topic = reading->topic};
-        return client_waits(&consumer->client, &join, "the group has not formed", problem) ||
+        return client_waits(&consumer->client, &join, "the group has not formed", error) ||
                patience_is_stopped(reading->patience);
     }
     client_note_success(&consumer->client);
@@ -212,13 +212,13 @@ static bool check_layout(struct consumer *consumer, struct problem *problem)
         layout.partition_count <= consumer->base.partition_count) {
         return true;
     }
-    problem_set(problem, "the topic %s has gained partitions; subscribe again to read them",
-                reading->topic);
+    error_fail(error, "the topic %s has gained partitions; subscribe again to read them",
+               reading->topic);
     return false;
 }
 
 static enum read_result next(struct reader *base, struct record *record, struct cursor **cursor,
-                             struct problem *problem)
+                             struct error *error)
 {
     struct consumer *consumer = (struct consumer *)base;
     enum read_result result = READ_IDLE;
@@ -226,13 +226,13 @@ static enum read_result next(struct reader *base, struct record *record, struct 
            !(base->reading.reach == REACH_END && reader_is_at_first_end(base))) {
         poll_message(consumer, 0);
         if (consumer->has_failed) {
-            *problem = consumer->failure;
+            *error = consumer->failure;
             return READ_FAILED;
         }
         if (!consumer->is_message_new) {
             return READ_IDLE;
         }
-        result = take_message(consumer, record, cursor, problem);
+        result = take_message(consumer, record, cursor, error);
     }
     return result == READ_IDLE ? READ_END : result;
 }
@@ -300,11 +300,9 @@ static void seal(struct reader *base)
     }
 }
 
-static bool store(struct reader *base, struct cursor *cursors, size_t count,
-                  struct problem *problem)
+static bool store(struct reader *base, struct cursor *cursors, size_t count, struct error *error)
 {
-    return offsets_store(&((struct consumer *)base)->client, &base->reading, cursors, count,
-                         problem);
+    return offsets_store(&((struct consumer *)base)->client, &base->reading, cursors, count, error);
 }
 
 static int64_t lag(struct reader *base)
@@ -331,17 +329,17 @@ static void close_reader(struct reader *base)
     free(consumer);
 }
 
-struct reader *kafka_reader_open(const struct reading *reading, struct problem *problem)
+struct reader *kafka_reader_open(const struct reading *reading, struct error *error)
 {
     static const struct reader_methods methods = {next, wait_for_more, seal, store,
                                                   lag,  close_reader,  renew};
     struct consumer *consumer = malloc(sizeof *consumer);
-    if (!allocated(consumer, problem)) {
+    if (!allocated(consumer, error)) {
         return NULL;
     }
     *consumer = (struct consumer){.base = {.methods = &methods, .reading = *reading},
                                   .layout_due_ms = clock_monotonic_ms() + LAYOUT_INTERVAL_MS};
-    if (!consumer_start(consumer, problem)) {
+    if (!consumer_start(consumer, error)) {
         close_reader(&consumer->base);
         return NULL;
     }

@@ -68,7 +68,7 @@ static void refuse(struct kafka_writer *writer, struct parcels *parcels, size_t 
 }
 
 /* Hands the library what is yet to be delivered, up to the first that it cannot take for now. */
-static bool enqueue(struct kafka_writer *writer, struct span span, struct problem *problem)
+static bool enqueue(struct kafka_writer *writer, struct span span, struct error *error)
 {
     bool is_blocked = false;
     for (size_t i = span.from; i < span.to; i++) {
@@ -78,7 +78,7 @@ static bool enqueue(struct kafka_writer *writer, struct span span, struct proble
         if (*outcome == DONE || is_blocked) {
             continue;
         }
-        if (!had_memory(parcels_unpack(span.parcels, i, &record), problem)) {
+        if (!had_memory(parcels_unpack(span.parcels, i, &record), error)) {
             return false;
         }
         rd_kafka_resp_err_t failure = span.destination->layout.fault;
@@ -97,12 +97,12 @@ static bool enqueue(struct kafka_writer *writer, struct span span, struct proble
 }
 
 static bool await_reports(struct kafka_writer *writer, const struct request *request,
-                          struct problem *problem)
+                          struct error *error)
 {
     int64_t slow_at = clock_monotonic_ms() + SLOW_DELIVERY_MS;
     while (rd_kafka_flush(writer->producer.client.handle, POLL_MS) != RD_KAFKA_RESP_ERR_NO_ERROR) {
         if (clock_monotonic_ms() >= slow_at &&
-            !client_waits(&writer->producer.client, request, "no answer", problem)) {
+            !client_waits(&writer->producer.client, request, "no answer", error)) {
             return false;
         }
     }
@@ -130,14 +130,14 @@ static rd_kafka_resp_err_t review(struct kafka_writer *writer, struct span span)
 
 /* A missing topic of a rule's is a refusal. It is awaited the first time, in case the broker
  * creates it, unless another was just awaited in vain. */
-static bool find_topic(struct kafka_writer *writer, struct span span, struct problem *problem)
+static bool find_topic(struct kafka_writer *writer, struct span span, struct error *error)
 {
     const struct layout *layout = &span.destination->layout;
     bool is_patient = layout->fault == RD_KAFKA_RESP_ERR_NO_ERROR &&
                       clock_monotonic_ms() >= writer->impatient_until_ms;
     int wait_ms = is_patient ? MISSING_AT_FIRST_MS : 0;
     if (!producer_prepare(&writer->producer, span.destination, 0,
-                          span.parcels->is_routed ? wait_ms : MISSING_LATER_MS, problem)) {
+                          span.parcels->is_routed ? wait_ms : MISSING_LATER_MS, error)) {
         return false;
     }
     if (layout->partition_count > 0 || is_denial(layout->fault)) {
@@ -146,33 +146,33 @@ static bool find_topic(struct kafka_writer *writer, struct span span, struct pro
     if (is_patient) {
         writer->impatient_until_ms = clock_monotonic_ms() + MISSING_LATER_MS;
     }
-    problem_from_fault(problem, span.parcels->topic, layout->fault);
+    error_from_fault(error, span.parcels->topic, layout->fault);
     return span.parcels->is_routed;
 }
 
-static bool deliver(struct kafka_writer *writer, struct span span, struct problem *problem)
+static bool deliver(struct kafka_writer *writer, struct span span, struct error *error)
 {
     struct request request = {.action = "take the records for", .topic = span.parcels->topic};
     rd_kafka_resp_err_t outcome = UNSENT;
     do {
-        if (!find_topic(writer, span, problem) || !enqueue(writer, span, problem) ||
-            !await_reports(writer, &request, problem)) {
+        if (!find_topic(writer, span, error) || !enqueue(writer, span, error) ||
+            !await_reports(writer, &request, error)) {
             return false;
         }
         outcome = review(writer, span);
         if (is_about_record(outcome)) {
             struct span first = span;
             span.from = first.to = span.from + (span.to - span.from) / 2;
-            return deliver(writer, first, problem) && deliver(writer, span, problem);
+            return deliver(writer, first, error) && deliver(writer, span, error);
         }
     } while (outcome == UNSENT ||
-             client_retries(&writer->producer.client, &request, outcome, problem));
+             client_retries(&writer->producer.client, &request, outcome, error));
     return request.has_succeeded;
 }
 
 /* A rule's topic that takes nothing must not hold up the others. After one full wait it gets only
  * short tries, between which its records are refused at once. */
-static bool deliver_routed(struct kafka_writer *writer, struct span span, struct problem *problem)
+static bool deliver_routed(struct kafka_writer *writer, struct span span, struct error *error)
 {
     struct destination *destination = span.destination;
     struct client *client = &writer->producer.client;
@@ -182,7 +182,7 @@ static bool deliver_routed(struct kafka_writer *writer, struct span span, struct
         client->stall = (struct stall_limit){
             .limit_ms = destination->refused_until_ms > 0 ? SLOW_DELIVERY_MS : limit_ms,
             .since_ms = now};
-        bool is_delivered = deliver(writer, span, problem);
+        bool is_delivered = deliver(writer, span, error);
         bool has_stalled = client->stall.is_reached;
         client->stall = (struct stall_limit){0};
         destination->refused_until_ms = has_stalled ? clock_monotonic_ms() + STALL_PAUSE_MS : 0;
@@ -218,12 +218,12 @@ static size_t find_batch_end(const struct kafka_writer *writer, const struct par
     return to;
 }
 
-static bool reset_outcomes(struct kafka_writer *writer, size_t count, struct problem *problem)
+static bool reset_outcomes(struct kafka_writer *writer, size_t count, struct error *error)
 {
     if (count > writer->outcome_capacity) {
         rd_kafka_resp_err_t *grown =
             array_grow(writer->outcomes, &writer->outcome_capacity, count, sizeof *grown);
-        if (!allocated(grown, problem)) {
+        if (!allocated(grown, error)) {
             return false;
         }
         writer->outcomes = grown;
@@ -234,15 +234,15 @@ static bool reset_outcomes(struct kafka_writer *writer, size_t count, struct pro
     return true;
 }
 
-static bool send_all(struct writer *base, struct parcels *parcels, struct problem *problem)
+static bool send_all(struct writer *base, struct parcels *parcels, struct error *error)
 {
     struct kafka_writer *writer = (struct kafka_writer *)base;
-    struct span span = {parcels, producer_find(&writer->producer, parcels->topic, problem), 0, 0};
-    bool is_sent = span.destination != NULL && reset_outcomes(writer, parcels->count, problem);
+    struct span span = {parcels, producer_find(&writer->producer, parcels->topic, error), 0, 0};
+    bool is_sent = span.destination != NULL && reset_outcomes(writer, parcels->count, error);
     writer->producer.client.has_work_in_hand = true;
     for (; is_sent && span.to < parcels->count; span.from = span.to) {
         span.to = find_batch_end(writer, parcels, span.from);
-        is_sent = (parcels->is_routed ? deliver_routed : deliver)(writer, span, problem);
+        is_sent = (parcels->is_routed ? deliver_routed : deliver)(writer, span, error);
     }
     writer->producer.client.has_work_in_hand = false;
     if (!is_sent) {
@@ -252,25 +252,25 @@ static bool send_all(struct writer *base, struct parcels *parcels, struct proble
 }
 
 static bool prepare(struct writer *base, const char *topic, size_t *partition_count,
-                    struct problem *problem)
+                    struct error *error)
 {
     struct kafka_writer *writer = (struct kafka_writer *)base;
-    struct destination *destination = producer_find(&writer->producer, topic, problem);
+    struct destination *destination = producer_find(&writer->producer, topic, error);
     if (destination == NULL || !producer_prepare(&writer->producer, destination, *partition_count,
-                                                 MISSING_AT_FIRST_MS, problem)) {
+                                                 MISSING_AT_FIRST_MS, error)) {
         return false;
     }
     *partition_count = destination->layout.partition_count;
     if (*partition_count == 0) {
-        problem_from_fault(problem, topic, destination->layout.fault);
+        error_from_fault(error, topic, destination->layout.fault);
     }
     return *partition_count > 0;
 }
 
 /* A send has waited for every replica already. */
-static bool sync_all(struct writer *base, struct problem *problem)
+static bool sync_all(struct writer *base, struct error *error)
 {
-    (void)base, (void)problem;
+    (void)base, (void)error;
     return true;
 }
 
@@ -283,17 +283,17 @@ static void close_writer(struct writer *base)
 }
 
 struct writer *kafka_writer_open(const struct config *config, struct patience *patience,
-                                 struct problem *problem)
+                                 struct error *error)
 {
     static const struct writer_methods methods = {prepare, send_all, sync_all, close_writer};
     struct kafka_writer *writer = malloc(sizeof *writer);
-    if (!allocated(writer, problem)) {
+    if (!allocated(writer, error)) {
         return NULL;
     }
     *writer =
         (struct kafka_writer){.base = {&methods, config, patience},
                               .producer = {.config = config, .client = {.patience = patience}}};
-    if (!producer_connect(&writer->producer, problem)) {
+    if (!producer_connect(&writer->producer, error)) {
         close_writer(&writer->base);
         return NULL;
     }

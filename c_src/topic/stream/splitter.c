@@ -57,7 +57,7 @@ static enum split_result next_value(struct splitter *splitter, struct piece *pie
     return SPLIT_PIECE;
 }
 
-static bool pass_over_refused(struct splitter *splitter, struct problem *problem)
+static bool pass_over_refused(struct splitter *splitter, struct error *error)
 {
     struct window *window = &splitter->window;
     splitter->is_in_refused = false;
@@ -71,39 +71,39 @@ static bool pass_over_refused(struct splitter *splitter, struct problem *problem
         is_passed = extent_is_closed(&splitter->extent);
     }
     if (!is_passed) {
-        problem_set(problem,
-                    "%s: a bracket or quote is lost, so nothing from the message at line %" PRIu64
-                    ", column %" PRIu64 " on was read",
-                    splitter->name, splitter->refused_at.line, splitter->refused_at.column);
+        error_fail(error,
+                   "%s: a bracket or quote is lost, so nothing from the message at line %" PRIu64
+                   ", column %" PRIu64 " on was read",
+                   splitter->name, splitter->refused_at.line, splitter->refused_at.column);
     }
     return is_passed;
 }
 
 static enum split_result fail_array(const struct splitter *splitter, const char *expected,
-                                    struct problem *problem)
+                                    struct error *error)
 {
     struct location at = splitter->window.location;
     bool at_end = window_text(&splitter->window).size == 0;
-    problem_set(problem, "%s:%" PRIu64 ":%" PRIu64 ": expected %s; %s", splitter->name, at.line,
-                at.column, expected,
-                at_end ? "the file is cut short" : "the rest of the file was not read");
+    error_fail(error, "%s:%" PRIu64 ":%" PRIu64 ": expected %s; %s", splitter->name, at.line,
+               at.column, expected,
+               at_end ? "the file is cut short" : "the rest of the file was not read");
     return SPLIT_FAILED;
 }
 
 /* Goes past what opens, separates and closes arrays, to where the next message should start. */
-static enum split_result find_element(struct splitter *splitter, struct problem *problem)
+static enum split_result find_element(struct splitter *splitter, struct error *error)
 {
     struct window *window = &splitter->window;
     for (;;) {
         int c = skip_gap(window);
         if (splitter->in_array && c != ',' && c != ']') {
-            return fail_array(splitter, "a comma or \"]\" after a message", problem);
+            return fail_array(splitter, "a comma or \"]\" after a message", error);
         }
         if (!splitter->in_array && c != '[') {
             const char *expected = splitter->has_layout_option
                                        ? "an array (for JSON Lines, use --layout lines)"
                                        : "an array";
-            return c == END_OF_STREAM ? SPLIT_END : fail_array(splitter, expected, problem);
+            return c == END_OF_STREAM ? SPLIT_END : fail_array(splitter, expected, error);
         }
         window_skip(window, 1);
         splitter->in_array = c != ']';
@@ -114,14 +114,14 @@ static enum split_result find_element(struct splitter *splitter, struct problem 
 }
 
 static enum split_result next_element(struct splitter *splitter, struct piece *piece,
-                                      struct problem *problem)
+                                      struct error *error)
 {
-    enum split_result result = find_element(splitter, problem);
+    enum split_result result = find_element(splitter, error);
     if (result != SPLIT_PIECE) {
         return result;
     }
     int c = skip_gap(&splitter->window);
-    return c == END_OF_STREAM || c == ']' ? fail_array(splitter, "a message", problem)
+    return c == END_OF_STREAM || c == ']' ? fail_array(splitter, "a message", error)
                                           : next_value(splitter, piece);
 }
 
@@ -167,7 +167,7 @@ static enum layout detect_layout(struct splitter *splitter)
     return first_value_spans_lines(splitter, indent) ? LAYOUT_VALUES : LAYOUT_LINES;
 }
 
-static bool start(struct splitter *splitter, struct problem *problem)
+static bool start(struct splitter *splitter, struct error *error)
 {
     splitter->started = true;
     window_holds(&splitter->window, 4);
@@ -177,8 +177,8 @@ static bool start(struct splitter *splitter, struct problem *problem)
     }
     const char *format = text_foreign_format(window_text(&splitter->window));
     if (format != NULL && splitter->window.failure == 0) {
-        problem_set(problem, "%s: not UTF-8 text (it looks like %s); the file was not read",
-                    splitter->name, format);
+        error_fail(error, "%s: not UTF-8 text (it looks like %s); the file was not read",
+                   splitter->name, format);
         return false;
     }
     if (splitter->layout == LAYOUT_DETECT) {
@@ -187,32 +187,31 @@ static bool start(struct splitter *splitter, struct problem *problem)
     return true;
 }
 
-static void explain_failure(const struct splitter *splitter, struct problem *problem)
+static void explain_failure(const struct splitter *splitter, struct error *error)
 {
     const char *fault = gzip_fault(splitter->gzip);
-    problem_set(problem, "cannot read %s: %s", splitter->name,
-                fault != NULL ? fault : strerror(splitter->window.failure));
+    error_fail(error, "cannot read %s: %s", splitter->name,
+               fault != NULL ? fault : strerror(splitter->window.failure));
 }
 
-enum split_result splitter_next(struct splitter *splitter, struct piece *piece,
-                                struct problem *problem)
+enum split_result splitter_next(struct splitter *splitter, struct piece *piece, struct error *error)
 {
-    if (!splitter->started && !start(splitter, problem)) {
+    if (!splitter->started && !start(splitter, error)) {
         return SPLIT_FAILED;
     }
     enum split_result result = SPLIT_FAILED;
-    if (splitter->is_in_refused && !pass_over_refused(splitter, problem)) {
+    if (splitter->is_in_refused && !pass_over_refused(splitter, error)) {
         result = SPLIT_FAILED;
     } else if (splitter->layout == LAYOUT_LINES) {
         result = line_next(splitter, piece);
     } else if (splitter->layout == LAYOUT_VALUES) {
         result = next_value(splitter, piece);
     } else {
-        result = next_element(splitter, piece, problem);
+        result = next_element(splitter, piece, error);
     }
     /* What looked like the end of the stream was not, so the piece may be only a part. */
     if (splitter->window.failure != 0) {
-        explain_failure(splitter, problem);
+        explain_failure(splitter, error);
         return SPLIT_FAILED;
     }
     return result;

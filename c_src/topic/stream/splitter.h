@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "base/problem.h"
+#include "base/error.h"
 #include "base/record.h"
 #include "topic/stream/gzip.h"
 #include "json/extent.h"
@@ -58,11 +58,11 @@ struct splitter splitter_of_line(const struct piece *line, struct text *unread);
 enum split_result {
     SPLIT_PIECE,
     SPLIT_END,
-    SPLIT_FAILED, /* the problem says why, and what was not read */
+    SPLIT_FAILED, /* the error says why, and what was not read */
 };
 
 enum split_result splitter_next(struct splitter *splitter, struct piece *piece,
-                                struct problem *problem);
+                                struct error *error);
 
 /* For a layout that finds the message at the piece's start to be past the limit. */
 static inline enum split_result splitter_refuse(struct splitter *splitter, struct piece *piece)

@@ -31,17 +31,17 @@ static ssize_t read_more(void *context, struct buf *onto)
 }
 
 static bool handle_pieces(struct splitter *splitter, piece_handler *handle, void *context,
-                          struct problem *problem)
+                          struct error *error)
 {
     struct piece piece;
     enum split_result result = SPLIT_END;
-    while ((result = splitter_next(splitter, &piece, problem)) == SPLIT_PIECE) {
-        if (!handle(context, &piece, problem)) {
+    while ((result = splitter_next(splitter, &piece, error)) == SPLIT_PIECE) {
+        if (!handle(context, &piece, error)) {
             return false;
         }
         if (splitter->layout != LAYOUT_LINES && piece.unclosed) {
-            problem_at(problem, splitter->name, (size_t)piece.start.line,
-                       "a bracket or quote is lost, so nothing from here on was read");
+            error_at(error, splitter->name, (size_t)piece.start.line,
+                     "a bracket or quote is lost, so nothing from here on was read");
             return false;
         }
     }
@@ -49,12 +49,12 @@ static bool handle_pieces(struct splitter *splitter, piece_handler *handle, void
 }
 
 bool split_file(const char *path, size_t limit, const atomic_bool *stop, piece_handler *handle,
-                void *context, struct problem *problem)
+                void *context, struct error *error)
 {
     struct source source = {
         strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC), stop};
     if (source.fd < 0) {
-        problem_from_errno(problem, "open", path);
+        error_from_errno(error, "open", path);
         return false;
     }
     struct splitter splitter = {
@@ -62,7 +62,7 @@ bool split_file(const char *path, size_t limit, const atomic_bool *stop, piece_h
         .layout = LAYOUT_DETECT,
         .limit = limit,
         .window = {.source = read_more, .context = &source, .location = FIRST_LOCATION}};
-    bool is_read = handle_pieces(&splitter, handle, context, problem);
+    bool is_read = handle_pieces(&splitter, handle, context, error);
     splitter_free(&splitter);
     (void)close(source.fd);
     return is_read;

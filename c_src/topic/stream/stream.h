@@ -5,9 +5,9 @@
 
 #include <stdatomic.h>
 
-/* False to stop, with the problem. */
-typedef bool piece_handler(void *context, const struct piece *piece, struct problem *problem);
+/* False to stop, with the error. */
+typedef bool piece_handler(void *context, const struct piece *piece, struct error *error);
 
 /* `path` is "-" for standard input. `stop` may be NULL; once it is set, reading fails. */
 bool split_file(const char *path, size_t limit, const atomic_bool *stop, piece_handler *handle,
-                void *context, struct problem *problem);
+                void *context, struct error *error);
