@@ -24,7 +24,7 @@ struct call {
     /* When it is NULL, every message gets `error`. */
     const struct normalizer *normalizer;
     struct normalizer chosen;
-    struct meter *meter; /* or NULL */
+    struct metrics *metrics; /* or NULL */
     struct error error;
 };
 
@@ -90,7 +90,7 @@ static void choose_normalizer(struct call *call, struct selector selector)
         return;
     }
     call->chosen = *found;
-    call->meter = responder->meters != NULL ? meter_of(responder->meters, found) : NULL;
+    call->metrics = responder->registry != NULL ? registry_find(responder->registry, found) : NULL;
     if (selector.type.data == NULL ||
         normalizer_set_type(&call->chosen, selector.type, &call->error)) {
         call->normalizer = &call->chosen;
@@ -117,10 +117,10 @@ static bool judge(struct call *call, struct text term, struct message *message)
 {
     struct responder *responder = call->responder;
     bool is_valid = normalize_term(call, term, message);
-    if (call->meter != NULL && is_valid) {
-        tally_message(&responder->tally, &responder->tape, message);
-    } else if (call->meter != NULL) {
-        tally_error(&responder->tally, &call->error);
+    if (call->metrics != NULL && is_valid) {
+        counters_message(&responder->counters, &responder->tape, message);
+    } else if (call->metrics != NULL) {
+        counters_error(&responder->counters, &call->error);
     }
     return is_valid;
 }
@@ -263,8 +263,8 @@ void respond(struct responder *responder, struct text request, struct buf *out)
     if (expected != NULL || out->failed) {
         refuse(&call, request, expected != NULL ? expected : "");
     }
-    if (call.meter != NULL) {
-        meter_take(call.meter, &responder->tally);
+    if (call.metrics != NULL) {
+        metrics_take(call.metrics, &responder->counters);
     }
     tape_trim(&responder->tape);
     buf_free(&responder->scratch);

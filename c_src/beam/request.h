@@ -10,8 +10,8 @@
 struct responder {
     const struct config *config;
     /* If set, each request's messages are counted there. */
-    const struct meters *meters;
-    struct tally tally;
+    const struct registry *registry;
+    struct counters counters;
     /* If set, called after about every megabyte of work within one request. */
     void (*while_busy)(void *context);
     void *context;

@@ -66,7 +66,7 @@ static void deliver(void *context, struct chunk *chunk)
         report_clear_progress(report);
     }
     batch->halted =
-        !had_memory(chunk_count(chunk, &report->tally), &batch->error) ||
+        !had_memory(chunk_count(chunk, &report->counters), &batch->error) ||
         (chunk->piece_count > 0 && !start_outputs(batch)) ||
         !sink_write(&batch->results, buf_text(&chunk->results), &batch->error) ||
         !sink_write(&batch->dead_letters, buf_text(&chunk->dead_letters), &batch->error);
@@ -79,7 +79,7 @@ static void deliver(void *context, struct chunk *chunk)
     report_progress(report);
 }
 
-static void hand_over(struct batch *batch)
+static void submit(struct batch *batch)
 {
     if (batch->crew != NULL && batch->chunk.is_postponed) {
         crew_submit(batch->crew, &batch->chunk);
@@ -89,7 +89,7 @@ static void hand_over(struct batch *batch)
     deliver(batch, &batch->chunk);
     chunk_clear(&batch->chunk, SIZE_MAX);
     if (batch->thread_count > 1 && batch->report.bytes_read >= CREW_WORTHY_BYTES) {
-        batch->crew = crew_start(batch->thread_count, &batch->examiner, deliver, batch);
+        batch->crew = crew_start(batch->thread_count, &batch->decoder, deliver, batch);
         batch->thread_count = 1;
     }
 }
@@ -100,7 +100,7 @@ static ssize_t hand_over_and_read(void *context, struct buf *onto)
     struct input *input = context;
     struct batch *batch = input->batch;
     if (batch->chunk.piece_count > 0) {
-        hand_over(batch);
+        submit(batch);
     }
     /* What is under way may end the run, which must not wait for a quiet pipe. */
     if (batch->crew != NULL && poll(&(struct pollfd){input->fd, POLLIN, 0}, 1, QUIET_MS) <= 0) {
@@ -132,7 +132,7 @@ static void take(struct input *input, const struct piece *piece)
     struct chunk *chunk = &batch->chunk;
     bool is_huge = piece->bytes.size > MAX_CREW_MESSAGE_BYTES;
     if (is_huge) {
-        hand_over(batch);
+        submit(batch);
     }
     if (chunk->piece_count++ == 0) {
         chunk->treatment = treatment_of(input);
@@ -140,12 +140,12 @@ static void take(struct input *input, const struct piece *piece)
     if (batch->crew != NULL && !is_huge) {
         chunk_postpone(chunk, piece);
     } else {
-        chunk_process(chunk, &batch->examiner, piece);
+        chunk_process(chunk, &batch->decoder, piece);
     }
     chunk->piece_bytes += piece->bytes.size;
     if (chunk->piece_count == MAX_CHUNK_PIECES || chunk->piece_bytes >= MAX_CHUNK_BYTES ||
         chunk->is_broken) {
-        hand_over(batch);
+        submit(batch);
     }
 }
 
@@ -158,7 +158,7 @@ static bool read_all(struct input *input, struct error *error)
            (result = splitter_next(&input->splitter, &piece, error)) == SPLIT_PIECE) {
         take(input, &piece);
     }
-    hand_over(batch);
+    submit(batch);
     crew_drain(batch->crew);
     return result != SPLIT_FAILED;
 }
@@ -172,7 +172,7 @@ void batch_read(struct batch *batch, struct place place)
                      .layout = batch->layout,
                      .has_layout_option = true,
                      .defers_joined_lines = true,
-                     .limit = examiner_limit(&batch->examiner),
+                     .limit = decoder_limit(&batch->decoder),
                      .window = {.source = hand_over_and_read,
                                 .context = &input,
                                 .location = FIRST_LOCATION}},
@@ -207,5 +207,5 @@ void batch_finish(struct batch *batch)
         }
     }
     chunk_clear(&batch->chunk, 0);
-    examiner_free(&batch->examiner);
+    decoder_free(&batch->decoder);
 }

@@ -12,9 +12,9 @@ struct batch {
     enum layout layout;
     enum format format;
     size_t thread_count;
-    struct examiner examiner; /* with this batch's normalizer */
-    struct chunk chunk;       /* the one being read */
-    struct crew *crew;        /* or NULL while one thread does everything */
+    struct decoder decoder; /* with this batch's normalizer */
+    struct chunk chunk;     /* the one being read */
+    struct crew *crew;      /* or NULL while one thread does everything */
 
     /* The rest belongs to whichever thread delivers a chunk. */
     struct sink results;

@@ -11,25 +11,25 @@ static void note_dropped(struct chunk *chunk, const struct tape *tape,
 {
     for (const struct token *key = NULL; (key = message_next_dropped(message, key)) != NULL;) {
         struct text name = token_text(tape, key);
-        name.size = name.size <= TALLY_NAME_BYTES ? name.size : TALLY_NAME_BYTES + 1;
+        name.size = name.size <= COUNTERS_NAME_BYTES ? name.size : COUNTERS_NAME_BYTES + 1;
         buf_append_byte(&chunk->dropped_names, (char)name.size);
         buf_append(&chunk->dropped_names, name);
     }
 }
 
-static void write_result(struct chunk *chunk, const struct examiner *examiner,
+static void write_result(struct chunk *chunk, const struct decoder *decoder,
                          const struct message *message, const struct origin *origin)
 {
     struct buf *out = &chunk->results;
-    chunk->tally.normalized++;
-    note_dropped(chunk, &examiner->tape, message);
+    chunk->counters.normalized++;
+    note_dropped(chunk, &decoder->tape, message);
     if (chunk->treatment.format == FORMAT_JSON) {
-        write_result_line(out, &examiner->tape, message, NULL, origin);
+        write_result_line(out, &decoder->tape, message, NULL, origin);
         return;
     }
     size_t mark = etf_length_begin(out);
     etf_version(out);
-    etf_message(out, examiner->normalizer, &examiner->tape, message, NULL, origin);
+    etf_message(out, decoder->normalizer, &decoder->tape, message, NULL, origin);
     etf_length_end(out, mark);
 }
 
@@ -48,7 +48,7 @@ static void write_rejection(struct chunk *chunk, struct location location,
     out->failed |= error->code == ERROR_UNAVAILABLE;
 }
 
-static void reject(struct chunk *chunk, const struct examiner *examiner, const struct piece *piece,
+static void reject(struct chunk *chunk, const struct decoder *decoder, const struct piece *piece,
                    struct record record, const struct error *error)
 {
     /* An offset into an envelope's payload is not one into the file. */
@@ -56,7 +56,7 @@ static void reject(struct chunk *chunk, const struct examiner *examiner, const s
     if (error->offset != NO_OFFSET && record.payload.data == piece->bytes.data) {
         location = location_after(location, (struct text){piece->bytes.data, error->offset});
     }
-    tally_error(&chunk->tally, error);
+    counters_error(&chunk->counters, error);
     write_rejection(chunk, location, error);
     if (chunk->treatment.topic.data == NULL) {
         return;
@@ -65,16 +65,16 @@ static void reject(struct chunk *chunk, const struct examiner *examiner, const s
         record.origin = (struct origin){.topic = chunk->treatment.topic,
                                         .offset = (int64_t)piece->start.offset};
     }
-    record = record_within(record, examiner->normalizer->max_message_bytes);
+    record = record_within(record, decoder->normalizer->max_message_bytes);
     write_dead_letter(&chunk->dead_letters, &record, error, (struct attempt){0});
 }
 
-static bool looks_like_envelope(const struct examiner *examiner, const struct error *error)
+static bool looks_like_envelope(const struct decoder *decoder, const struct error *error)
 {
-    if (examiner->reads_envelopes || error->code != ERROR_MISSING_FIELD) {
+    if (decoder->reads_envelopes || error->code != ERROR_MISSING_FIELD) {
         return false;
     }
-    const struct tape *tape = &examiner->tape;
+    const struct tape *tape = &decoder->tape;
     const struct token *payload = tape_find_received(tape, tape->tokens, text_of("payload"));
     return payload != NULL && (payload->kind == TOKEN_STRING || payload->kind == TOKEN_NULL) &&
            !wrapping_is_connect(tape);
@@ -101,23 +101,23 @@ static bool hides_end(const struct piece *piece, const struct error *error)
 
 /* False, with nothing done, if `may_split` and the piece may hold several messages. */
 static inline __attribute__((always_inline)) bool
-process(struct chunk *chunk, struct examiner *examiner, const struct piece *piece, bool may_split)
+process(struct chunk *chunk, struct decoder *decoder, const struct piece *piece, bool may_split)
 {
     struct record record = piece_record(piece);
     struct message message;
     struct error error;
-    enum finding finding = examine(examiner, &record, &message, &error);
+    enum result_status status = decode(decoder, &record, &message, &error);
     bool is_of_piece = record.payload.data == piece->bytes.data; /* and not of its payload */
-    if (finding == FOUND_MESSAGE) {
-        write_result(chunk, examiner, &message,
+    if (status == RESULT_MESSAGE) {
+        write_result(chunk, decoder, &message,
                      record.origin.topic.data != NULL ? &record.origin : NULL);
-    } else if (finding == FOUND_TOMBSTONE) {
-        chunk->tally.tombstones++;
+    } else if (status == RESULT_TOMBSTONE) {
+        chunk->counters.tombstones++;
     } else if (may_split && is_of_piece && may_be_joined(piece, &error)) {
         return false;
     } else {
-        chunk->suspects_envelopes |= looks_like_envelope(examiner, &error);
-        reject(chunk, examiner, piece, record, &error);
+        chunk->suspects_envelopes |= looks_like_envelope(decoder, &error);
+        reject(chunk, decoder, piece, record, &error);
         chunk->is_broken = chunk->treatment.layout != LAYOUT_LINES &&
                            ((is_of_piece && hides_end(piece, &error)) || piece->unclosed);
         chunk->broken_at = piece->start;
@@ -125,7 +125,7 @@ process(struct chunk *chunk, struct examiner *examiner, const struct piece *piec
     return true;
 }
 
-static void process_joined(struct chunk *chunk, struct examiner *examiner, const struct piece *line)
+static void process_joined(struct chunk *chunk, struct decoder *decoder, const struct piece *line)
 {
     struct text unread;
     struct splitter splitter = splitter_of_line(line, &unread);
@@ -133,16 +133,16 @@ static void process_joined(struct chunk *chunk, struct examiner *examiner, const
     struct error error;
     enum split_result result = SPLIT_END;
     while ((result = splitter_next(&splitter, &piece, &error)) == SPLIT_PIECE) {
-        process(chunk, examiner, &piece, false);
+        process(chunk, decoder, &piece, false);
     }
     chunk->results.failed |= result == SPLIT_FAILED; /* only for lack of memory */
     splitter_free(&splitter);
 }
 
-void chunk_process(struct chunk *chunk, struct examiner *examiner, const struct piece *piece)
+void chunk_process(struct chunk *chunk, struct decoder *decoder, const struct piece *piece)
 {
-    if (!process(chunk, examiner, piece, chunk->treatment.layout == LAYOUT_LINES)) {
-        process_joined(chunk, examiner, piece);
+    if (!process(chunk, decoder, piece, chunk->treatment.layout == LAYOUT_LINES)) {
+        process_joined(chunk, decoder, piece);
     }
 }
 
@@ -153,7 +153,7 @@ void chunk_postpone(struct chunk *chunk, const struct piece *piece)
     buf_append(&chunk->bytes, piece->bytes);
 }
 
-void chunk_work(struct chunk *chunk, struct examiner *examiner)
+void chunk_work(struct chunk *chunk, struct decoder *decoder)
 {
     struct text bytes = buf_text(&chunk->bytes);
     bool is_whole = !chunk->pieces.failed && !chunk->bytes.failed;
@@ -163,7 +163,7 @@ void chunk_work(struct chunk *chunk, struct examiner *examiner)
         memcpy(&piece, chunk->pieces.data + at, sizeof piece);
         piece.bytes.data = piece.bytes.data != NULL ? bytes.data : NULL;
         bytes = text_after(bytes, piece.bytes.size);
-        chunk_process(chunk, examiner, &piece);
+        chunk_process(chunk, decoder, &piece);
     }
 }
 
@@ -173,7 +173,7 @@ void chunk_work(struct chunk *chunk, struct examiner *examiner)
             &(chunk)->rejections, &(chunk)->dropped_names                                          \
     }
 
-bool chunk_count(struct chunk *chunk, struct tally *tally)
+bool chunk_count(struct chunk *chunk, struct counters *counters)
 {
     struct buf *buffers[] = BUFFERS_OF(chunk);
     for (size_t i = 0; i < COUNT_OF(buffers); i++) {
@@ -181,10 +181,10 @@ bool chunk_count(struct chunk *chunk, struct tally *tally)
             return false;
         }
     }
-    tally_move(tally, &chunk->tally);
+    counters_move(counters, &chunk->counters);
     for (struct text rest = buf_text(&chunk->dropped_names); rest.size > 0;) {
         struct text name = {rest.data + 1, (unsigned char)rest.data[0]};
-        tally_dropped(tally, name);
+        counters_dropped(counters, name);
         rest = text_after(rest, 1 + name.size);
     }
     return true;
@@ -199,7 +199,7 @@ void chunk_clear(struct chunk *chunk, size_t kept_bytes)
             buf_free(buffers[i]);
         }
     }
-    chunk->tally = (struct tally){0};
+    chunk->counters = (struct counters){0};
     chunk->bytes_read = chunk->piece_count = chunk->piece_bytes = 0;
     chunk->is_broken = chunk->is_postponed = false;
 }

@@ -37,7 +37,7 @@ struct chunk {
     /* Each behind a byte with its size. Which names get a count of their own depends on all the
      * chunks before. */
     struct buf dropped_names;
-    struct tally tally;
+    struct counters counters;
     bool suspects_envelopes;
     /* A syntax error at `broken_at` has cost the rest of the file. */
     bool is_broken;
@@ -45,14 +45,14 @@ struct chunk {
 };
 
 /* Normalizes a message now. */
-void chunk_process(struct chunk *chunk, struct examiner *examiner, const struct piece *piece);
+void chunk_process(struct chunk *chunk, struct decoder *decoder, const struct piece *piece);
 
 /* Keeps a copy of a message for chunk_work. */
 void chunk_postpone(struct chunk *chunk, const struct piece *piece);
-void chunk_work(struct chunk *chunk, struct examiner *examiner);
+void chunk_work(struct chunk *chunk, struct decoder *decoder);
 
-/* Adds its counts to `tally`. False if memory ran out for any part of the chunk. */
-bool chunk_count(struct chunk *chunk, struct tally *tally);
+/* Adds its counts to `counters`. False if memory ran out for any part of the chunk. */
+bool chunk_count(struct chunk *chunk, struct counters *counters);
 
 /* Frees each buffer that has grown past `kept_bytes`, so with 0 the whole chunk. */
 void chunk_clear(struct chunk *chunk, size_t kept_bytes);

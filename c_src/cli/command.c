@@ -55,11 +55,11 @@ const struct router *command_find_router(const struct config *config, const char
     return router;
 }
 
-bool command_serve_metrics(const struct arguments *arguments, struct meters *meters,
+bool command_serve_metrics(const struct arguments *arguments, struct registry *registry,
                            struct MHD_Daemon **server, struct error *error)
 {
     const char *given = arguments->options[OPTION_METRICS];
-    const char *address = given != NULL ? given : meters->config->metrics;
+    const char *address = given != NULL ? given : registry->config->metrics;
     *server = NULL;
     if (address == NULL || strcmp(address, "off") == 0) {
         return true;
@@ -69,7 +69,7 @@ bool command_serve_metrics(const struct arguments *arguments, struct meters *met
                    text_show(text_of(address)).string);
         return false;
     }
-    *server = http_start(address, meters, error);
+    *server = http_start(address, registry, error);
     return *server != NULL;
 }
 

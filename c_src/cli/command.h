@@ -96,7 +96,7 @@ const struct router *command_find_router(const struct config *config, const char
                                          struct error *error);
 
 /* At the address of --metrics, else the config's. With none, `*server` is NULL. */
-bool command_serve_metrics(const struct arguments *arguments, struct meters *meters,
+bool command_serve_metrics(const struct arguments *arguments, struct registry *registry,
                            struct MHD_Daemon **server, struct error *error);
 
 /* Prints the error and returns EXIT_TROUBLE. */

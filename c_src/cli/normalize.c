@@ -37,7 +37,7 @@ static bool choose_pipeline(struct setup *s, const char *name)
         return false;
     }
     s->batch->normalizer = *pipeline->normalizer;
-    s->batch->examiner.reads_envelopes |= pipeline->input_format == INPUT_ENVELOPE;
+    s->batch->decoder.reads_envelopes |= pipeline->input_format == INPUT_ENVELOPE;
     s->schema_file = pipeline->schema_file;
     return true;
 }
@@ -83,7 +83,7 @@ static bool choose_forms(struct setup *s)
                                    COUNT_OF(layout_words), &layout, s->error);
     s->batch->format = (enum format)format;
     s->batch->layout = (enum layout)layout;
-    s->batch->examiner.reads_envelopes = s->arguments->options[OPTION_ENVELOPE] != NULL;
+    s->batch->decoder.reads_envelopes = s->arguments->options[OPTION_ENVELOPE] != NULL;
     return chosen;
 }
 
@@ -183,7 +183,7 @@ static bool open_outputs(const struct setup *s)
 
 static enum exit_status run_normalize(const struct arguments *arguments)
 {
-    struct batch batch = {.examiner = {.normalizer = &batch.normalizer}};
+    struct batch batch = {.decoder = {.normalizer = &batch.normalizer}};
     struct setup setup = {.arguments = arguments, .batch = &batch, .error = &batch.error};
     uint64_t total_size = 0;
     batch.halted = !check_options(arguments->options, &batch.error) || !choose_forms(&setup) ||
@@ -202,7 +202,7 @@ static enum exit_status run_normalize(const struct arguments *arguments)
     if (batch.incomplete) {
         return EXIT_TROUBLE;
     }
-    return batch.report.tally.rejected > 0 ? EXIT_SOME_REJECTED : EXIT_ALL_WELL;
+    return batch.report.counters.rejected > 0 ? EXIT_SOME_REJECTED : EXIT_ALL_WELL;
 }
 
 const struct command normalize_command = {

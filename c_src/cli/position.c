@@ -23,14 +23,14 @@ struct subject {
     const struct config *config;
     const struct pipeline *pipeline; /* NULL for a router */
     const char *topic;
-    struct keeper keeper;
-    struct patience patience;
+    struct position_owner owner;
+    struct cancellation cancellation;
     /* The position is sound, but a run that broke off had read further, and that part is gone. */
     bool is_lost_beyond;
 };
 
-static bool choose_keeper(const struct arguments *arguments, struct keeper *keeper,
-                          struct error *error)
+static bool choose_owner(const struct arguments *arguments, struct position_owner *owner,
+                         struct error *error)
 {
     const char *group = arguments->options[OPTION_GROUP];
     bool is_replay = arguments->options[OPTION_REPLAY] != NULL;
@@ -43,28 +43,29 @@ static bool choose_keeper(const struct arguments *arguments, struct keeper *keep
         error_fail(error, "expected --group to be a name of " TOPIC_RULE);
         return false;
     }
-    *keeper = (struct keeper){.kind = group != NULL ? KEEPER_GROUP : KEEPER_RUN, .group = group};
-    keeper->kind = is_replay ? KEEPER_REPLAY : keeper->kind;
-    keeper->kind = is_control ? KEEPER_CONTROL : keeper->kind;
+    *owner =
+        (struct position_owner){.kind = group != NULL ? OWNER_GROUP : OWNER_RUN, .group = group};
+    owner->kind = is_replay ? OWNER_REPLAY : owner->kind;
+    owner->kind = is_control ? OWNER_CONTROL : owner->kind;
     return true;
 }
 
 static void choose_pipeline(struct subject *subject, const struct pipeline *pipeline)
 {
     subject->pipeline = pipeline;
-    subject->keeper.pipeline = pipeline->name;
-    subject->topic = subject->keeper.kind == KEEPER_REPLAY ? pipeline->errors : pipeline->input;
+    subject->owner.pipeline = pipeline->name;
+    subject->topic = subject->owner.kind == OWNER_REPLAY ? pipeline->errors : pipeline->input;
 }
 
 static void choose_router(struct subject *subject, const struct router *router)
 {
-    subject->keeper.pipeline = router->name;
+    subject->owner.pipeline = router->name;
     subject->topic = router->control;
 }
 
 static bool choose_by_name(struct subject *subject, const char *name, struct error *error)
 {
-    if (subject->keeper.kind == KEEPER_CONTROL) {
+    if (subject->owner.kind == OWNER_CONTROL) {
         const struct router *router = command_find_router(subject->config, name, error);
         if (router != NULL) {
             choose_router(subject, router);
@@ -81,7 +82,7 @@ static bool choose_by_name(struct subject *subject, const char *name, struct err
 static bool consult_journal(struct subject *subject, struct reader *reader, struct error *error)
 {
     struct journal journal = {.pipeline = subject->pipeline, .reader = reader};
-    bool is_sound = subject->keeper.kind != KEEPER_RUN || journal_recover(&journal, error);
+    bool is_sound = subject->owner.kind != OWNER_RUN || journal_recover(&journal, error);
     journal_free(&journal);
     subject->is_lost_beyond = !is_sound && error->code == ERROR_POSITION_LOST;
     return is_sound || subject->is_lost_beyond;
@@ -89,13 +90,13 @@ static bool consult_journal(struct subject *subject, struct reader *reader, stru
 
 static struct reader *open_positions(struct subject *subject, struct error *error)
 {
-    subject->patience.deadline_ms = clock_monotonic_ms() + TIMEOUT_MS;
+    subject->cancellation.deadline_ms = clock_monotonic_ms() + TIMEOUT_MS;
     struct reader *reader = reader_open(&(struct reading){.config = subject->config,
                                                           .topic = subject->topic,
-                                                          .keeper = subject->keeper,
+                                                          .owner = subject->owner,
                                                           .reach = REACH_NONE,
                                                           .partition = ALL_PARTITIONS,
-                                                          .patience = &subject->patience},
+                                                          .cancellation = &subject->cancellation},
                                         error);
     if (reader != NULL && !consult_journal(subject, reader, error)) {
         reader_close(reader);
@@ -106,10 +107,9 @@ static struct reader *open_positions(struct subject *subject, struct error *erro
 
 static void print_cursor(const struct reader *reader, const struct cursor *cursor)
 {
-    const struct keeper *keeper = &reader->reading.keeper;
-    printf("%s%s%s: %s, partition %" PRId32 ": ", keeper->pipeline,
-           keeper->group != NULL ? "@" : "", keeper->group != NULL ? keeper->group : "",
-           reader->reading.topic, cursor->partition);
+    const struct position_owner *owner = &reader->reading.owner;
+    printf("%s%s%s: %s, partition %" PRId32 ": ", owner->pipeline, owner->group != NULL ? "@" : "",
+           owner->group != NULL ? owner->group : "", reader->reading.topic, cursor->partition);
     if (cursor->is_stored) {
         printf("position %" PRId64, cursor->next.offset);
     } else {
@@ -117,8 +117,8 @@ static void print_cursor(const struct reader *reader, const struct cursor *curso
     }
     printf("%s, first %" PRId64 ", end %" PRId64, cursor->is_lost ? " (lost)" : "",
            cursor->first.offset, cursor->end.offset);
-    if (cursor->timeline.has_last) {
-        printf(", last timestamp %" PRId64, cursor->timeline.last);
+    if (cursor->watermark.has_last) {
+        printf(", last timestamp %" PRId64, cursor->watermark.last);
     }
     printf("\n");
 }
@@ -137,7 +137,7 @@ static bool show(struct subject *subject, struct error *error)
 static bool show_all(struct subject *subject, struct error *error)
 {
     const struct config *config = subject->config;
-    bool is_control = subject->keeper.kind == KEEPER_CONTROL;
+    bool is_control = subject->owner.kind == OWNER_CONTROL;
     bool is_shown = true;
     for (size_t i = 0; is_shown && is_control && i < config->router_count; i++) {
         choose_router(subject, &config->routers[i]);
@@ -172,7 +172,7 @@ static void move_cursors(const struct subject *subject, struct reader *reader, e
             continue;
         }
         cursor->next = target == TO_END ? cursor->end : cursor->first;
-        cursor->timeline.has_last &= target != TO_BEGINNING;
+        cursor->watermark.has_last &= target != TO_BEGINNING;
         cursor->is_lost = false;
         cursor->is_stored = cursor->is_moved = true;
     }
@@ -181,11 +181,11 @@ static void move_cursors(const struct subject *subject, struct reader *reader, e
 static bool reset_claimed(struct subject *subject, struct reader *reader, enum target target,
                           struct error *error)
 {
-    if (subject->keeper.group != NULL && !reader->cursors->is_stored && !has_lost(reader)) {
-        log_line("the group %s had no position, so it is new", subject->keeper.group);
+    if (subject->owner.group != NULL && !reader->cursors->is_stored && !has_lost(reader)) {
+        log_line("the group %s had no position, so it is new", subject->owner.group);
     }
     move_cursors(subject, reader, target);
-    if ((subject->keeper.kind == KEEPER_RUN &&
+    if ((subject->owner.kind == OWNER_RUN &&
          !journal_forget(subject->config, subject->pipeline, error)) ||
         !reader_commit(reader, error)) {
         return false;
@@ -204,7 +204,7 @@ static bool reset(struct subject *subject, const struct arguments *arguments, st
     struct reader *reader = NULL;
     bool is_reset =
         arguments_choice(arguments, OPTION_TO, targets, COUNT_OF(targets), &target, error) &&
-        state_claim(subject->config, &subject->keeper, &claim, error) &&
+        state_claim(subject->config, &subject->owner, &claim, error) &&
         (reader = open_positions(subject, error)) != NULL &&
         reset_claimed(subject, reader, (enum target)target, error);
     reader_close(reader);
@@ -215,7 +215,7 @@ static bool reset(struct subject *subject, const struct arguments *arguments, st
 static bool act(const struct config *config, const struct arguments *arguments, struct error *error)
 {
     struct subject subject = {.config = config};
-    if (!choose_keeper(arguments, &subject.keeper, error)) {
+    if (!choose_owner(arguments, &subject.owner, error)) {
         return false;
     }
     if (arguments->operand_count == 1) {

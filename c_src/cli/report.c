@@ -52,8 +52,8 @@ void report_error(struct report *report, const struct error *error)
 
 static void show_progress(struct report *report)
 {
-    say("\r%" PRIu64 " normalized, %" PRIu64 " rejected, %" PRIu64 " MiB", report->tally.normalized,
-        report->tally.rejected, report->bytes_read / MIB);
+    say("\r%" PRIu64 " normalized, %" PRIu64 " rejected, %" PRIu64 " MiB",
+        report->counters.normalized, report->counters.rejected, report->bytes_read / MIB);
     if (report->bytes_expected >= report->bytes_read) {
         say(" (%" PRIu64 "%%)", report->bytes_read * 100 / report->bytes_expected);
     }
@@ -70,30 +70,30 @@ void report_progress(struct report *report)
     }
 }
 
-static void say_dropped_fields(const struct tally *tally)
+static void say_dropped_fields(const struct counters *counters)
 {
     const char *separator = "loadnorm: fields left out: ";
-    for (size_t i = 0; i < tally->dropped_names; i++, separator = ", ") {
-        const struct dropped_field *field = &tally->dropped[i];
+    for (size_t i = 0; i < counters->dropped_names; i++, separator = ", ") {
+        const struct dropped_field *field = &counters->dropped[i];
         say("%s\"%s\" (%" PRIu64 ")", separator, text_show(dropped_field_name(field)).string,
             field->count);
     }
-    if (tally->dropped_others > 0) {
-        say("%sothers (%" PRIu64 ")", separator, tally->dropped_others);
+    if (counters->dropped_others > 0) {
+        say("%sothers (%" PRIu64 ")", separator, counters->dropped_others);
     }
-    say("%s", tally->dropped_names + tally->dropped_others > 0 ? "\n" : "");
+    say("%s", counters->dropped_names + counters->dropped_others > 0 ? "\n" : "");
 }
 
 void report_summary(struct report *report)
 {
-    const struct tally *tally = &report->tally;
+    const struct counters *counters = &report->counters;
     report_clear_progress(report);
-    say_dropped_fields(tally);
-    if (report->suspects_envelopes && tally->normalized == 0) {
+    say_dropped_fields(counters);
+    if (report->suspects_envelopes && counters->normalized == 0) {
         say("loadnorm: if these are dead letters or from kcat -J, use --envelope\n");
     }
     struct buf counts = {0};
-    tally_describe(tally, &counts);
+    counters_describe(counters, &counts);
     say("loadnorm: %.*s\n", (int)counts.size, buf_text(&counts).data);
     buf_free(&counts);
 }

@@ -5,7 +5,7 @@
 #include "metrics/counters.h"
 
 struct report {
-    struct tally tally;
+    struct counters counters;
     uint64_t bytes_read;
     uint64_t bytes_expected; /* 0 when not known */
     bool suspects_envelopes;

@@ -71,7 +71,7 @@ static bool print_records(struct reader *reader, struct pointers offsets, struct
 static bool route_list(struct route_call *call, struct error *error)
 {
     struct pointers offsets = list_offsets(&call->book.rules);
-    struct reading reading = rulebook_reading(&call->book, &call->patience);
+    struct reading reading = rule_store_reading(&call->book, &call->cancellation);
     struct reader *reader = NULL;
     reading.reach = REACH_END;
     bool is_listed = had_memory(!offsets.failed, error) &&
@@ -142,16 +142,16 @@ static enum exit_status act(const struct config *config, const struct arguments 
         .arguments = arguments,
         .words = arguments->operands + 1,
         .word_count = arguments->operand_count - 1,
-        .patience = {.deadline_ms = clock_monotonic_ms() + BROKER_TIMEOUT_MS}};
+        .cancellation = {.deadline_ms = clock_monotonic_ms() + BROKER_TIMEOUT_MS}};
     if (call.pipeline == NULL) {
         return command_fail(&error);
     }
-    rulebook_init(&call.book, config, call.pipeline->router);
+    rule_store_init(&call.book, config, call.pipeline->router);
     call.book.is_quiet = true;
-    bool is_done = rulebook_load(&call.book, &call.patience, &error);
-    call.patience.deadline_ms = clock_monotonic_ms() + BROKER_TIMEOUT_MS;
+    bool is_done = rule_store_load(&call.book, &call.cancellation, &error);
+    call.cancellation.deadline_ms = clock_monotonic_ms() + BROKER_TIMEOUT_MS;
     is_done = is_done && find_verb(arguments)->act(&call, &error);
-    rulebook_free(&call.book);
+    rule_store_free(&call.book);
     return is_done ? command_finish_printing() : command_fail(&error);
 }
 

@@ -11,8 +11,8 @@ struct route_call {
     /* The operands after the verb. */
     char *const *words;
     size_t word_count;
-    struct patience patience;
-    struct rulebook book;
+    struct cancellation cancellation;
+    struct rule_store book;
 };
 
 bool route_add(struct route_call *call, struct error *error);

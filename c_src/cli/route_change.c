@@ -14,22 +14,22 @@ enum {
 struct change {
     struct route_call *call;
     const char *file;
-    struct parcels records;
+    struct record_buffer records;
 };
 
 static bool try_record(struct change *change, struct record record, struct error *error)
 {
-    struct rulebook *book = &change->call->book;
-    record.origin.offset = -1; /* which no precedent has */
+    struct rule_store *book = &change->call->book;
+    record.origin.offset = -1; /* which no past decision has */
     if (!control_read(&book->control, &record, error)) {
         return false;
     }
-    enum ruling ruling = rules_apply(&book->rules, &book->control);
-    if (ruling != RULING_APPLIED) {
-        ruling_explain(ruling, error);
+    enum rule_outcome outcome = rules_apply(&book->rules, &book->control);
+    if (outcome != RULE_APPLIED) {
+        outcome_explain(outcome, error);
         return false;
     }
-    parcels_add_as_line(&change->records, &record);
+    record_buffer_add_as_line(&change->records, &record);
     return true;
 }
 
@@ -47,9 +47,9 @@ static bool take_piece(void *context, const struct piece *piece, struct error *e
 
 static bool write_records(struct change *change, struct error *error)
 {
-    struct parcels *records = &change->records;
-    struct patience patience = {.deadline_ms = clock_monotonic_ms() + WRITE_TIMEOUT_MS};
-    struct writer *writer = writer_open(change->call->config, &patience, error);
+    struct record_buffer *records = &change->records;
+    struct cancellation cancellation = {.deadline_ms = clock_monotonic_ms() + WRITE_TIMEOUT_MS};
+    struct writer *writer = writer_open(change->call->config, &cancellation, error);
     bool is_written =
         writer != NULL && writer_send(writer, records, error) && writer_sync(writer, error);
     writer_close(writer);
@@ -74,7 +74,7 @@ bool route_add(struct route_call *call, struct error *error)
                             .records = {.topic = call->pipeline->router->control}};
     bool is_added = split_file(change.file, MAX_CONTROL_BYTES, NULL, take_piece, &change, error) &&
                     write_records(&change, error);
-    parcels_free(&change.records);
+    record_buffer_free(&change.records);
     return is_added;
 }
 
@@ -109,6 +109,6 @@ bool route_remove(struct route_call *call, struct error *error)
     }
     bool is_removed = is_sound && write_records(&change, error);
     buf_free(&json);
-    parcels_free(&change.records);
+    record_buffer_free(&change.records);
     return is_removed;
 }

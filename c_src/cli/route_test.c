@@ -9,7 +9,7 @@
 struct test {
     const struct route_call *call;
     const struct route *named; /* or NULL */
-    struct examiner examiner;
+    struct decoder decoder;
     struct matcher matcher;
     struct buf lines;
 };
@@ -49,15 +49,15 @@ static bool take_piece(void *context, const struct piece *piece, struct error *e
     struct record record = piece_record(piece);
     struct message message;
     struct error rejection;
-    enum finding finding = examine(&test->examiner, &record, &message, &rejection);
-    struct evidence evidence = {&test->examiner.tape, &record, text_of(pipeline->service),
+    enum result_status status = decode(&test->decoder, &record, &message, &rejection);
+    struct match_input input = {&test->decoder.tape, &record, text_of(pipeline->service),
                                 text_of(pipeline->input)};
     test->lines.size = 0;
-    if (finding != FOUND_MESSAGE) {
+    if (status != RESULT_MESSAGE) {
         begin_line(test, piece);
         buf_append_format(&test->lines, "not routed by %s: %s\n", pipeline->name,
-                          finding == FOUND_FAULT ? rejection.message : "Its payload is null.");
-    } else if (matcher_run(&test->matcher, &test->call->book.rules, &evidence)) {
+                          status == RESULT_REJECTED ? rejection.message : "Its payload is null.");
+    } else if (matcher_run(&test->matcher, &test->call->book.rules, &input)) {
         write_matches(test, piece);
     } else {
         test->lines.failed = true;
@@ -75,9 +75,9 @@ bool route_test(struct route_call *call, struct error *error)
     const char *const *options = call->arguments->options;
     struct test test = {
         .call = call,
-        .examiner = {.normalizer = call->pipeline->normalizer,
-                     .reads_envelopes = options[OPTION_ENVELOPE] != NULL ||
-                                        call->pipeline->input_format == INPUT_ENVELOPE}};
+        .decoder = {.normalizer = call->pipeline->normalizer,
+                    .reads_envelopes = options[OPTION_ENVELOPE] != NULL ||
+                                       call->pipeline->input_format == INPUT_ENVELOPE}};
     const char *name = options[OPTION_RULE];
     test.named = name != NULL ? rules_find(&call->book.rules, text_of(name), &test.lines) : NULL;
     bool is_tested = name == NULL || test.named != NULL;
@@ -85,9 +85,9 @@ bool route_test(struct route_call *call, struct error *error)
         error_fail(error, "there is no rule \"%s\"; expected TAG/ID or a subscription's id",
                    text_show(text_of(name)).string);
     }
-    is_tested = is_tested && split_file(call->words[0], examiner_limit(&test.examiner), NULL,
+    is_tested = is_tested && split_file(call->words[0], decoder_limit(&test.decoder), NULL,
                                         take_piece, &test, error);
-    examiner_free(&test.examiner);
+    decoder_free(&test.decoder);
     matcher_free(&test.matcher);
     buf_free(&test.lines);
     return is_tested;

@@ -4,61 +4,63 @@
 #include "pipeline/supervisor.h"
 #include "topic/backend.h"
 
-static bool choose_all(struct team *team, struct error *error)
+static bool choose_all(struct supervisor *supervisor, struct error *error)
 {
     bool has_any = false;
-    for (size_t i = 0; i < team->size; i++) {
-        if (team->config->pipelines[i].normalizer != NULL) {
-            team_choose(team, &team->config->pipelines[i]);
+    for (size_t i = 0; i < supervisor->size; i++) {
+        if (supervisor->config->pipelines[i].normalizer != NULL) {
+            supervisor_choose(supervisor, &supervisor->config->pipelines[i]);
             has_any = true;
         }
     }
     if (!has_any) {
-        error_fail(error, "%s has no pipeline of ours to run", team->config->file);
+        error_fail(error, "%s has no pipeline of ours to run", supervisor->config->file);
     }
     return has_any;
 }
 
-static bool choose(struct team *team, const struct arguments *arguments, struct error *error)
+static bool choose(struct supervisor *supervisor, const struct arguments *arguments,
+                   struct error *error)
 {
     for (size_t i = 0; i < arguments->operand_count; i++) {
         const struct pipeline *pipeline =
-            command_find_pipeline(team->config, arguments->operands[i], error);
+            command_find_pipeline(supervisor->config, arguments->operands[i], error);
         if (pipeline == NULL) {
             return false;
         }
-        team_choose(team, pipeline);
+        supervisor_choose(supervisor, pipeline);
     }
-    return arguments->operand_count > 0 || choose_all(team, error);
+    return arguments->operand_count > 0 || choose_all(supervisor, error);
 }
 
-static enum exit_status run_team(struct team *team, const struct arguments *arguments)
+static enum exit_status run_supervisor(struct supervisor *supervisor,
+                                       const struct arguments *arguments)
 {
     struct error error;
     struct MHD_Daemon *server = NULL;
-    if (!choose(team, arguments, &error) || !topics_check(team->config, &error) ||
-        !team_claim(team, &error) || stop_install(&error) < 0 ||
-        !command_serve_metrics(arguments, &team->meters, &server, &error)) {
+    if (!choose(supervisor, arguments, &error) || !topics_check(supervisor->config, &error) ||
+        !supervisor_claim(supervisor, &error) || stop_install(&error) < 0 ||
+        !command_serve_metrics(arguments, &supervisor->registry, &server, &error)) {
         return command_fail(&error);
     }
-    enum outcome outcome = team_run(team);
+    enum outcome outcome = supervisor_run(supervisor);
     http_stop(server);
     if (outcome == OUTCOME_STOPPED) {
         return EXIT_TROUBLE;
     }
-    return outcome == OUTCOME_DEAD_LETTERS && team->once ? EXIT_SOME_REJECTED : EXIT_ALL_WELL;
+    return outcome == OUTCOME_DEAD_LETTERS && supervisor->once ? EXIT_SOME_REJECTED : EXIT_ALL_WELL;
 }
 
 static enum exit_status run_configured(const struct config *config,
                                        const struct arguments *arguments)
 {
-    struct team team;
+    struct supervisor supervisor;
     struct error error;
     enum exit_status status =
-        team_make(&team, config, arguments->options[OPTION_ONCE] != NULL, &error)
-            ? run_team(&team, arguments)
+        supervisor_make(&supervisor, config, arguments->options[OPTION_ONCE] != NULL, &error)
+            ? run_supervisor(&supervisor, arguments)
             : command_fail(&error);
-    team_free(&team);
+    supervisor_free(&supervisor);
     return status;
 }
 

@@ -24,13 +24,13 @@ static enum exit_status run_port(const struct arguments *arguments)
 static bool serve_as_node(const struct config *config, const struct arguments *arguments,
                           struct node_options options, struct error *error)
 {
-    struct meters meters;
+    struct registry registry;
     struct MHD_Daemon *server = NULL;
-    bool served = meters_make(&meters, config, error) && meters_use_all(&meters, error) &&
-                  command_serve_metrics(arguments, &meters, &server, error) &&
-                  node_serve(&meters, options, error);
+    bool served = registry_init(&registry, config, error) && registry_use_all(&registry, error) &&
+                  command_serve_metrics(arguments, &registry, &server, error) &&
+                  node_serve(&registry, options, error);
     http_stop(server);
-    meters_free(&meters);
+    registry_free(&registry);
     return served;
 }
 

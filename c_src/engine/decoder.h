@@ -5,7 +5,7 @@
 #include "topic/envelope.h"
 
 /* Start with the first three fields set. It belongs to one thread. */
-struct examiner {
+struct decoder {
     const struct normalizer *normalizer;
     bool reads_envelopes;
     bool reads_kafka;
@@ -13,21 +13,21 @@ struct examiner {
     struct envelope_reader envelopes;
 };
 
-enum finding {
-    FOUND_MESSAGE,
-    FOUND_FAULT,
-    FOUND_TOMBSTONE,
+enum result_status {
+    RESULT_MESSAGE,
+    RESULT_REJECTED,
+    RESULT_TOMBSTONE,
 };
 
 /* The size of the largest record that is worth reading. */
-size_t examiner_limit(const struct examiner *examiner);
+size_t decoder_limit(const struct decoder *decoder);
 
 /* A valid envelope's record replaces `*record`. Both it and the message last until the next call.
  */
-enum finding examine(struct examiner *examiner, struct record *record, struct message *message,
-                     struct error *error);
+enum result_status decode(struct decoder *decoder, struct record *record, struct message *message,
+                          struct error *error);
 
-void examiner_free(struct examiner *examiner);
+void decoder_free(struct decoder *decoder);
 
 /* Gives back what an unusually large record took. */
-void examiner_trim(struct examiner *examiner);
+void decoder_trim(struct decoder *decoder);

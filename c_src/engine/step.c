@@ -7,65 +7,64 @@ struct step step_make(const struct config *config, const struct pipeline *pipeli
     /* Kafka's records bring their own metadata. */
     bool reads_envelopes = pipeline->input_format == INPUT_ENVELOPE && !config->uses_kafka;
     return (struct step){.pipeline = pipeline,
-                         .examiner = {.normalizer = pipeline->normalizer,
-                                      .reads_envelopes = reads_envelopes,
-                                      .reads_kafka = config->uses_kafka}};
+                         .decoder = {.normalizer = pipeline->normalizer,
+                                     .reads_envelopes = reads_envelopes,
+                                     .reads_kafka = config->uses_kafka}};
 }
 
-static void apply_time_policy(const struct pipeline *pipeline, struct timeline *timeline,
+static void apply_time_policy(const struct pipeline *pipeline, struct watermark *watermark,
                               bool was_adjusted, struct verdict *verdict)
 {
     int64_t *timestamp = &verdict->message.timestamp;
     int64_t now = clock_epoch_ms();
     verdict->jitter = was_adjusted
                           ? (struct jitter){.action = DELAY_ADJUST, .timestamp = *timestamp}
-                          : timeline_judge(timeline, pipeline, &verdict->record, *timestamp, now);
+                          : watermark_judge(watermark, pipeline, &verdict->record, *timestamp, now);
     if (verdict->jitter.action == DELAY_ADJUST) {
-        *timestamp = timeline_adjust(timeline, &verdict->record, now);
+        *timestamp = watermark_adjust(watermark, &verdict->record, now);
     }
     if (verdict->jitter.action != DELAY_DISCARD) {
-        timeline_advance(timeline, *timestamp);
+        watermark_advance(watermark, *timestamp);
     }
 }
 
-bool step_judge(struct step *step, struct timeline *timeline, bool was_adjusted,
+bool step_judge(struct step *step, struct watermark *watermark, bool was_adjusted,
                 struct verdict *verdict, struct error *error)
 {
     /* The origin is where we read the record, whatever its envelope says of its past. */
     struct origin origin = verdict->record.origin;
-    verdict->finding =
-        examine(&step->examiner, &verdict->record, &verdict->message, &verdict->error);
+    verdict->status = decode(&step->decoder, &verdict->record, &verdict->message, &verdict->error);
     verdict->record.origin = origin;
     verdict->jitter.action = DELAY_PASS;
-    if (verdict->finding == FOUND_FAULT) {
+    if (verdict->status == RESULT_REJECTED) {
         if (verdict->error.code == ERROR_UNAVAILABLE) {
             error_fail(error, "out of memory");
             return false;
         }
         verdict->record =
             record_within(verdict->record, step->pipeline->normalizer->max_message_bytes);
-    } else if (verdict->finding == FOUND_MESSAGE && verdict->message.has_timestamp &&
+    } else if (verdict->status == RESULT_MESSAGE && verdict->message.has_timestamp &&
                (step->pipeline->delay_policy != DELAY_PASS || was_adjusted)) {
-        apply_time_policy(step->pipeline, timeline, was_adjusted, verdict);
+        apply_time_policy(step->pipeline, watermark, was_adjusted, verdict);
     }
     return true;
 }
 
 void step_count(struct step *step, const struct verdict *verdict)
 {
-    struct tally *tally = &step->tally;
-    if (verdict->finding == FOUND_MESSAGE) {
-        tally_message(tally, &step->examiner.tape, &verdict->message);
-        tally->adjusted += verdict->jitter.action == DELAY_ADJUST;
-        tally->discarded += verdict->jitter.action == DELAY_DISCARD;
-    } else if (verdict->finding == FOUND_FAULT) {
-        tally_error(tally, &verdict->error);
+    struct counters *counters = &step->counters;
+    if (verdict->status == RESULT_MESSAGE) {
+        counters_message(counters, &step->decoder.tape, &verdict->message);
+        counters->adjusted += verdict->jitter.action == DELAY_ADJUST;
+        counters->discarded += verdict->jitter.action == DELAY_DISCARD;
+    } else if (verdict->status == RESULT_REJECTED) {
+        counters_error(counters, &verdict->error);
     } else {
-        tally->tombstones++;
+        counters->tombstones++;
     }
 }
 
 void step_free(struct step *step)
 {
-    examiner_free(&step->examiner);
+    decoder_free(&step->decoder);
 }

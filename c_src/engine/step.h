@@ -9,14 +9,14 @@
 /* It belongs to one thread. */
 struct step {
     const struct pipeline *pipeline;
-    struct examiner examiner;
-    struct tally tally;
+    struct decoder decoder;
+    struct counters counters;
 };
 
 /* It lasts until the next record is read. */
 struct verdict {
     struct record record;
-    enum finding finding;
+    enum result_status status;
     struct message message; /* with the timestamp to pass on */
     struct jitter jitter;
     struct error error;
@@ -24,17 +24,17 @@ struct verdict {
 
 struct step step_make(const struct config *config, const struct pipeline *pipeline);
 
-/* Fills in the verdict for its `record`, and advances the timeline. `was_adjusted` holds an earlier
- * run to what it has said in the jitter topic. False when memory runs out. */
-bool step_judge(struct step *step, struct timeline *timeline, bool was_adjusted,
+/* Fills in the verdict for its `record`, and advances the watermark. `was_adjusted` holds an
+ * earlier run to what it has said in the jitter topic. False when memory runs out. */
+bool step_judge(struct step *step, struct watermark *watermark, bool was_adjusted,
                 struct verdict *verdict, struct error *error);
 
-/* Adds the verdict to the step's tally. */
+/* Adds the verdict to the step's counters. */
 void step_count(struct step *step, const struct verdict *verdict);
 
 static inline bool verdict_passes(const struct verdict *verdict)
 {
-    return verdict->finding == FOUND_MESSAGE && verdict->jitter.action != DELAY_DISCARD;
+    return verdict->status == RESULT_MESSAGE && verdict->jitter.action != DELAY_DISCARD;
 }
 
 void step_free(struct step *step);

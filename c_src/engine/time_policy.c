@@ -11,7 +11,7 @@ static int64_t difference(int64_t a, int64_t b)
 }
 
 /* Finds the time from which the timestamp is too far, if there is one. */
-static bool find_offended_time(const struct timeline *timeline, int64_t max_delay,
+static bool find_offended_time(const struct watermark *watermark, int64_t max_delay,
                                const struct record *record, int64_t timestamp, int64_t now,
                                int64_t *time)
 {
@@ -23,32 +23,33 @@ static bool find_offended_time(const struct timeline *timeline, int64_t max_dela
     if (difference(timestamp, now) > max_delay) {
         return true;
     }
-    *time = timeline->last;
-    return timeline->has_last && timestamp < timeline->last;
+    *time = watermark->last;
+    return watermark->has_last && timestamp < watermark->last;
 }
 
-struct jitter timeline_judge(const struct timeline *timeline, const struct pipeline *pipeline,
-                             const struct record *record, int64_t timestamp, int64_t now)
+struct jitter watermark_judge(const struct watermark *watermark, const struct pipeline *pipeline,
+                              const struct record *record, int64_t timestamp, int64_t now)
 {
     int64_t time = 0;
-    if (!find_offended_time(timeline, pipeline->max_delay_ms, record, timestamp, now, &time)) {
+    if (!find_offended_time(watermark, pipeline->max_delay_ms, record, timestamp, now, &time)) {
         return (struct jitter){.action = DELAY_PASS};
     }
     return (struct jitter){pipeline->delay_policy, timestamp, difference(timestamp, time)};
 }
 
-int64_t timeline_adjust(const struct timeline *timeline, const struct record *record, int64_t now)
+int64_t watermark_adjust(const struct watermark *watermark, const struct record *record,
+                         int64_t now)
 {
     int64_t received = 0;
     if (!record_receive_time(record, now, &received)) {
-        return timeline->has_last ? timeline->last : now;
+        return watermark->has_last ? watermark->last : now;
     }
-    return timeline->has_last && timeline->last > received ? timeline->last : received;
+    return watermark->has_last && watermark->last > received ? watermark->last : received;
 }
 
-void timeline_advance(struct timeline *timeline, int64_t timestamp)
+void watermark_advance(struct watermark *watermark, int64_t timestamp)
 {
-    if (!timeline->has_last || timestamp > timeline->last) {
-        *timeline = (struct timeline){.has_last = true, .last = timestamp};
+    if (!watermark->has_last || timestamp > watermark->last) {
+        *watermark = (struct watermark){.has_last = true, .last = timestamp};
     }
 }

@@ -6,7 +6,7 @@
 #include "config/config.h"
 
 /* All that the policy remembers of a partition. Start from `{0}`. */
-struct timeline {
+struct watermark {
     bool has_last;
     int64_t last;
 };
@@ -17,12 +17,13 @@ struct jitter {
     int64_t delay;            /* negative is late */
 };
 
-/* Judges a message against the timeline, at the clock's time `now`. */
-struct jitter timeline_judge(const struct timeline *timeline, const struct pipeline *pipeline,
-                             const struct record *record, int64_t timestamp, int64_t now);
+/* Judges a message against the watermark, at the clock's time `now`. */
+struct jitter watermark_judge(const struct watermark *watermark, const struct pipeline *pipeline,
+                              const struct record *record, int64_t timestamp, int64_t now);
 
 /* The timestamp that `adjust` gives the record's message. */
-int64_t timeline_adjust(const struct timeline *timeline, const struct record *record, int64_t now);
+int64_t watermark_adjust(const struct watermark *watermark, const struct record *record,
+                         int64_t now);
 
 /* Remembers a timestamp that was passed on. */
-void timeline_advance(struct timeline *timeline, int64_t timestamp);
+void watermark_advance(struct watermark *watermark, int64_t timestamp);

@@ -1,12 +1,12 @@
-/* Finds the terms that a record makes true. It reads the tape in source order, which the checker
- * leaves as it was received. */
+/* Finds the predicates that a record makes true. It reads the tape in source order, which the
+ * checker leaves as it was received. */
 #pragma once
 
 #include "base/record.h"
 #include "match/predicate.h"
 
 /* One record on its way through one pipeline. */
-struct evidence {
+struct match_input {
     const struct tape *tape;
     const struct record *record;
     struct text service;
@@ -14,13 +14,15 @@ struct evidence {
 };
 
 /* Start from `{0}`, and reuse it. */
-struct facts {
-    struct pointers terms; /* in address order */
+struct hits {
+    struct pointers predicates; /* in address order */
     struct buf scratch;
 };
 
-void facts_gather(struct facts *facts, const struct terms *terms, const struct evidence *evidence);
+void hits_gather(struct hits *hits, const struct predicates *predicates,
+                 const struct match_input *input);
 
-/* Adds the terms of a value at a subject and below it, out of order. */
-void facts_add_value(struct facts *facts, const struct terms *terms, const struct subject *subject,
-                     const struct tape *tape, const struct token *value);
+/* Adds the predicates of a value at a subject and below it, out of order. */
+void hits_add_value(struct hits *hits, const struct predicates *predicates,
+                    const struct subject *subject, const struct tape *tape,
+                    const struct token *value);

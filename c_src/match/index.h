@@ -1,9 +1,9 @@
-/* Finds the rules that a set of terms may satisfy, in time that does not depend on how many rules
- * there are.
+/* Finds the rules that a set of predicates may satisfy, in time that does not depend on how many
+ * rules there are.
  *
- * It is a tree whose edges are terms. A rule hangs at the end of a path that has one term from each
- * of its conditions, once for each way to choose them. So rules that share a condition share an
- * edge, and are told apart further down. */
+ * It is a tree whose edges are predicates. A rule hangs at the end of a path that has one predicate
+ * from each of its conditions, once for each way to choose them. So rules that share a condition
+ * share an edge, and are told apart further down. */
 #pragma once
 
 #include "base/arena.h"
@@ -13,36 +13,36 @@ enum {
     MAX_CONDITIONS = 64
 };
 
-/* Any one of its terms satisfies it. They are of one subject, and in address order. */
+/* Any one of its predicates satisfies it. They are of one subject, and in address order. */
 struct condition {
     struct subject *subject;
-    void *const *terms;
-    size_t term_count;
+    void *const *predicates;
+    size_t predicate_count;
 };
 
 /* A rule as the index knows it. Set `owner` and the conditions, which are in the order of their
  * subjects' serials. */
-struct listing {
+struct index_entry {
     void *owner;
     const struct condition *conditions;
     size_t condition_count;
-    struct hook *hooks;
-    size_t hook_count;
+    struct leaf *leaves;
+    size_t leaf_count;
     /* Some conditions are not on its paths, which would have been too many. */
     bool is_partial;
 };
 
 /* Start from `{0}`. */
 struct index {
-    struct table junctions;
+    struct table nodes;
 };
 
-/* The listing's hooks live in `arena`. False when memory runs out. */
-bool index_add(struct index *index, struct listing *listing, struct arena *arena);
-void index_remove(struct index *index, struct listing *listing);
+/* The entry's leaves live in `arena`. False when memory runs out. */
+bool index_add(struct index *index, struct index_entry *entry, struct arena *arena);
+void index_remove(struct index *index, struct index_entry *entry);
 
-/* Adds the owner of each listing that the facts reach, perhaps more than once. The facts are terms,
- * in address order. */
-void index_search(const struct index *index, const struct pointers *facts, struct pointers *owners);
+/* Adds the owner of each entry that the hits reach, perhaps more than once. The hits are
+ * predicates, in address order. */
+void index_search(const struct index *index, const struct pointers *hits, struct pointers *owners);
 
 void index_free(struct index *index);

@@ -4,52 +4,52 @@
 
 #include <stdlib.h>
 
-const char *const source_words[] = {
-    [SOURCE_PROPERTY] = "property",   [SOURCE_ATTRIBUTE] = "attribute",
-    [SOURCE_SERVICE] = "serviceName", [SOURCE_TOPIC] = "topicName",
-    [SOURCE_KEY] = "cm handle",       [SOURCE_CHANGE] = "change"};
+const char *const field_kind_words[] = {
+    [FIELD_PROPERTY] = "property", [FIELD_ATTRIBUTE] = "attribute", [FIELD_SERVICE] = "serviceName",
+    [FIELD_TOPIC] = "topicName",   [FIELD_KEY] = "cm handle",       [FIELD_CHANGE] = "change"};
 
-void terms_init(struct terms *terms)
+void predicates_init(struct predicates *predicates)
 {
-    *terms = (struct terms){.last_serial = SOURCE_COUNT};
-    for (enum source source = 0; source < SOURCE_COUNT; source++) {
-        terms->roots[source] = (struct subject){.source = source, .serial = source};
+    *predicates = (struct predicates){.last_serial = FIELD_KIND_COUNT};
+    for (enum field_kind source = 0; source < FIELD_KIND_COUNT; source++) {
+        predicates->roots[source] = (struct subject){.source = source, .serial = source};
     }
 }
 
-void terms_free(struct terms *terms)
+void predicates_free(struct predicates *predicates)
 {
     size_t index = 0;
-    for (struct subject *at = NULL; (at = table_next(&terms->subjects, &index)) != NULL;) {
+    for (struct subject *at = NULL; (at = table_next(&predicates->subjects, &index)) != NULL;) {
         free(at->prefix_sizes);
     }
-    for (size_t source = 0; source < SOURCE_COUNT; source++) {
-        free(terms->roots[source].prefix_sizes);
+    for (size_t source = 0; source < FIELD_KIND_COUNT; source++) {
+        free(predicates->roots[source].prefix_sizes);
     }
-    table_free(&terms->subjects);
-    table_free(&terms->terms);
+    table_free(&predicates->subjects);
+    table_free(&predicates->predicates);
 }
 
-struct subject *subject_take(struct terms *terms, struct subject *parent, struct text name)
+struct subject *subject_take(struct predicates *predicates, struct subject *parent,
+                             struct text name)
 {
     struct subject *subject =
-        table_obtain(&terms->subjects, (struct table_key){parent, 0, name}, sizeof *subject);
+        table_obtain(&predicates->subjects, (struct table_key){parent, 0, name}, sizeof *subject);
     if (subject != NULL && subject->uses++ == 0) {
         subject->source = parent->source;
-        subject->serial = ++terms->last_serial;
+        subject->serial = ++predicates->last_serial;
         parent->uses++;
         parent->child_count++;
     }
     return subject;
 }
 
-void subject_release(struct terms *terms, struct subject *subject)
+void subject_release(struct predicates *predicates, struct subject *subject)
 {
     while (subject_parent(subject) != NULL && --subject->uses == 0) {
         struct subject *parent = subject_parent(subject);
         parent->child_count--;
         free(subject->prefix_sizes);
-        table_remove(&terms->subjects, subject);
+        table_remove(&predicates->subjects, subject);
         subject = parent;
     }
 }
@@ -91,85 +91,87 @@ static bool add_prefix(struct subject *subject, struct text prefix)
     return true;
 }
 
-struct term *term_take(struct terms *terms, struct subject *subject, enum term_form form,
-                       struct text text)
+struct predicate *predicate_take(struct predicates *predicates, struct subject *subject,
+                                 enum predicate_form form, struct text text)
 {
-    struct term *term =
-        table_obtain(&terms->terms, (struct table_key){subject, form, text}, sizeof *term);
-    if (term == NULL || term->uses++ > 0) {
-        return term;
+    struct predicate *predicate = table_obtain(
+        &predicates->predicates, (struct table_key){subject, form, text}, sizeof *predicate);
+    if (predicate == NULL || predicate->uses++ > 0) {
+        return predicate;
     }
-    if (form == TERM_PREFIX && !add_prefix(subject, text)) {
-        table_remove(&terms->terms, term);
+    if (form == PREDICATE_PREFIX && !add_prefix(subject, text)) {
+        table_remove(&predicates->predicates, predicate);
         return NULL;
     }
     subject->uses++;
-    subject->term_count++;
-    return term;
+    subject->predicate_count++;
+    return predicate;
 }
 
-void term_release(struct terms *terms, struct term *term)
+void predicate_release(struct predicates *predicates, struct predicate *predicate)
 {
-    struct subject *subject = term_subject(term);
-    if (--term->uses > 0) {
+    struct subject *subject = predicate_subject(predicate);
+    if (--predicate->uses > 0) {
         return;
     }
-    struct prefix_size *size =
-        term->key.number == TERM_PREFIX ? find_prefix_size(subject, term->key.text.size) : NULL;
+    struct prefix_size *size = predicate->key.number == PREDICATE_PREFIX
+                                   ? find_prefix_size(subject, predicate->key.text.size)
+                                   : NULL;
     if (size != NULL && --size->count == 0) {
         *size = subject->prefix_sizes[--subject->prefix_size_count];
     }
-    table_remove(&terms->terms, term);
-    subject->term_count--;
-    subject_release(terms, subject);
+    table_remove(&predicates->predicates, predicate);
+    subject->predicate_count--;
+    subject_release(predicates, subject);
 }
 
-static void collect_one(const struct terms *terms, const struct subject *subject,
-                        enum term_form form, struct text text, struct pointers *found)
+static void collect_one(const struct predicates *predicates, const struct subject *subject,
+                        enum predicate_form form, struct text text, struct pointers *found)
 {
-    struct term *term = table_find(&terms->terms, (struct table_key){(void *)subject, form, text});
-    if (term != NULL) {
-        pointers_add(found, term);
+    struct predicate *predicate =
+        table_find(&predicates->predicates, (struct table_key){(void *)subject, form, text});
+    if (predicate != NULL) {
+        pointers_add(found, predicate);
     }
 }
 
-void terms_collect_prefixes(const struct terms *terms, const struct subject *subject,
-                            struct text text, struct pointers *found)
+void predicates_collect_prefixes(const struct predicates *predicates, const struct subject *subject,
+                                 struct text text, struct pointers *found)
 {
     for (size_t i = 0; i < subject->prefix_size_count; i++) {
         const struct prefix_size *at = &subject->prefix_sizes[i];
         struct text start = {text.data, at->size};
         if (at->size <= text.size &&
             (at->last_bytes[last_byte(start) / 64] >> last_byte(start) % 64 & 1)) {
-            collect_one(terms, subject, TERM_PREFIX, start, found);
+            collect_one(predicates, subject, PREDICATE_PREFIX, start, found);
         }
     }
 }
 
-void terms_collect(const struct terms *terms, const struct subject *subject, enum term_form form,
-                   struct text text, struct pointers *found)
+void predicates_collect(const struct predicates *predicates, const struct subject *subject,
+                        enum predicate_form form, struct text text, struct pointers *found)
 {
-    if (subject->term_count > 0) {
-        collect_one(terms, subject, form, text, found);
+    if (subject->predicate_count > 0) {
+        collect_one(predicates, subject, form, text, found);
     }
-    if (form == TERM_TEXT) {
-        terms_collect_prefixes(terms, subject, text, found);
+    if (form == PREDICATE_TEXT) {
+        predicates_collect_prefixes(predicates, subject, text, found);
     }
 }
 
 /* It goes by the source, since the checker may have turned a time into another kind of token. */
-enum term_form term_of_value(const struct tape *tape, const struct token *value,
-                             struct buf *scratch, struct text *text)
+enum predicate_form predicate_of_value(const struct tape *tape, const struct token *value,
+                                       struct buf *scratch, struct text *text)
 {
     *text = token_source(tape, value);
     if (text->data[0] == '"') {
         *text = token_text(tape, value);
-        return TERM_TEXT;
+        return PREDICATE_TEXT;
     }
     if (is_digit(text->data[0]) || text->data[0] == '-') {
         scratch->size = 0;
         number_write_plainly(scratch, *text);
         *text = buf_text(scratch);
     }
-    return TERM_BARE;
+    return PREDICATE_BARE;
 }

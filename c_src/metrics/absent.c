@@ -10,9 +10,9 @@ bool http_check(const char *address, struct error *error)
     return false;
 }
 
-struct MHD_Daemon *http_start(const char *address, struct meters *meters, struct error *error)
+struct MHD_Daemon *http_start(const char *address, struct registry *registry, struct error *error)
 {
-    (void)meters;
+    (void)registry;
     (void)http_check(address, error);
     return NULL;
 }

@@ -2,39 +2,40 @@
 
 #include <inttypes.h>
 
-static uint64_t *counter_for(struct tally *tally, struct text name)
+static uint64_t *counter_for(struct counters *counters, struct text name)
 {
-    for (size_t i = 0; i < tally->dropped_names; i++) {
-        if (text_equal(dropped_field_name(&tally->dropped[i]), name)) {
-            return &tally->dropped[i].count;
+    for (size_t i = 0; i < counters->dropped_names; i++) {
+        if (text_equal(dropped_field_name(&counters->dropped[i]), name)) {
+            return &counters->dropped[i].count;
         }
     }
-    if (tally->dropped_names == TALLY_NAMES || name.size > TALLY_NAME_BYTES) {
-        return &tally->dropped_others;
+    if (counters->dropped_names == COUNTERS_NAMES || name.size > COUNTERS_NAME_BYTES) {
+        return &counters->dropped_others;
     }
-    struct dropped_field *field = &tally->dropped[tally->dropped_names++];
+    struct dropped_field *field = &counters->dropped[counters->dropped_names++];
     *field = (struct dropped_field){.name_size = name.size};
     memcpy(field->name, name.data, name.size);
     return &field->count;
 }
 
-void tally_dropped(struct tally *tally, struct text name)
+void counters_dropped(struct counters *counters, struct text name)
 {
-    ++*counter_for(tally, name);
+    ++*counter_for(counters, name);
 }
 
-void tally_message(struct tally *tally, const struct tape *tape, const struct message *message)
+void counters_message(struct counters *counters, const struct tape *tape,
+                      const struct message *message)
 {
-    tally->normalized++;
+    counters->normalized++;
     for (const struct token *key = NULL; (key = message_next_dropped(message, key)) != NULL;) {
-        tally_dropped(tally, token_text(tape, key));
+        counters_dropped(counters, token_text(tape, key));
     }
 }
 
-void tally_error(struct tally *tally, const struct error *error)
+void counters_error(struct counters *counters, const struct error *error)
 {
-    tally->rejected++;
-    tally->rejected_by_code[error->code]++;
+    counters->rejected++;
+    counters->rejected_by_code[error->code]++;
 }
 
 static void move(uint64_t *into, uint64_t *from)
@@ -43,7 +44,7 @@ static void move(uint64_t *into, uint64_t *from)
     *from = 0;
 }
 
-void tally_move(struct tally *into, struct tally *from)
+void counters_move(struct counters *into, struct counters *from)
 {
     move(&into->normalized, &from->normalized);
     move(&into->rejected, &from->rejected);
@@ -71,24 +72,24 @@ static void describe_count(struct buf *out, uint64_t count, const char *what)
     }
 }
 
-void tally_describe(const struct tally *tally, struct buf *out)
+void counters_describe(const struct counters *counters, struct buf *out)
 {
-    buf_append_format(out, "%" PRIu64 " normalized, %" PRIu64 " rejected", tally->normalized,
-                      tally->rejected);
+    buf_append_format(out, "%" PRIu64 " normalized, %" PRIu64 " rejected", counters->normalized,
+                      counters->rejected);
     const char *separator = " (";
     for (size_t code = 0; code < ERROR_CODE_COUNT; code++) {
-        if (tally->rejected_by_code[code] > 0) {
-            buf_append_format(out, "%s%" PRIu64 " %s", separator, tally->rejected_by_code[code],
+        if (counters->rejected_by_code[code] > 0) {
+            buf_append_format(out, "%s%" PRIu64 " %s", separator, counters->rejected_by_code[code],
                               error_code_name((enum error_code)code));
             separator = ", ";
         }
     }
-    buf_append_string(out, tally->rejected > 0 ? ")" : "");
-    describe_count(out, tally->adjusted, "adjusted");
-    describe_count(out, tally->discarded, "discarded");
-    describe_count(out, tally->undelivered, "refused by the output");
-    describe_count(out, tally->routed, "routed");
-    describe_count(out, tally->routes_refused, "refused by a rule's topic");
-    describe_count(out, tally->unmatched, "matched no rule");
-    describe_count(out, tally->tombstones, "skipped for a null payload");
+    buf_append_string(out, counters->rejected > 0 ? ")" : "");
+    describe_count(out, counters->adjusted, "adjusted");
+    describe_count(out, counters->discarded, "discarded");
+    describe_count(out, counters->undelivered, "refused by the output");
+    describe_count(out, counters->routed, "routed");
+    describe_count(out, counters->routes_refused, "refused by a rule's topic");
+    describe_count(out, counters->unmatched, "matched no rule");
+    describe_count(out, counters->tombstones, "skipped for a null payload");
 }

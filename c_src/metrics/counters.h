@@ -5,17 +5,17 @@
 #include "schema/normalize.h"
 
 enum {
-    TALLY_NAMES = 32,
-    TALLY_NAME_BYTES = 64
+    COUNTERS_NAMES = 32,
+    COUNTERS_NAME_BYTES = 64
 };
 
 struct dropped_field {
-    char name[TALLY_NAME_BYTES];
+    char name[COUNTERS_NAME_BYTES];
     size_t name_size;
     uint64_t count;
 };
 
-struct tally {
+struct counters {
     uint64_t normalized;
     uint64_t rejected;
     uint64_t rejected_by_code[ERROR_CODE_COUNT];
@@ -29,30 +29,31 @@ struct tally {
     uint64_t routed;
     uint64_t routes_refused;
     /* The first names seen. Later and longer ones are counted together. */
-    struct dropped_field dropped[TALLY_NAMES];
+    struct dropped_field dropped[COUNTERS_NAMES];
     size_t dropped_names;
     uint64_t dropped_others;
 };
 
-void tally_message(struct tally *tally, const struct tape *tape, const struct message *message);
-void tally_dropped(struct tally *tally, struct text name);
-void tally_error(struct tally *tally, const struct error *error);
+void counters_message(struct counters *counters, const struct tape *tape,
+                      const struct message *message);
+void counters_dropped(struct counters *counters, struct text name);
+void counters_error(struct counters *counters, const struct error *error);
 
 /* Adds `from` to `into`, and starts `from` again. */
-void tally_move(struct tally *into, struct tally *from);
+void counters_move(struct counters *into, struct counters *from);
 
-static inline uint64_t tally_in(const struct tally *tally)
+static inline uint64_t counters_in(const struct counters *counters)
 {
-    return tally->normalized + tally->rejected + tally->tombstones;
+    return counters->normalized + counters->rejected + counters->tombstones;
 }
 
-static inline uint64_t tally_out(const struct tally *tally)
+static inline uint64_t counters_out(const struct counters *counters)
 {
-    return tally->normalized - tally->discarded - tally->undelivered;
+    return counters->normalized - counters->discarded - counters->undelivered;
 }
 
 /* Appends such as "5 normalized, 1 rejected (1 unknown_type)". */
-void tally_describe(const struct tally *tally, struct buf *out);
+void counters_describe(const struct counters *counters, struct buf *out);
 
 static inline struct text dropped_field_name(const struct dropped_field *field)
 {

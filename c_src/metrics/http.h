@@ -9,7 +9,7 @@ struct MHD_Daemon;
 bool http_check(const char *address, struct error *error);
 
 /* `address` is HOST:PORT. Returns NULL with an error. */
-struct MHD_Daemon *http_start(const char *address, struct meters *meters, struct error *error);
+struct MHD_Daemon *http_start(const char *address, struct registry *registry, struct error *error);
 
 /* Takes NULL too. */
 void http_stop(struct MHD_Daemon *server);

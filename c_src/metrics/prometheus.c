@@ -61,7 +61,7 @@ static void write_rejections(struct buf *out, const struct snapshots *all)
     write_head(out, &metric);
     for (const struct snapshot *one = all->items; one < all->items + all->count; one++) {
         for (size_t code = 0; code < ERROR_CODE_COUNT; code++) {
-            uint64_t count = one->tally.rejected_by_code[code];
+            uint64_t count = one->counters.rejected_by_code[code];
             if (count > 0 || code < FIRST_CALL_ERROR) {
                 write_sample(out, &metric, one, "code",
                              text_of(error_code_name((enum error_code)code)), count);
@@ -82,11 +82,11 @@ static bool fits_a_label(const struct dropped_field *field)
     return true;
 }
 
-static uint64_t count_unnamed(const struct tally *tally)
+static uint64_t count_unnamed(const struct counters *counters)
 {
-    uint64_t count = tally->dropped_others;
-    for (size_t i = 0; i < tally->dropped_names; i++) {
-        count += fits_a_label(&tally->dropped[i]) ? 0 : tally->dropped[i].count;
+    uint64_t count = counters->dropped_others;
+    for (size_t i = 0; i < counters->dropped_names; i++) {
+        count += fits_a_label(&counters->dropped[i]) ? 0 : counters->dropped[i].count;
     }
     return count;
 }
@@ -97,8 +97,8 @@ static void write_dropped_fields(struct buf *out, const struct snapshots *all)
     static const struct metric others = {"other_dropped_fields", "Further fields left out", false};
     write_head(out, &named);
     for (const struct snapshot *one = all->items; one < all->items + all->count; one++) {
-        for (size_t i = 0; i < one->tally.dropped_names; i++) {
-            const struct dropped_field *field = &one->tally.dropped[i];
+        for (size_t i = 0; i < one->counters.dropped_names; i++) {
+            const struct dropped_field *field = &one->counters.dropped[i];
             if (fits_a_label(field)) {
                 write_sample(out, &named, one, "field", dropped_field_name(field), field->count);
             }
@@ -106,7 +106,7 @@ static void write_dropped_fields(struct buf *out, const struct snapshots *all)
     }
     write_head(out, &others);
     for (const struct snapshot *one = all->items; one < all->items + all->count; one++) {
-        write_sample(out, &others, one, NULL, text_of(""), count_unnamed(&one->tally));
+        write_sample(out, &others, one, NULL, text_of(""), count_unnamed(&one->counters));
     }
 }
 

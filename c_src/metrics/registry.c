@@ -22,63 +22,65 @@ const struct figure_name figure_names[FIGURE_COUNT] = {
 const char *const health_words[] = {
     [HEALTH_OK] = "ok", [HEALTH_WAITING] = "waiting", [HEALTH_STOPPED] = "stopped"};
 
-bool meters_make(struct meters *meters, const struct config *config, struct error *error)
+bool registry_init(struct registry *registry, const struct config *config, struct error *error)
 {
-    *meters = (struct meters){.config = config, .count = config->normalizer_count};
-    meters->items = arena_array(&meters->arena, meters->count, sizeof *meters->items);
-    for (size_t i = 0; meters->items != NULL && i < meters->count; i++) {
-        meters->items[i] = (struct meter){.lock = PTHREAD_MUTEX_INITIALIZER};
+    *registry = (struct registry){.config = config, .count = config->normalizer_count};
+    registry->items = arena_array(&registry->arena, registry->count, sizeof *registry->items);
+    for (size_t i = 0; registry->items != NULL && i < registry->count; i++) {
+        registry->items[i] = (struct metrics){.lock = PTHREAD_MUTEX_INITIALIZER};
     }
-    return allocated(meters->items, error);
+    return allocated(registry->items, error);
 }
 
-void meters_free(struct meters *meters)
+void registry_free(struct registry *registry)
 {
-    arena_free(&meters->arena);
+    arena_free(&registry->arena);
 }
 
-bool meters_use_all(struct meters *meters, struct error *error)
+bool registry_use_all(struct registry *registry, struct error *error)
 {
-    const struct config *config = meters->config;
+    const struct config *config = registry->config;
     for (size_t i = 0; i < config->pipeline_count; i++) {
         if (config->pipelines[i].normalizer != NULL) {
-            meter_of(meters, config->pipelines[i].normalizer)->name = config->pipelines[i].name;
+            registry_find(registry, config->pipelines[i].normalizer)->name =
+                config->pipelines[i].name;
         }
     }
     for (size_t i = 0; i < builtin_schema_count; i++) {
         /* No pipeline has a colon in its name. */
-        meters->items[i].name = arena_format(&meters->arena, "schema:%s", builtin_schemas[i].name);
-        if (!allocated(meters->items[i].name, error)) {
+        registry->items[i].name =
+            arena_format(&registry->arena, "schema:%s", builtin_schemas[i].name);
+        if (!allocated(registry->items[i].name, error)) {
             return false;
         }
     }
     return true;
 }
 
-void meter_take(struct meter *meter, struct tally *tally)
+void metrics_take(struct metrics *metrics, struct counters *counters)
 {
-    mutex_lock(&meter->lock);
-    tally_move(&meter->tally, tally);
-    mutex_unlock(&meter->lock);
+    mutex_lock(&metrics->lock);
+    counters_move(&metrics->counters, counters);
+    mutex_unlock(&metrics->lock);
 }
 
-void meter_attach(struct meter *meter, struct gauge *gauge)
+void metrics_attach(struct metrics *metrics, struct gauge *gauge)
 {
-    mutex_lock(&meter->lock);
-    gauge->next = meter->gauges;
-    meter->gauges = gauge;
-    mutex_unlock(&meter->lock);
+    mutex_lock(&metrics->lock);
+    gauge->next = metrics->gauges;
+    metrics->gauges = gauge;
+    mutex_unlock(&metrics->lock);
 }
 
-void meter_detach(struct meter *meter, struct gauge *gauge)
+void metrics_detach(struct metrics *metrics, struct gauge *gauge)
 {
-    mutex_lock(&meter->lock);
-    struct gauge **link = &meter->gauges;
+    mutex_lock(&metrics->lock);
+    struct gauge **link = &metrics->gauges;
     while (*link != gauge) {
         link = &(*link)->next;
     }
     *link = gauge->next;
-    mutex_unlock(&meter->lock);
+    mutex_unlock(&metrics->lock);
 }
 
 static void read_gauges(const struct gauge *gauge, struct snapshot *snapshot)
@@ -87,38 +89,39 @@ static void read_gauges(const struct gauge *gauge, struct snapshot *snapshot)
         uint64_t lag = (uint64_t)gauge->lag;
         figures[FIGURE_LAG] = lag > figures[FIGURE_LAG] ? lag : figures[FIGURE_LAG];
         figures[FIGURE_READERS]++;
-        if (gauge->patience->is_waiting && snapshot->health == HEALTH_OK) {
+        if (gauge->cancellation->is_waiting && snapshot->health == HEALTH_OK) {
             snapshot->health = HEALTH_WAITING;
         }
     }
 }
 
-static void read_meter(struct meter *meter, struct snapshot *snapshot)
+static void read_metrics(struct metrics *metrics, struct snapshot *snapshot)
 {
-    const struct tally *tally = &meter->tally;
-    mutex_lock(&meter->lock);
-    *snapshot = (struct snapshot){.name = meter->name,
-                                  .health = meter->has_failed ? HEALTH_STOPPED : HEALTH_OK,
-                                  .tally = *tally,
-                                  .figures = {[FIGURE_IN] = tally_in(tally),
-                                              [FIGURE_OUT] = tally_out(tally),
-                                              [FIGURE_ADJUSTED] = tally->adjusted,
-                                              [FIGURE_DISCARDED] = tally->discarded,
-                                              [FIGURE_UNDELIVERED] = tally->undelivered,
-                                              [FIGURE_TOMBSTONES] = tally->tombstones,
-                                              [FIGURE_ROUTED] = tally->routed,
-                                              [FIGURE_ROUTES_REFUSED] = tally->routes_refused,
-                                              [FIGURE_UNMATCHED] = tally->unmatched}};
-    read_gauges(meter->gauges, snapshot);
-    mutex_unlock(&meter->lock);
+    const struct counters *counters = &metrics->counters;
+    mutex_lock(&metrics->lock);
+    *snapshot = (struct snapshot){.name = metrics->name,
+                                  .health = metrics->has_failed ? HEALTH_STOPPED : HEALTH_OK,
+                                  .counters = *counters,
+                                  .figures = {[FIGURE_IN] = counters_in(counters),
+                                              [FIGURE_OUT] = counters_out(counters),
+                                              [FIGURE_ADJUSTED] = counters->adjusted,
+                                              [FIGURE_DISCARDED] = counters->discarded,
+                                              [FIGURE_UNDELIVERED] = counters->undelivered,
+                                              [FIGURE_TOMBSTONES] = counters->tombstones,
+                                              [FIGURE_ROUTED] = counters->routed,
+                                              [FIGURE_ROUTES_REFUSED] = counters->routes_refused,
+                                              [FIGURE_UNMATCHED] = counters->unmatched}};
+    read_gauges(metrics->gauges, snapshot);
+    mutex_unlock(&metrics->lock);
 }
 
-struct snapshots meters_read(const struct meters *meters)
+struct snapshots registry_read(const struct registry *registry)
 {
-    struct snapshots all = {.items = calloc(meters->count, sizeof *all.items), .is_healthy = true};
-    for (size_t i = 0; all.items != NULL && i < meters->count; i++) {
-        if (meters->items[i].name != NULL) {
-            read_meter(&meters->items[i], &all.items[all.count]);
+    struct snapshots all = {.items = calloc(registry->count, sizeof *all.items),
+                            .is_healthy = true};
+    for (size_t i = 0; all.items != NULL && i < registry->count; i++) {
+        if (registry->items[i].name != NULL) {
+            read_metrics(&registry->items[i], &all.items[all.count]);
             all.is_healthy &= all.items[all.count++].health == HEALTH_OK;
         }
     }

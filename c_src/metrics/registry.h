@@ -10,44 +10,44 @@
 /* The state of one reader of a pipeline's input: a run or a subscription. */
 struct gauge {
     struct gauge *next;
-    const struct patience *patience;
+    const struct cancellation *cancellation;
     _Atomic int64_t lag;
 };
 
-struct meter {
+struct metrics {
     const char *name; /* NULL for one that this process does not use */
     pthread_mutex_t lock;
-    struct tally tally;
+    struct counters counters;
     struct gauge *gauges;
     atomic_bool has_failed;
 };
 
 /* One for each of a config's normalizers. */
-struct meters {
+struct registry {
     struct arena arena;
     const struct config *config;
-    struct meter *items;
+    struct metrics *items;
     size_t count;
 };
 
-/* Free the meters whether or not this succeeds. */
-bool meters_make(struct meters *meters, const struct config *config, struct error *error);
-void meters_free(struct meters *meters);
+/* Free the registry whether or not this succeeds. */
+bool registry_init(struct registry *registry, const struct config *config, struct error *error);
+void registry_free(struct registry *registry);
 
-/* Names the meter of each pipeline and of each built-in schema, for a process that serves all. */
-bool meters_use_all(struct meters *meters, struct error *error);
+/* Names the metrics of each pipeline and of each built-in schema, for a process that serves all. */
+bool registry_use_all(struct registry *registry, struct error *error);
 
-static inline struct meter *meter_of(const struct meters *meters,
-                                     const struct normalizer *normalizer)
+static inline struct metrics *registry_find(const struct registry *registry,
+                                            const struct normalizer *normalizer)
 {
-    return &meters->items[normalizer - meters->config->normalizers];
+    return &registry->items[normalizer - registry->config->normalizers];
 }
 
-/* Moves the counts out of `tally`. */
-void meter_take(struct meter *meter, struct tally *tally);
+/* Moves the counts out of `counters`. */
+void metrics_take(struct metrics *metrics, struct counters *counters);
 
-void meter_attach(struct meter *meter, struct gauge *gauge);
-void meter_detach(struct meter *meter, struct gauge *gauge);
+void metrics_attach(struct metrics *metrics, struct gauge *gauge);
+void metrics_detach(struct metrics *metrics, struct gauge *gauge);
 
 enum figure {
     FIGURE_IN,
@@ -82,14 +82,14 @@ struct snapshot {
     const char *name;
     enum health health;
     uint64_t figures[FIGURE_COUNT];
-    struct tally tally;
+    struct counters counters;
 };
 
-/* Of the meters that have a name. Free `items`, which is NULL when memory ran out. */
+/* Of the registry that have a name. Free `items`, which is NULL when memory ran out. */
 struct snapshots {
     struct snapshot *items;
     size_t count;
     bool is_healthy;
 };
 
-struct snapshots meters_read(const struct meters *meters);
+struct snapshots registry_read(const struct registry *registry);

@@ -9,24 +9,24 @@ enum {
     DRAIN_MS = 5000
 };
 
-static bool is_in_time(const struct patience *patience)
+static bool is_in_time(const struct cancellation *cancellation)
 {
-    return patience->deadline_ms == 0 || clock_monotonic_ms() < patience->deadline_ms;
+    return cancellation->deadline_ms == 0 || clock_monotonic_ms() < cancellation->deadline_ms;
 }
 
-bool patience_lasts(const struct patience *patience)
+bool cancellation_allows_waiting(const struct cancellation *cancellation)
 {
-    return !patience_is_stopped(patience) && is_in_time(patience);
+    return !cancellation_is_stopped(cancellation) && is_in_time(cancellation);
 }
 
-bool patience_lasts_to_drain(struct patience *patience)
+bool cancellation_allows_draining(struct cancellation *cancellation)
 {
     int64_t drained_at = clock_monotonic_ms() + DRAIN_MS;
-    if (patience_is_stopped(patience) &&
-        (patience->deadline_ms == 0 || patience->deadline_ms > drained_at)) {
-        patience->deadline_ms = drained_at;
+    if (cancellation_is_stopped(cancellation) &&
+        (cancellation->deadline_ms == 0 || cancellation->deadline_ms > drained_at)) {
+        cancellation->deadline_ms = drained_at;
     }
-    return is_in_time(patience);
+    return is_in_time(cancellation);
 }
 
 void pause_ms(int ms)

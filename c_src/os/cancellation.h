@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-struct patience {
+struct cancellation {
     const atomic_bool *stop; /* or NULL */
     int64_t deadline_ms;     /* on the monotonic clock, or 0 */
     /* The broker is out of reach, or a lock is long in coming. Other threads read this. */
@@ -15,14 +15,14 @@ struct patience {
     bool was_cut_short;
 };
 
-static inline bool patience_is_stopped(const struct patience *patience)
+static inline bool cancellation_is_stopped(const struct cancellation *cancellation)
 {
-    return patience->stop != NULL && *patience->stop;
+    return cancellation->stop != NULL && *cancellation->stop;
 }
 
-bool patience_lasts(const struct patience *patience);
+bool cancellation_allows_waiting(const struct cancellation *cancellation);
 
 /* The same for work in hand, which gets some seconds after a stop. */
-bool patience_lasts_to_drain(struct patience *patience);
+bool cancellation_allows_draining(struct cancellation *cancellation);
 
 void pause_ms(int ms);

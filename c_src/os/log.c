@@ -10,7 +10,7 @@
 #include <stdio.h>
 
 enum {
-    RATION_MS = 10000,
+    RATE_LIMIT_MS = 10000,
     LINE_BYTES = 2560,
 };
 
@@ -40,17 +40,17 @@ void log_line(const char *format, ...)
     va_end(arguments);
 }
 
-void log_rationed(struct ration *ration, const char *format, ...)
+void log_limited(struct rate_limit *rate_limit, const char *format, ...)
 {
     int64_t now = clock_monotonic_ms();
-    if (now < ration->renews_at_ms) {
-        ration->withheld++;
+    if (now < rate_limit->renews_at_ms) {
+        rate_limit->withheld++;
         return;
     }
-    ration->renews_at_ms = now + RATION_MS;
+    rate_limit->renews_at_ms = now + RATE_LIMIT_MS;
     va_list arguments;
     va_start(arguments, format);
-    write_line(atomic_exchange(&ration->withheld, 0), format, arguments);
+    write_line(atomic_exchange(&rate_limit->withheld, 0), format, arguments);
     va_end(arguments);
 }
 
@@ -63,7 +63,7 @@ static bool is_new_cause(const char *line)
     mutex_lock(&lock);
     if (clock_monotonic_ms() >= forgets_at_ms) {
         table_free(&recent);
-        forgets_at_ms = clock_monotonic_ms() + RATION_MS;
+        forgets_at_ms = clock_monotonic_ms() + RATE_LIMIT_MS;
     }
     struct table_key key = {.text = text_of(line)};
     bool is_new = table_find(&recent, key) == NULL;

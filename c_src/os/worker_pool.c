@@ -23,7 +23,7 @@ struct slot {
 
 /* The slots are a ring, which the three counts go round one behind the other. */
 struct crew {
-    struct examiner model;
+    struct decoder model;
     chunk_deliverer *deliver;
     void *context;
     pthread_mutex_t lock;
@@ -70,7 +70,7 @@ static void deliver_what_is_due(struct crew *crew)
 static void *work(void *argument)
 {
     struct crew *crew = argument;
-    struct examiner examiner = crew->model;
+    struct decoder decoder = crew->model;
     mutex_lock(&crew->lock);
     while (!crew->is_stopping) {
         if (crew->taken == crew->submitted) {
@@ -79,20 +79,20 @@ static void *work(void *argument)
         }
         struct slot *slot = slot_at(crew, crew->taken++);
         mutex_unlock(&crew->lock);
-        chunk_work(&slot->chunk, &examiner);
-        if (examiner.tape.token_capacity * sizeof(struct token) > 2 * KEPT_BYTES) {
-            tape_free(&examiner.tape);
+        chunk_work(&slot->chunk, &decoder);
+        if (decoder.tape.token_capacity * sizeof(struct token) > 2 * KEPT_BYTES) {
+            tape_free(&decoder.tape);
         }
         mutex_lock(&crew->lock);
         slot->is_done = true;
         deliver_what_is_due(crew);
     }
     mutex_unlock(&crew->lock);
-    examiner_free(&examiner);
+    decoder_free(&decoder);
     return NULL;
 }
 
-struct crew *crew_start(size_t size, const struct examiner *model, chunk_deliverer *deliver,
+struct crew *crew_start(size_t size, const struct decoder *model, chunk_deliverer *deliver,
                         void *context)
 {
     struct crew *crew = malloc(sizeof *crew);

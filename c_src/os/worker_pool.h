@@ -6,8 +6,8 @@
 /* Called on any of the threads. */
 typedef void chunk_deliverer(void *context, struct chunk *chunk);
 
-/* Each thread gets an examiner like `model`. NULL when not one thread could be started. */
-struct crew *crew_start(size_t size, const struct examiner *model, chunk_deliverer *deliver,
+/* Each thread gets a decoder like `model`. NULL when not one thread could be started. */
+struct crew *crew_start(size_t size, const struct decoder *model, chunk_deliverer *deliver,
                         void *context);
 
 /* Takes over what `chunk` holds and leaves it clear. Waits while the crew has its fill. */

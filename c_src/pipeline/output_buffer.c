@@ -11,58 +11,58 @@ enum {
 };
 
 struct routed {
-    struct roster_entry entry;
-    struct parcels parcels;
+    struct topic_map_entry entry;
+    struct record_buffer buffer;
 };
 
-struct outbox outbox_make(const struct pipeline *pipeline)
+struct output_buffer output_make(const struct pipeline *pipeline)
 {
-    return (struct outbox){.pipeline = pipeline,
-                           .results = {.topic = pipeline->output},
-                           .jitter = {.topic = pipeline->jitter},
-                           .letters = {.topic = pipeline->errors},
-                           .short_letters = {.topic = pipeline->errors}};
+    return (struct output_buffer){.pipeline = pipeline,
+                                  .results = {.topic = pipeline->output},
+                                  .jitter = {.topic = pipeline->jitter},
+                                  .letters = {.topic = pipeline->errors},
+                                  .short_letters = {.topic = pipeline->errors}};
 }
 
-void outbox_add_result(struct outbox *outbox, const struct step *step,
+void output_add_result(struct output_buffer *output, const struct step *step,
                        const struct verdict *verdict)
 {
-    write_result_line(&outbox->results.lines, &step->examiner.tape, &verdict->message,
-                      outbox->results.topic, &verdict->record.origin);
-    parcels_close(&outbox->results, &verdict->record);
+    write_result_line(&output->results.lines, &step->decoder.tape, &verdict->message,
+                      output->results.topic, &verdict->record.origin);
+    record_buffer_close(&output->results, &verdict->record);
 }
 
-void outbox_add_jitter(struct outbox *outbox, const struct verdict *verdict)
+void output_add_jitter(struct output_buffer *output, const struct verdict *verdict)
 {
-    write_jitter_line(&outbox->jitter.lines, &verdict->record, &verdict->jitter);
-    parcels_close(&outbox->jitter, &verdict->record);
+    write_jitter_line(&output->jitter.lines, &verdict->record, &verdict->jitter);
+    record_buffer_close(&output->jitter, &verdict->record);
 }
 
-void outbox_add_letter(struct outbox *outbox, const struct verdict *verdict)
+void output_add_letter(struct output_buffer *output, const struct verdict *verdict)
 {
-    write_dead_letter(&outbox->letters.lines, &verdict->record, &verdict->error,
+    write_dead_letter(&output->letters.lines, &verdict->record, &verdict->error,
                       (struct attempt){0});
-    parcels_close(&outbox->letters, &verdict->record);
+    record_buffer_close(&output->letters, &verdict->record);
 }
 
-struct parcels *outbox_parcels_for(struct outbox *outbox, const char *destination,
-                                   struct error *error)
+struct record_buffer *output_buffer_for(struct output_buffer *output, const char *destination,
+                                        struct error *error)
 {
-    struct routed *routed = roster_find(&outbox->routed, destination, sizeof *routed, error);
+    struct routed *routed = topic_map_find(&output->routed, destination, sizeof *routed, error);
     if (routed == NULL) {
         return NULL;
     }
-    routed->parcels.topic = routed->entry.topic;
-    routed->parcels.is_routed = true;
-    return &routed->parcels;
+    routed->buffer.topic = routed->entry.topic;
+    routed->buffer.is_routed = true;
+    return &routed->buffer;
 }
 
-static void free_routed(struct outbox *outbox)
+static void free_routed(struct output_buffer *output)
 {
-    for (struct roster_entry *at = outbox->routed.newest; at != NULL; at = at->next) {
-        parcels_free(&((struct routed *)at)->parcels);
+    for (struct topic_map_entry *at = output->routed.newest; at != NULL; at = at->next) {
+        record_buffer_free(&((struct routed *)at)->buffer);
     }
-    roster_free(&outbox->routed);
+    topic_map_free(&output->routed);
 }
 
 /* A record that a topic has refused, and why. */
@@ -72,107 +72,107 @@ struct refusal {
     struct error error;
 };
 
-typedef bool refusal_handler(struct outbox *, struct refusal *, struct error *);
+typedef bool refusal_handler(struct output_buffer *, struct refusal *, struct error *);
 
-static bool send_parcels(struct outbox *outbox, struct writer *writer, struct parcels *parcels,
-                         refusal_handler *handle, struct error *error)
+static bool send_buffer(struct output_buffer *output, struct writer *writer,
+                        struct record_buffer *buffer, refusal_handler *handle, struct error *error)
 {
-    if (!writer_send(writer, parcels, error)) {
+    if (!writer_send(writer, buffer, error)) {
         return false;
     }
-    for (size_t i = 0; parcels->refused_count > 0 && i < parcels->count; i++) {
-        if (parcels->items[i].refusal == NULL) {
+    for (size_t i = 0; buffer->refused_count > 0 && i < buffer->count; i++) {
+        if (buffer->items[i].refusal == NULL) {
             continue;
         }
-        struct refusal refusal = {.topic = parcels->topic};
-        if (!had_memory(parcels_unpack(parcels, i, &refusal.record), error)) {
+        struct refusal refusal = {.topic = buffer->topic};
+        if (!had_memory(record_buffer_unpack(buffer, i, &refusal.record), error)) {
             return false;
         }
-        refusal.record.origin.topic = text_of(outbox->pipeline->input);
-        parcels_explain(parcels, i, &refusal.error);
-        if (!handle(outbox, &refusal, error)) {
+        refusal.record.origin.topic = text_of(output->pipeline->input);
+        record_buffer_explain(buffer, i, &refusal.error);
+        if (!handle(output, &refusal, error)) {
             return false;
         }
     }
     return true;
 }
 
-static bool make_letter(struct outbox *outbox, struct refusal *refusal, struct error *error)
+static bool make_letter(struct output_buffer *output, struct refusal *refusal, struct error *error)
 {
     (void)error;
     const struct origin *origin = &refusal->record.origin;
-    log_rationed(&outbox->refusal_log,
-                 "%s: a dead letter for partition %" PRId64 ", offset %" PRId64 ": %s",
-                 outbox->pipeline->name, origin->partition, origin->offset, refusal->error.message);
-    write_dead_letter(&outbox->letters.lines, &refusal->record, &refusal->error,
+    log_limited(&output->refusal_log,
+                "%s: a dead letter for partition %" PRId64 ", offset %" PRId64 ": %s",
+                output->pipeline->name, origin->partition, origin->offset, refusal->error.message);
+    write_dead_letter(&output->letters.lines, &refusal->record, &refusal->error,
                       (struct attempt){.destination = refusal->topic});
-    parcels_close(&outbox->letters, &refusal->record);
+    record_buffer_close(&output->letters, &refusal->record);
     return true;
 }
 
-static bool give_up(struct outbox *outbox, struct refusal *refusal, struct error *error)
+static bool give_up(struct output_buffer *output, struct refusal *refusal, struct error *error)
 {
     const struct origin *origin = &refusal->record.origin;
     error_fail(error,
                "cannot write the dead letter for %s, partition %" PRId64 ", offset %" PRId64
                ", so the position stays before it: %s",
-               outbox->pipeline->input, origin->partition, origin->offset, refusal->error.message);
+               output->pipeline->input, origin->partition, origin->offset, refusal->error.message);
     return false;
 }
 
-static bool shorten(struct outbox *outbox, struct refusal *refusal, struct error *error)
+static bool shorten(struct output_buffer *output, struct refusal *refusal, struct error *error)
 {
     if (refusal->error.code != ERROR_TOO_LARGE) {
-        return give_up(outbox, refusal, error);
+        return give_up(output, refusal, error);
     }
-    shorten_dead_letter(&outbox->short_letters.lines, refusal->record.payload);
-    parcels_close(&outbox->short_letters, &(struct record){.origin = refusal->record.origin});
+    shorten_dead_letter(&output->short_letters.lines, refusal->record.payload);
+    record_buffer_close(&output->short_letters, &(struct record){.origin = refusal->record.origin});
     return true;
 }
 
-static bool send_routed(struct outbox *outbox, struct writer *writer, struct tally *tally,
-                        struct error *error)
+static bool send_routed(struct output_buffer *output, struct writer *writer,
+                        struct counters *counters, struct error *error)
 {
-    for (struct roster_entry *at = outbox->routed.newest; at != NULL; at = at->next) {
-        struct parcels *parcels = &((struct routed *)at)->parcels;
-        if (!send_parcels(outbox, writer, parcels, make_letter, error)) {
+    for (struct topic_map_entry *at = output->routed.newest; at != NULL; at = at->next) {
+        struct record_buffer *buffer = &((struct routed *)at)->buffer;
+        if (!send_buffer(output, writer, buffer, make_letter, error)) {
             return false;
         }
-        tally->routed += parcels->count - parcels->refused_count;
-        tally->routes_refused += parcels->refused_count;
-        parcels_clear(parcels);
+        counters->routed += buffer->count - buffer->refused_count;
+        counters->routes_refused += buffer->refused_count;
+        record_buffer_clear(buffer);
     }
-    if (outbox->routed.table.count > KEPT_DESTINATIONS) {
-        free_routed(outbox);
+    if (output->routed.table.count > KEPT_DESTINATIONS) {
+        free_routed(output);
     }
-    outbox->routed_size = 0;
+    output->routed_size = 0;
     return true;
 }
 
-bool outbox_send(struct outbox *outbox, struct writer *writer, struct tally *tally,
+bool output_send(struct output_buffer *output, struct writer *writer, struct counters *counters,
                  struct error *error)
 {
     /* Jitter goes first, so that a run which is killed has adjusted nothing without saying so. */
-    if (!send_parcels(outbox, writer, &outbox->jitter, make_letter, error) ||
-        !send_parcels(outbox, writer, &outbox->results, make_letter, error) ||
-        !send_routed(outbox, writer, tally, error) ||
-        !send_parcels(outbox, writer, &outbox->letters, shorten, error) ||
-        !send_parcels(outbox, writer, &outbox->short_letters, give_up, error)) {
+    if (!send_buffer(output, writer, &output->jitter, make_letter, error) ||
+        !send_buffer(output, writer, &output->results, make_letter, error) ||
+        !send_routed(output, writer, counters, error) ||
+        !send_buffer(output, writer, &output->letters, shorten, error) ||
+        !send_buffer(output, writer, &output->short_letters, give_up, error)) {
         return false;
     }
-    tally->undelivered += outbox->results.refused_count;
-    parcels_clear(&outbox->jitter);
-    parcels_clear(&outbox->results);
-    parcels_clear(&outbox->letters);
-    parcels_clear(&outbox->short_letters);
+    counters->undelivered += output->results.refused_count;
+    record_buffer_clear(&output->jitter);
+    record_buffer_clear(&output->results);
+    record_buffer_clear(&output->letters);
+    record_buffer_clear(&output->short_letters);
     return true;
 }
 
-void outbox_free(struct outbox *outbox)
+void output_free(struct output_buffer *output)
 {
-    parcels_free(&outbox->jitter);
-    parcels_free(&outbox->results);
-    parcels_free(&outbox->letters);
-    parcels_free(&outbox->short_letters);
-    free_routed(outbox);
+    record_buffer_free(&output->jitter);
+    record_buffer_free(&output->results);
+    record_buffer_free(&output->letters);
+    record_buffer_free(&output->short_letters);
+    free_routed(output);
 }

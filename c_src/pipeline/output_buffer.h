@@ -6,37 +6,37 @@
 #include "topic/topic_map.h"
 #include "topic/writer.h"
 
-struct outbox {
+struct output_buffer {
     const struct pipeline *pipeline;
-    struct parcels results;
-    struct parcels jitter;
-    struct parcels letters;
-    struct parcels short_letters;
-    /* Parcels for each destination of a rule, and about their size. */
-    struct roster routed;
+    struct record_buffer results;
+    struct record_buffer jitter;
+    struct record_buffer letters;
+    struct record_buffer short_letters;
+    /* Records for each destination of a rule, and about their size. */
+    struct topic_map routed;
     size_t routed_size;
-    struct ration refusal_log;
+    struct rate_limit refusal_log;
 };
 
-struct outbox outbox_make(const struct pipeline *pipeline);
+struct output_buffer output_make(const struct pipeline *pipeline);
 
-void outbox_add_result(struct outbox *outbox, const struct step *step,
+void output_add_result(struct output_buffer *output, const struct step *step,
                        const struct verdict *verdict);
-void outbox_add_jitter(struct outbox *outbox, const struct verdict *verdict);
-void outbox_add_letter(struct outbox *outbox, const struct verdict *verdict);
+void output_add_jitter(struct output_buffer *output, const struct verdict *verdict);
+void output_add_letter(struct output_buffer *output, const struct verdict *verdict);
 
 /* Whoever adds to them adds to `routed_size`. Returns NULL with an error. */
-struct parcels *outbox_parcels_for(struct outbox *outbox, const char *destination,
-                                   struct error *error);
+struct record_buffer *output_buffer_for(struct output_buffer *output, const char *destination,
+                                        struct error *error);
 
-static inline size_t outbox_size(const struct outbox *outbox)
+static inline size_t output_size(const struct output_buffer *output)
 {
-    return parcels_size(&outbox->results) + parcels_size(&outbox->jitter) +
-           parcels_size(&outbox->letters) + outbox->routed_size;
+    return record_buffer_size(&output->results) + record_buffer_size(&output->jitter) +
+           record_buffer_size(&output->letters) + output->routed_size;
 }
 
 /* Sends everything, and what a topic refuses as a dead letter. Fails if that is refused too. */
-bool outbox_send(struct outbox *outbox, struct writer *writer, struct tally *tally,
+bool output_send(struct output_buffer *output, struct writer *writer, struct counters *counters,
                  struct error *error);
 
-void outbox_free(struct outbox *outbox);
+void output_free(struct output_buffer *output);

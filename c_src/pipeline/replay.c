@@ -13,21 +13,21 @@
 /* One reading of the letters. */
 struct pass {
     const struct replay_order *order;
-    struct patience *patience;
+    struct cancellation *cancellation;
     struct writer *writer; /* NULL for a pass that only looks */
     bool reports;
     bool has_failed; /* to send */
     struct revival revival;
 };
 
-static struct keeper keeper_of(const struct replay_order *order)
+static struct position_owner owner_of(const struct replay_order *order)
 {
-    return (struct keeper){.kind = KEEPER_REPLAY, .pipeline = order->pipeline->name};
+    return (struct position_owner){.kind = OWNER_REPLAY, .pipeline = order->pipeline->name};
 }
 
 static bool may_go_on(const struct pass *pass, struct error *error)
 {
-    if (patience_is_stopped(pass->patience)) {
+    if (cancellation_is_stopped(pass->cancellation)) {
         error_fail(error, "the replay was stopped before its end");
         return false;
     }
@@ -43,7 +43,7 @@ static bool settle(struct pass *pass, struct reader *reader, struct error *error
 
 static bool is_batch_over(const struct pass *pass)
 {
-    return pass->revival.size >= BATCH_BYTES || patience_is_stopped(pass->patience);
+    return pass->revival.size >= BATCH_BYTES || cancellation_is_stopped(pass->cancellation);
 }
 
 static bool take_records(struct pass *pass, struct reader *reader, struct error *error)
@@ -72,11 +72,11 @@ static bool read_errors(struct pass *pass, struct error *error)
 {
     struct reader *reader = reader_open(&(struct reading){.config = pass->order->config,
                                                           .topic = pass->order->pipeline->errors,
-                                                          .keeper = keeper_of(pass->order),
+                                                          .owner = owner_of(pass->order),
                                                           .reach = REACH_END,
                                                           .partition = ALL_PARTITIONS,
                                                           .limit = written_line_limit(),
-                                                          .patience = pass->patience},
+                                                          .cancellation = pass->cancellation},
                                         error);
     bool is_read = reader != NULL && take_records(pass, reader, error);
     reader_close(reader);
@@ -114,10 +114,10 @@ static bool read_file(struct pass *pass, struct error *error)
 static bool make_pass(const struct replay_order *order, bool writes, bool reports,
                       struct revival_counts *counts, struct error *error)
 {
-    struct patience patience = {.stop = order->stop};
+    struct cancellation cancellation = {.stop = order->stop};
     struct pass pass = {.order = order,
-                        .patience = &patience,
-                        .writer = writes ? writer_open(order->config, &patience, error) : NULL,
+                        .cancellation = &cancellation,
+                        .writer = writes ? writer_open(order->config, &cancellation, error) : NULL,
                         .reports = reports,
                         .revival = revival_make(order->config, order->pipeline, !order->file)};
     bool is_made = (!writes || pass.writer != NULL) &&
@@ -135,10 +135,10 @@ bool replay(struct replay_order order, struct revival_counts *counts, struct err
     }
     /* Letters that stay dead are written again beyond the position. Looking first spares the topic
      * those copies when there is nothing to recover. */
-    struct keeper keeper = keeper_of(&order);
+    struct position_owner owner = owner_of(&order);
     int claim = -1;
     bool is_done =
-        state_claim(order.config, &keeper, &claim, error) &&
+        state_claim(order.config, &owner, &claim, error) &&
         make_pass(&order, false, true, counts, error) &&
         (counts->appended + counts->resent == 0 || make_pass(&order, true, false, counts, error));
     state_release(claim);

@@ -7,9 +7,9 @@
 
 /* Records for one topic, and the letter of each in case it is refused. */
 struct lane {
-    struct roster_entry entry;
-    struct parcels records;
-    struct parcels letters;
+    struct topic_map_entry entry;
+    struct record_buffer records;
+    struct record_buffer letters;
 };
 
 struct revival revival_make(const struct config *config, const struct pipeline *pipeline,
@@ -51,16 +51,16 @@ static bool is_anothers(const struct revival *revival, struct text topic)
 }
 
 /* Adds the letter as it is, but marked as one that a replay has seen. */
-static void copy_letter(struct parcels *parcels, const struct record *line)
+static void copy_letter(struct record_buffer *buffer, const struct record *line)
 {
     struct text letter = text_trim(line->payload);
     if (text_ends_with(letter, "\"}")) {
-        buf_append(&parcels->lines, (struct text){letter.data, letter.size - strlen("}")});
+        buf_append(&buffer->lines, (struct text){letter.data, letter.size - strlen("}")});
         letter = text_of(REPLAYED_ENDING);
     }
-    buf_append(&parcels->lines, letter);
-    buf_append_byte(&parcels->lines, '\n');
-    parcels_close(parcels, line);
+    buf_append(&buffer->lines, letter);
+    buf_append_byte(&buffer->lines, '\n');
+    record_buffer_close(buffer, line);
 }
 
 static void note_time(struct revival_counts *counts, int64_t timestamp)
@@ -71,7 +71,7 @@ static void note_time(struct revival_counts *counts, int64_t timestamp)
     }
 }
 
-static uint64_t *count_for(struct revival *revival, const struct parcels *records)
+static uint64_t *count_for(struct revival *revival, const struct record_buffer *records)
 {
     bool is_input = !records->is_routed && strcmp(records->topic, revival->pipeline->input) == 0;
     return is_input ? &revival->counts.appended : &revival->counts.resent;
@@ -88,24 +88,24 @@ static void add_record(struct revival *revival, const char *topic, const struct 
     const struct pipeline *pipeline = revival->pipeline;
     bool is_input = strcmp(topic, pipeline->input) == 0;
     struct error unused;
-    struct lane *lane = roster_find(&revival->lanes, topic, sizeof *lane, &unused);
+    struct lane *lane = topic_map_find(&revival->lanes, topic, sizeof *lane, &unused);
     if (lane == NULL) {
         revival->dead.lines.failed = true;
         return;
     }
-    struct parcels *records = &lane->records;
+    struct record_buffer *records = &lane->records;
     records->topic = lane->entry.topic;
     records->is_routed = !is_input && !is_own_topic(pipeline, topic);
     if (revival->config->uses_kafka) {
-        parcels_add(records, record);
+        record_buffer_add(records, record);
     } else if (is_input && pipeline->input_format == INPUT_ENVELOPE) {
         write_envelope_line(&records->lines, record);
-        parcels_close(records, record);
+        record_buffer_close(records, record);
     } else {
         /* A line of a file has no place for a schema registry's header. */
         struct record bare = *record;
         bare.payload = text_after(record->payload, registry_header_size(record->payload));
-        parcels_add_as_line(records, &bare);
+        record_buffer_add_as_line(records, &bare);
     }
     copy_letter(&lane->letters, line);
     ++*count_for(revival, records);
@@ -154,7 +154,7 @@ static bool parse_again(struct revival *revival, const struct record *record,
         return true;
     }
     write_dead_letter(&revival->dead.lines, record, error, (struct attempt){.is_replay = true});
-    parcels_close(&revival->dead, line);
+    record_buffer_close(&revival->dead, line);
     return false;
 }
 
@@ -206,7 +206,7 @@ bool revival_take(struct revival *revival, const struct record *line, struct err
 static bool send_lane(struct revival *revival, struct lane *lane, struct writer *writer,
                       struct error *error)
 {
-    static struct ration ration;
+    static struct rate_limit rate_limit;
     lane->records.lines.failed |= lane->letters.lines.failed;
     if (!writer_send(writer, &lane->records, error)) {
         return false;
@@ -217,12 +217,12 @@ static bool send_lane(struct revival *revival, struct lane *lane, struct writer 
         if (lane->records.items[i].refusal == NULL) {
             continue;
         }
-        if (!had_memory(parcels_unpack(&lane->letters, i, &letter), error)) {
+        if (!had_memory(record_buffer_unpack(&lane->letters, i, &letter), error)) {
             return false;
         }
-        parcels_add(&revival->dead, &letter);
-        parcels_explain(&lane->records, i, &rejection);
-        log_rationed(&ration, "%s", rejection.message);
+        record_buffer_add(&revival->dead, &letter);
+        record_buffer_explain(&lane->records, i, &rejection);
+        log_limited(&rate_limit, "%s", rejection.message);
         --*count_for(revival, &lane->records);
         revival->counts.dead++;
     }
@@ -231,7 +231,7 @@ static bool send_lane(struct revival *revival, struct lane *lane, struct writer 
 
 static bool send_all(struct revival *revival, struct writer *writer, struct error *error)
 {
-    for (struct roster_entry *at = revival->lanes.newest; at != NULL; at = at->next) {
+    for (struct topic_map_entry *at = revival->lanes.newest; at != NULL; at = at->next) {
         if (!send_lane(revival, (struct lane *)at, writer, error)) {
             return false;
         }
@@ -249,12 +249,12 @@ static bool send_all(struct revival *revival, struct writer *writer, struct erro
 
 static void forget(struct revival *revival)
 {
-    for (struct roster_entry *at = revival->lanes.newest; at != NULL; at = at->next) {
-        parcels_free(&((struct lane *)at)->records);
-        parcels_free(&((struct lane *)at)->letters);
+    for (struct topic_map_entry *at = revival->lanes.newest; at != NULL; at = at->next) {
+        record_buffer_free(&((struct lane *)at)->records);
+        record_buffer_free(&((struct lane *)at)->letters);
     }
-    roster_free(&revival->lanes);
-    parcels_free(&revival->dead);
+    topic_map_free(&revival->lanes);
+    record_buffer_free(&revival->dead);
     revival->size = 0;
 }
 

@@ -21,9 +21,9 @@ struct revival {
     bool reads_errors;
     struct envelope_reader envelopes;
     struct tape tape;
-    struct roster lanes;
+    struct topic_map lanes;
     size_t size; /* about that of all it holds */
-    struct parcels dead;
+    struct record_buffer dead;
     struct revival_counts counts;
 };
 

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 struct router_thread {
-    struct switchboard board;
+    struct control_consumer board;
     bool is_started;
     bool has_thread;
     pthread_t thread;
@@ -18,7 +18,7 @@ bool routers_make(struct routers *routers, struct error *error)
     return allocated(routers->threads, error);
 }
 
-static void report_failure(struct switchboard *board, const struct error *error)
+static void report_failure(struct control_consumer *board, const struct error *error)
 {
     log_line("the router %s has stopped: %s", board->book.control.router->name, error->message);
     board->book.is_broken = true;
@@ -27,21 +27,22 @@ static void report_failure(struct switchboard *board, const struct error *error)
 static void *work(void *board)
 {
     struct error error;
-    if (!switchboard_run(board, &error)) {
+    if (!control_consumer_run(board, &error)) {
         report_failure(board, &error);
     }
     return NULL;
 }
 
-struct switchboard *routers_start(struct routers *routers, const struct router *router)
+struct control_consumer *routers_start(struct routers *routers, const struct router *router)
 {
     struct router_thread *own = &routers->threads[router - routers->config->routers];
     if (own->is_started) {
         return &own->board;
     }
     *own = (struct router_thread){
-        .board = {.once = routers->once, .patience = {.stop = stop_flag()}}, .is_started = true};
-    rulebook_init(&own->board.book, routers->config, router);
+        .board = {.once = routers->once, .cancellation = {.stop = stop_flag()}},
+        .is_started = true};
+    rule_store_init(&own->board.book, routers->config, router);
     log_line("the router %s reads %s and writes %s", router->name, router->control, router->events);
     own->has_thread = thread_start(&own->thread, work, &own->board);
     if (!own->has_thread) {
@@ -70,7 +71,7 @@ void routers_free(struct routers *routers)
 {
     for (size_t i = 0; routers->threads != NULL && i < routers->config->router_count; i++) {
         if (routers->threads[i].is_started) {
-            rulebook_free(&routers->threads[i].board.book);
+            rule_store_free(&routers->threads[i].board.book);
         }
     }
     free(routers->threads);

@@ -14,7 +14,7 @@ struct routers {
 bool routers_make(struct routers *routers, struct error *error);
 
 /* Starts the router's thread unless it runs. A failure is logged, and leaves its book broken. */
-struct switchboard *routers_start(struct routers *routers, const struct router *router);
+struct control_consumer *routers_start(struct routers *routers, const struct router *router);
 
 /* Waits for the threads to end. Returns whether all went well. */
 bool routers_join(struct routers *routers);

@@ -21,13 +21,13 @@ enum {
 
 struct run {
     struct run_order order;
-    struct patience patience;
+    struct cancellation cancellation;
     struct gauge gauge;
     struct reader *reader;
     struct writer *writer;
     struct journal journal;
     struct step step;
-    struct outbox outbox;
+    struct output_buffer output;
     struct dispatcher dispatcher;
     int64_t rules_checked_at;
     /* How many partitions the input had when the output was last compared with it. */
@@ -35,7 +35,7 @@ struct run {
     size_t unsent_records;
     size_t unstored_records;
     int64_t checkpoint_due_ms;
-    struct ration rejection_logs[ERROR_CODE_COUNT];
+    struct rate_limit rejection_logs[ERROR_CODE_COUNT];
 };
 
 /* Time is ordered within each of the input's partitions, and would go back where two merge. */
@@ -63,12 +63,12 @@ static bool match_output(struct run *run, struct error *error)
 
 static bool send_batch(struct run *run, struct error *error)
 {
-    if (outbox_size(&run->outbox) > 0 &&
+    if (output_size(&run->output) > 0 &&
         !(match_output(run, error) && journal_announce(&run->journal, error) &&
-          outbox_send(&run->outbox, run->writer, &run->step.tally, error))) {
+          output_send(&run->output, run->writer, &run->step.counters, error))) {
         return false;
     }
-    meter_take(run->order.meter, &run->step.tally);
+    metrics_take(run->order.metrics, &run->step.counters);
     run->gauge.lag = reader_lag(run->reader);
     run->unstored_records += run->unsent_records;
     run->unsent_records = 0;
@@ -91,7 +91,7 @@ static bool checkpoint(void *context, struct error *error)
 
 static bool end_batch(struct run *run, struct error *error)
 {
-    examiner_trim(&run->step.examiner);
+    decoder_trim(&run->step.decoder);
     activity_trim(&run->dispatcher.activity);
     bool is_due = run->unstored_records >= CHECKPOINT_RECORDS ||
                   (clock_monotonic_ms() >= run->checkpoint_due_ms && reader_has_moved(run->reader));
@@ -103,24 +103,24 @@ static bool end_batch(struct run *run, struct error *error)
 static void reject(struct run *run, const struct verdict *verdict)
 {
     const struct origin *origin = &verdict->record.origin;
-    log_rationed(&run->rejection_logs[verdict->error.code],
-                 "%s: rejected partition %" PRId64 ", offset %" PRId64 ": %s",
-                 run->order.pipeline->name, origin->partition, origin->offset,
-                 verdict->error.message);
-    outbox_add_letter(&run->outbox, verdict);
+    log_limited(&run->rejection_logs[verdict->error.code],
+                "%s: rejected partition %" PRId64 ", offset %" PRId64 ": %s",
+                run->order.pipeline->name, origin->partition, origin->offset,
+                verdict->error.message);
+    output_add_letter(&run->output, verdict);
 }
 
 static void post(struct run *run, bool has_jitter, const struct verdict *verdict)
 {
     step_count(&run->step, verdict);
-    if (verdict->finding == FOUND_FAULT) {
+    if (verdict->status == RESULT_REJECTED) {
         reject(run, verdict);
     }
     if (verdict->jitter.action != DELAY_PASS && !has_jitter) {
-        outbox_add_jitter(&run->outbox, verdict);
+        output_add_jitter(&run->output, verdict);
     }
     if (verdict_passes(verdict)) {
-        outbox_add_result(&run->outbox, &run->step, verdict);
+        output_add_result(&run->output, &run->step, verdict);
     }
 }
 
@@ -136,7 +136,7 @@ static bool route(struct run *run, const struct record *record, struct error *er
 {
     bool has_read_more = run->rules_checked_at != run->reader->read_ahead_to;
     run->rules_checked_at = run->reader->read_ahead_to;
-    return (!has_read_more || rulebook_update(run->dispatcher.book, error)) &&
+    return (!has_read_more || rule_store_update(run->dispatcher.book, error)) &&
            dispatch(&run->dispatcher, &run->step, record, error);
 }
 
@@ -149,30 +149,31 @@ static bool handle(struct run *run, struct cursor *cursor, struct verdict *verdi
     bool has_jitter = written_has(written, LINE_ADJUSTED);
     bool is_done = written_has(written, LINE_RESULT) || written_has(written, LINE_DEAD_LETTER) ||
                    written_has(written, LINE_DISCARDED);
-    struct timeline aside = cursor->timeline;
+    struct watermark aside = cursor->watermark;
     run->unsent_records++;
-    if (!step_judge(&run->step, is_done ? &aside : &cursor->timeline, has_jitter, verdict, error)) {
+    if (!step_judge(&run->step, is_done ? &aside : &cursor->watermark, has_jitter, verdict,
+                    error)) {
         return false;
     }
     if (!is_done) {
         post(run, has_jitter, verdict);
     } else if (lacks_jitter(written, verdict)) {
-        outbox_add_jitter(&run->outbox, verdict);
+        output_add_jitter(&run->output, verdict);
     }
-    return run->order.switchboard == NULL || verdict->finding != FOUND_MESSAGE ||
+    return run->order.control_consumer == NULL || verdict->status != RESULT_MESSAGE ||
            route(run, &verdict->record, error);
 }
 
 static bool is_batch_full(const struct run *run)
 {
-    return run->unsent_records >= BATCH_RECORDS || outbox_size(&run->outbox) >= BATCH_BYTES;
+    return run->unsent_records >= BATCH_RECORDS || output_size(&run->output) >= BATCH_BYTES;
 }
 
 /* In the middle of a record, so the position must stay. */
 static bool make_room(void *context, struct error *error)
 {
     struct run *run = context;
-    return outbox_size(&run->outbox) < 2 * BATCH_BYTES || send_batch(run, error);
+    return output_size(&run->output) < 2 * BATCH_BYTES || send_batch(run, error);
 }
 
 /* What was read from a file that is now gone exists nowhere else. */
@@ -199,7 +200,7 @@ static bool finish(struct run *run, struct error *error)
 
 static bool work(struct run *run, struct error *error)
 {
-    while (!patience_is_stopped(&run->patience)) {
+    while (!cancellation_is_stopped(&run->cancellation)) {
         struct verdict verdict;
         struct cursor *cursor = NULL;
         enum read_result result = reader_next(run->reader, &verdict.record, &cursor, error);
@@ -224,18 +225,19 @@ static bool work(struct run *run, struct error *error)
 /* Nothing is routed before all the stored rules are in force. */
 static bool await_rules(struct run *run, struct error *error)
 {
-    struct switchboard *board = run->order.switchboard;
+    struct control_consumer *board = run->order.control_consumer;
     if (board == NULL) {
         return true;
     }
-    while (!board->is_ready && !board->book.is_broken && !patience_is_stopped(&run->patience)) {
-        run->patience.is_waiting = board->patience.is_waiting;
+    while (!board->is_ready && !board->book.is_broken &&
+           !cancellation_is_stopped(&run->cancellation)) {
+        run->cancellation.is_waiting = board->cancellation.is_waiting;
         pause_ms(RULES_PAUSE_MS);
     }
-    run->patience.is_waiting = false;
-    run->patience.was_cut_short = !board->is_ready && !board->book.is_broken;
+    run->cancellation.is_waiting = false;
+    run->cancellation.was_cut_short = !board->is_ready && !board->book.is_broken;
     run->dispatcher = (struct dispatcher){
-        .book = &board->book, .outbox = &run->outbox, .make_room = make_room, .context = run};
+        .book = &board->book, .output = &run->output, .make_room = make_room, .context = run};
     return dispatcher_check(&run->dispatcher, error) && board->is_ready;
 }
 
@@ -245,14 +247,14 @@ static bool open_input(struct run *run, struct error *error)
     run->reader = reader_open(
         &(struct reading){.config = order->config,
                           .topic = order->pipeline->input,
-                          .keeper = {.kind = KEEPER_RUN, .pipeline = order->pipeline->name},
+                          .owner = {.kind = OWNER_RUN, .pipeline = order->pipeline->name},
                           .reach = order->once ? REACH_END : REACH_FOLLOW,
                           .partition = ALL_PARTITIONS,
-                          .limit = examiner_limit(&run->step.examiner),
+                          .limit = decoder_limit(&run->step.decoder),
                           .joins_group = true,
                           .settle = checkpoint,
                           .context = run,
-                          .patience = &run->patience},
+                          .cancellation = &run->cancellation},
         error);
     return run->reader != NULL;
 }
@@ -260,7 +262,7 @@ static bool open_input(struct run *run, struct error *error)
 static bool open_output(struct run *run, struct error *error)
 {
     const struct pipeline *pipeline = run->order.pipeline;
-    run->writer = writer_open(run->order.config, &run->patience, error);
+    run->writer = writer_open(run->order.config, &run->cancellation, error);
     if (run->writer == NULL || !match_output(run, error)) {
         return false;
     }
@@ -272,20 +274,20 @@ static bool open_output(struct run *run, struct error *error)
 bool run_pipeline(struct run_order order, struct error *error)
 {
     struct run run = {.order = order,
-                      .patience = {.stop = order.stop},
-                      .gauge = {.patience = &run.patience},
+                      .cancellation = {.stop = order.stop},
+                      .gauge = {.cancellation = &run.cancellation},
                       .step = step_make(order.config, order.pipeline),
-                      .outbox = outbox_make(order.pipeline)};
-    meter_attach(order.meter, &run.gauge);
+                      .output = output_make(order.pipeline)};
+    metrics_attach(order.metrics, &run.gauge);
     bool is_well = await_rules(&run, error) && open_input(&run, error) &&
                    open_output(&run, error) && work(&run, error);
     /* A stop while we wait for a broker with nothing in hand is no failure. */
-    is_well |= run.patience.was_cut_short && run.unsent_records + run.unstored_records == 0;
-    meter_detach(order.meter, &run.gauge);
+    is_well |= run.cancellation.was_cut_short && run.unsent_records + run.unstored_records == 0;
+    metrics_detach(order.metrics, &run.gauge);
     reader_close(run.reader);
     writer_close(run.writer);
     journal_free(&run.journal);
-    outbox_free(&run.outbox);
+    output_free(&run.output);
     dispatcher_free(&run.dispatcher);
     step_free(&run.step);
     return is_well;

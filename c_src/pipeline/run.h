@@ -7,10 +7,10 @@
 struct run_order {
     const struct config *config;
     const struct pipeline *pipeline;
-    struct meter *meter;
+    struct metrics *metrics;
     bool once;
     const atomic_bool *stop;
-    struct switchboard *switchboard; /* of its router, or NULL */
+    struct control_consumer *control_consumer; /* of its router, or NULL */
 };
 
 /* Returns at the stop, or with `once` at the input's end, when all that it has read is durable and

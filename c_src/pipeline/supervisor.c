@@ -17,48 +17,53 @@ struct runner {
     bool has_thread;
 };
 
-bool team_make(struct team *team, const struct config *config, bool once, struct error *error)
+bool supervisor_make(struct supervisor *supervisor, const struct config *config, bool once,
+                     struct error *error)
 {
-    *team = (struct team){.config = config,
-                          .once = once,
-                          .routers = {.config = config, .once = once},
-                          .runners = calloc(config->pipeline_count + 1, sizeof *team->runners)};
-    for (; team->runners != NULL && team->size < config->pipeline_count; team->size++) {
-        team->runners[team->size].claim = -1;
+    *supervisor = (struct supervisor){
+        .config = config,
+        .once = once,
+        .routers = {.config = config, .once = once},
+        .runners = calloc(config->pipeline_count + 1, sizeof *supervisor->runners)};
+    for (; supervisor->runners != NULL && supervisor->size < config->pipeline_count;
+         supervisor->size++) {
+        supervisor->runners[supervisor->size].claim = -1;
     }
-    return allocated(team->runners, error) && routers_make(&team->routers, error) &&
-           meters_make(&team->meters, config, error);
+    return allocated(supervisor->runners, error) && routers_make(&supervisor->routers, error) &&
+           registry_init(&supervisor->registry, config, error);
 }
 
-void team_choose(struct team *team, const struct pipeline *pipeline)
+void supervisor_choose(struct supervisor *supervisor, const struct pipeline *pipeline)
 {
-    struct meter *meter = meter_of(&team->meters, pipeline->normalizer);
-    meter->name = pipeline->name;
-    team->runners[pipeline - team->config->pipelines].order =
-        (struct run_order){team->config, pipeline, meter, team->once, stop_flag(), NULL};
+    struct metrics *metrics = registry_find(&supervisor->registry, pipeline->normalizer);
+    metrics->name = pipeline->name;
+    supervisor->runners[pipeline - supervisor->config->pipelines].order = (struct run_order){
+        supervisor->config, pipeline, metrics, supervisor->once, stop_flag(), NULL};
 }
 
-static bool check_descriptors(const struct team *team, struct error *error)
+static bool check_descriptors(const struct supervisor *supervisor, struct error *error)
 {
     /* A reader and a writer, and on files also the errors and the jitter, or the claim. */
-    size_t client = topics_descriptors(team->config);
-    size_t needed = team->config->router_count * (3 * client + 2);
-    for (size_t i = 0; i < team->size; i++) {
-        needed += team->runners[i].order.pipeline != NULL ? 2 * client + 2 : 0;
+    size_t client = topics_descriptors(supervisor->config);
+    size_t needed = supervisor->config->router_count * (3 * client + 2);
+    for (size_t i = 0; i < supervisor->size; i++) {
+        needed += supervisor->runners[i].order.pipeline != NULL ? 2 * client + 2 : 0;
     }
     return resources_check_descriptors(needed, "these pipelines", error);
 }
 
-bool team_claim(struct team *team, struct error *error)
+bool supervisor_claim(struct supervisor *supervisor, struct error *error)
 {
-    if (!resources_prepare(error) || !check_descriptors(team, error)) {
+    if (!resources_prepare(error) || !check_descriptors(supervisor, error)) {
         return false;
     }
-    for (struct runner *runner = team->runners; runner < team->runners + team->size; runner++) {
+    for (struct runner *runner = supervisor->runners;
+         runner < supervisor->runners + supervisor->size; runner++) {
         const struct pipeline *pipeline = runner->order.pipeline;
         if (pipeline != NULL &&
-            !state_claim(team->config, &(struct keeper){KEEPER_RUN, pipeline->name, NULL},
-                         &runner->claim, error)) {
+            !state_claim(supervisor->config,
+                         &(struct position_owner){OWNER_RUN, pipeline->name, NULL}, &runner->claim,
+                         error)) {
             return false;
         }
     }
@@ -75,7 +80,7 @@ static void announce(const struct config *config, const struct pipeline *pipelin
 
 static void report_failure(const struct runner *runner, const struct error *error)
 {
-    runner->order.meter->has_failed = true;
+    runner->order.metrics->has_failed = true;
     log_line("%s has stopped: %s", runner->order.pipeline->name, error->message);
 }
 
@@ -102,20 +107,20 @@ static void start(struct runner *runner)
 
 /* With --once, a pipeline runs after those that feed it, so that their results are within its end.
  * Returns whether there are later waves. */
-static bool run_wave(struct team *team, size_t wave)
+static bool run_wave(struct supervisor *supervisor, size_t wave)
 {
-    struct runner *end = team->runners + team->size;
+    struct runner *end = supervisor->runners + supervisor->size;
     bool has_later = false;
-    for (struct runner *runner = team->runners; runner < end; runner++) {
+    for (struct runner *runner = supervisor->runners; runner < end; runner++) {
         if (runner->order.pipeline != NULL) {
-            size_t own_wave = team->once ? runner->order.pipeline->depth : 0;
+            size_t own_wave = supervisor->once ? runner->order.pipeline->depth : 0;
             has_later |= own_wave > wave;
             if (own_wave == wave) {
                 start(runner);
             }
         }
     }
-    for (struct runner *runner = team->runners; runner < end; runner++) {
+    for (struct runner *runner = supervisor->runners; runner < end; runner++) {
         if (runner->has_thread) {
             thread_join(runner->thread);
             runner->has_thread = false;
@@ -124,29 +129,31 @@ static bool run_wave(struct team *team, size_t wave)
     return has_later;
 }
 
-static void start_routers(struct team *team)
+static void start_routers(struct supervisor *supervisor)
 {
-    for (struct runner *runner = team->runners; runner < team->runners + team->size; runner++) {
+    for (struct runner *runner = supervisor->runners;
+         runner < supervisor->runners + supervisor->size; runner++) {
         const struct pipeline *pipeline = runner->order.pipeline;
         if (pipeline != NULL && pipeline->router != NULL) {
-            runner->order.switchboard = routers_start(&team->routers, pipeline->router);
+            runner->order.control_consumer = routers_start(&supervisor->routers, pipeline->router);
         }
     }
 }
 
-static enum outcome sum_up(const struct team *team, bool has_failed)
+static enum outcome sum_up(const struct supervisor *supervisor, bool has_failed)
 {
     bool has_rejected = false;
-    for (size_t i = 0; i < team->size; i++) {
-        const struct meter *meter = team->runners[i].order.meter;
-        if (meter != NULL) {
+    for (size_t i = 0; i < supervisor->size; i++) {
+        const struct metrics *metrics = supervisor->runners[i].order.metrics;
+        if (metrics != NULL) {
             struct buf counts = {0};
-            tally_describe(&meter->tally, &counts);
-            log_line("%s: %.*s", meter->name, (int)counts.size, buf_text(&counts).data);
+            counters_describe(&metrics->counters, &counts);
+            log_line("%s: %.*s", metrics->name, (int)counts.size, buf_text(&counts).data);
             buf_free(&counts);
-            has_failed |= meter->has_failed;
-            has_rejected |=
-                meter->tally.rejected + meter->tally.undelivered + meter->tally.routes_refused > 0;
+            has_failed |= metrics->has_failed;
+            has_rejected |= metrics->counters.rejected + metrics->counters.undelivered +
+                                metrics->counters.routes_refused >
+                            0;
         }
     }
     if (has_failed) {
@@ -155,25 +162,25 @@ static enum outcome sum_up(const struct team *team, bool has_failed)
     return has_rejected ? OUTCOME_DEAD_LETTERS : OUTCOME_CLEAN;
 }
 
-enum outcome team_run(struct team *team)
+enum outcome supervisor_run(struct supervisor *supervisor)
 {
-    start_routers(team);
-    if (team->once) {
+    start_routers(supervisor);
+    if (supervisor->once) {
         /* A pipeline may read their events. */
-        (void)routers_join(&team->routers);
+        (void)routers_join(&supervisor->routers);
     }
-    for (size_t wave = 0; run_wave(team, wave) && !*stop_flag(); wave++) {
+    for (size_t wave = 0; run_wave(supervisor, wave) && !*stop_flag(); wave++) {
     }
     stop_request();
-    return sum_up(team, !routers_join(&team->routers));
+    return sum_up(supervisor, !routers_join(&supervisor->routers));
 }
 
-void team_free(struct team *team)
+void supervisor_free(struct supervisor *supervisor)
 {
-    for (size_t i = 0; i < team->size; i++) {
-        state_release(team->runners[i].claim);
+    for (size_t i = 0; i < supervisor->size; i++) {
+        state_release(supervisor->runners[i].claim);
     }
-    free(team->runners);
-    routers_free(&team->routers);
-    meters_free(&team->meters);
+    free(supervisor->runners);
+    routers_free(&supervisor->routers);
+    registry_free(&supervisor->registry);
 }

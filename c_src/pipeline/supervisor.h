@@ -4,10 +4,10 @@
 #include "metrics/registry.h"
 #include "pipeline/routers.h"
 
-struct team {
+struct supervisor {
     const struct config *config;
     bool once;
-    struct meters meters;
+    struct registry registry;
     struct routers routers;
     struct runner *runners; /* one for each pipeline of the config */
     size_t size;
@@ -19,16 +19,17 @@ enum outcome {
     OUTCOME_STOPPED, /* a pipeline or a router could not go on */
 };
 
-/* Free the team after this, whatever follows. */
-bool team_make(struct team *team, const struct config *config, bool once, struct error *error);
+/* Free the supervisor after this, whatever follows. */
+bool supervisor_make(struct supervisor *supervisor, const struct config *config, bool once,
+                     struct error *error);
 
 /* Only the chosen pipelines run. */
-void team_choose(struct team *team, const struct pipeline *pipeline);
+void supervisor_choose(struct supervisor *supervisor, const struct pipeline *pipeline);
 
 /* Fails if another process runs one of them, or if they would run out of descriptors. */
-bool team_claim(struct team *team, struct error *error);
+bool supervisor_claim(struct supervisor *supervisor, struct error *error);
 
 /* Returns at the stop signal, or when all have ended. Logs their counts. */
-enum outcome team_run(struct team *team);
+enum outcome supervisor_run(struct supervisor *supervisor);
 
-void team_free(struct team *team);
+void supervisor_free(struct supervisor *supervisor);

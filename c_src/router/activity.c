@@ -56,22 +56,22 @@ static void write_attributes(struct activity *activity, const struct record *rec
     }
 }
 
-void activity_prepare(struct activity *activity, const struct evidence *evidence)
+void activity_prepare(struct activity *activity, const struct match_input *input)
 {
     struct buf *out = &activity->json;
     out->size = 0;
     buf_append_string(out, ",\"topicName\":\"");
-    buf_append(out, evidence->topic);
+    buf_append(out, input->topic);
     buf_append_string(out, "\",\"activityMsg\":{\"messageAttributes\":");
-    write_attributes(activity, evidence->record);
+    write_attributes(activity, input->record);
     buf_append_string(out, ",\"message\":");
     size_t start = out->size;
-    buf_append(out, token_source(evidence->tape, evidence->tape->tokens));
-    if (!evidence->tape->compact) {
+    buf_append(out, token_source(input->tape, input->tape->tokens));
+    if (!input->tape->compact) {
         tidy_from(activity, start);
     }
     buf_append_string(out, "},\"origin\":{");
-    write_origin_fields(out, &evidence->record->origin);
+    write_origin_fields(out, &input->record->origin);
     buf_append_string(out, "},\"additionalData\":");
 }
 

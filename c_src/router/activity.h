@@ -10,7 +10,7 @@ struct activity {
     struct tape tape;
 };
 
-void activity_prepare(struct activity *activity, const struct evidence *evidence);
+void activity_prepare(struct activity *activity, const struct match_input *input);
 
 /* Appends a line. */
 void activity_write(struct buf *out, const struct activity *activity,

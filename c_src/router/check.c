@@ -1,29 +1,31 @@
-/* Checks a rule against the message itself, where having its terms is not enough. */
+/* Checks a rule against the message itself, where having its predicates is not enough. */
 #include "router/matcher.h"
 
 /* With more elements and more candidates than this, an array is surveyed once, and each rule looks
- * only at the elements that have a term of its rarest condition. */
+ * only at the elements that have a predicate of its rarest condition. */
 enum {
     FEW = 16
 };
 
 struct trial {
     struct matcher *matcher;
-    const struct terms *terms;
+    const struct predicates *predicates;
     const struct tape *tape;
     const struct condition *conditions;
 };
 
-/* The elements of an array that make a term true. With no term, it marks the array as surveyed. */
-struct sighting {
-    struct table_key key; /* the array, and the term's address */
+/* The elements of an array that make a predicate true. With no predicate, it marks the array as
+ * surveyed. */
+struct cached {
+    struct table_key key; /* the array, and the predicate's address */
     struct pointers elements;
 };
 
-static bool have_any(void *const *sorted, size_t sorted_count, void *const *terms, size_t count)
+static bool have_any(void *const *sorted, size_t sorted_count, void *const *predicates,
+                     size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        if (pointers_have(sorted, sorted_count, terms[i])) {
+        if (pointers_have(sorted, sorted_count, predicates[i])) {
             return true;
         }
     }
@@ -32,38 +34,40 @@ static bool have_any(void *const *sorted, size_t sorted_count, void *const *term
 
 bool matcher_satisfies(const struct matcher *matcher, const struct condition *condition)
 {
-    const struct pointers *facts = &matcher->facts.terms;
-    return facts->count < condition->term_count
-               ? have_any(condition->terms, condition->term_count, facts->items, facts->count)
-               : have_any(facts->items, facts->count, condition->terms, condition->term_count);
+    const struct pointers *hits = &matcher->hits.predicates;
+    return hits->count < condition->predicate_count
+               ? have_any(condition->predicates, condition->predicate_count, hits->items,
+                          hits->count)
+               : have_any(hits->items, hits->count, condition->predicates,
+                          condition->predicate_count);
 }
 
-/* The value's terms go after the facts for a moment. */
+/* The value's predicates go after the hits for a moment. */
 static bool value_satisfies(const struct trial *trial, const struct condition *condition,
                             const struct token *value)
 {
-    struct facts *facts = &trial->matcher->facts;
-    size_t start = facts->terms.count;
+    struct hits *hits = &trial->matcher->hits;
+    size_t start = hits->predicates.count;
     if (value->kind != TOKEN_OBJECT) {
-        facts_add_value(facts, trial->terms, condition->subject, trial->tape, value);
+        hits_add_value(hits, trial->predicates, condition->subject, trial->tape, value);
     }
     bool is_satisfied = false;
-    for (; facts->terms.count > start; facts->terms.count--) {
-        is_satisfied |= pointers_have(condition->terms, condition->term_count,
-                                      facts->terms.items[facts->terms.count - 1]);
+    for (; hits->predicates.count > start; hits->predicates.count--) {
+        is_satisfied |= pointers_have(condition->predicates, condition->predicate_count,
+                                      hits->predicates.items[hits->predicates.count - 1]);
     }
     return is_satisfied;
 }
 
-static struct table_key sighting_key(const struct token *array, const void *term)
+static struct table_key cached_key(const struct token *array, const void *predicate)
 {
-    return (struct table_key){.owner = (void *)array, .number = (uintptr_t)term};
+    return (struct table_key){.owner = (void *)array, .number = (uintptr_t)predicate};
 }
 
 static void sight(struct matcher *matcher, struct table_key key, const struct token *element)
 {
-    struct sighting *sighting = table_obtain(&matcher->sightings, key, sizeof *sighting);
-    struct pointers *list = sighting != NULL ? &sighting->elements : NULL;
+    struct cached *cached = table_obtain(&matcher->cache, key, sizeof *cached);
+    struct pointers *list = cached != NULL ? &cached->elements : NULL;
     if (list != NULL && (list->count == 0 || list->items[list->count - 1] != element)) {
         pointers_add(list, (void *)element);
     }
@@ -73,26 +77,25 @@ static void sight(struct matcher *matcher, struct table_key key, const struct to
 static void survey(const struct trial *trial, const struct subject *at, const struct token *array)
 {
     struct matcher *matcher = trial->matcher;
-    struct pointers *terms = &matcher->facts.terms;
-    size_t start = terms->count;
-    if (table_find(&matcher->sightings, sighting_key(array, NULL)) != NULL) {
+    struct pointers *predicates = &matcher->hits.predicates;
+    size_t start = predicates->count;
+    if (table_find(&matcher->cache, cached_key(array, NULL)) != NULL) {
         return;
     }
-    sight(matcher, sighting_key(array, NULL), array);
+    sight(matcher, cached_key(array, NULL), array);
     for (const struct token *item = array + 1; item < array + array->span;
          item += token_span(item)) {
-        facts_add_value(&matcher->facts, trial->terms, at, trial->tape, item);
-        for (; terms->count > start; terms->count--) {
-            sight(matcher, sighting_key(array, terms->items[terms->count - 1]), item);
+        hits_add_value(&matcher->hits, trial->predicates, at, trial->tape, item);
+        for (; predicates->count > start; predicates->count--) {
+            sight(matcher, cached_key(array, predicates->items[predicates->count - 1]), item);
         }
     }
 }
 
 static struct pointers elements_with(const struct trial *trial, const struct token *array,
-                                     const void *term)
+                                     const void *predicate)
 {
-    const struct sighting *found =
-        table_find(&trial->matcher->sightings, sighting_key(array, term));
+    const struct cached *found = table_find(&trial->matcher->cache, cached_key(array, predicate));
     return found != NULL ? found->elements : (struct pointers){0};
 }
 
@@ -103,9 +106,9 @@ static const struct condition *find_rarest(const struct trial *trial, uint64_t s
     const struct condition *rarest = NULL;
     for (size_t least = array->size; set != 0; set &= set - 1) {
         const struct condition *condition = &trial->conditions[__builtin_ctzll(set)];
-        size_t cost = condition->term_count;
-        for (size_t i = 0; cost < least && i < condition->term_count; i++) {
-            cost += elements_with(trial, array, condition->terms[i]).count;
+        size_t cost = condition->predicate_count;
+        for (size_t i = 0; cost < least && i < condition->predicate_count; i++) {
+            cost += elements_with(trial, array, condition->predicates[i]).count;
         }
         if (cost < least) {
             least = cost;
@@ -127,8 +130,8 @@ static bool hold_on_an_element(const struct trial *trial, uint64_t set, const st
         rarest = find_rarest(trial, set, array);
     }
     bool holds = false;
-    for (size_t i = 0; rarest != NULL && !holds && i < rarest->term_count; i++) {
-        struct pointers elements = elements_with(trial, array, rarest->terms[i]);
+    for (size_t i = 0; rarest != NULL && !holds && i < rarest->predicate_count; i++) {
+        struct pointers elements = elements_with(trial, array, rarest->predicates[i]);
         for (size_t j = 0; !holds && j < elements.count; j++) {
             holds = hold_together(trial, set, at, elements.items[j]);
         }
@@ -183,25 +186,26 @@ static bool hold_together(const struct trial *trial, uint64_t set, const struct 
 }
 
 bool matcher_check(struct matcher *matcher, const struct rules *rules, const struct tape *tape,
-                   const struct listing *listing)
+                   const struct index_entry *entry)
 {
-    struct trial trial = {matcher, &rules->terms, tape, listing->conditions};
+    struct trial trial = {matcher, &rules->predicates, tape, entry->conditions};
     uint64_t properties = 0;
-    for (size_t i = 0; i < listing->condition_count; i++) {
-        if (listing->conditions[i].subject->source == SOURCE_PROPERTY) {
+    for (size_t i = 0; i < entry->condition_count; i++) {
+        if (entry->conditions[i].subject->source == FIELD_PROPERTY) {
             properties |= UINT64_C(1) << i;
-        } else if (!matcher_satisfies(matcher, &listing->conditions[i])) {
+        } else if (!matcher_satisfies(matcher, &entry->conditions[i])) {
             return false;
         }
     }
-    return hold_together(&trial, properties, &rules->terms.roots[SOURCE_PROPERTY], tape->tokens);
+    return hold_together(&trial, properties, &rules->predicates.roots[FIELD_PROPERTY],
+                         tape->tokens);
 }
 
 void matcher_forget_message(struct matcher *matcher)
 {
     size_t index = 0;
-    for (struct sighting *at = NULL; (at = table_next(&matcher->sightings, &index)) != NULL;) {
+    for (struct cached *at = NULL; (at = table_next(&matcher->cache, &index)) != NULL;) {
         pointers_free(&at->elements);
     }
-    table_free(&matcher->sightings);
+    table_free(&matcher->cache);
 }

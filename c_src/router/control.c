@@ -65,7 +65,7 @@ static bool take_destination(struct control *control, struct text topic, const s
     const char *objection =
         config_check_destination(control->config, control->router, control->destination);
     struct table_key key = {.number = (uint64_t)control->offset, .text = topic};
-    if (table_find(control->precedents, key) != NULL) {
+    if (table_find(control->decisions, key) != NULL) {
         control->is_dormant = objection != NULL;
         objection = control->is_dormant ? NULL : "the config forbade when this was first answered";
     }

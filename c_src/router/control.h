@@ -26,7 +26,7 @@ enum {
 struct control {
     const struct config *config;
     const struct router *router;
-    struct table *precedents; /* see precedents.h */
+    struct table *decisions; /* see past decisions.h */
     struct tape tape;
     struct buf scratch;
     enum control_kind kind;

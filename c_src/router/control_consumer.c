@@ -16,24 +16,24 @@ enum {
 };
 
 struct answerer {
-    struct switchboard *board;
+    struct control_consumer *board;
     struct control control;
     struct reading reading;
     int claim;
     int64_t claim_due_ms;
     struct reader *reader; /* NULL while another process has the claim */
     struct writer *writer;
-    struct parcels events;
+    struct record_buffer events;
 };
 
-static bool check_refusals(const struct parcels *events, struct error *error)
+static bool check_refusals(const struct record_buffer *events, struct error *error)
 {
     for (size_t i = 0; i < events->count; i++) {
         struct error rejection;
         if (events->items[i].refusal == NULL) {
             continue;
         }
-        parcels_explain(events, i, &rejection);
+        record_buffer_explain(events, i, &rejection);
         if (!events->items[i].is_too_large) {
             error_fail(error, "cannot answer: %s", rejection.message);
             return false;
@@ -49,7 +49,7 @@ static bool settle(void *context, struct error *error)
     bool is_settled = writer_send(a->writer, &a->events, error) &&
                       check_refusals(&a->events, error) && writer_sync(a->writer, error) &&
                       reader_commit(a->reader, error);
-    parcels_clear(&a->events);
+    record_buffer_clear(&a->events);
     return is_settled;
 }
 
@@ -59,7 +59,7 @@ static bool try_to_claim(struct answerer *a, struct error *error)
         return true;
     }
     a->claim_due_ms = clock_monotonic_ms() + CLAIM_INTERVAL_MS;
-    if (!state_claim(a->reading.config, &a->reading.keeper, &a->claim, error)) {
+    if (!state_claim(a->reading.config, &a->reading.owner, &a->claim, error)) {
         state_release(a->claim);
         a->claim = -1;
         return error->code == ERROR_REFUSED;
@@ -69,15 +69,15 @@ static bool try_to_claim(struct answerer *a, struct error *error)
 }
 
 /* An answer goes out only once its record is in force here. */
-static bool await_rules(struct switchboard *board, int64_t offset, struct error *error)
+static bool await_rules(struct control_consumer *board, int64_t offset, struct error *error)
 {
-    while (rulebook_offset(&board->book) <= offset) {
-        if (!patience_lasts_to_drain(&board->patience)) {
+    while (rule_store_offset(&board->book) <= offset) {
+        if (!cancellation_allows_draining(&board->cancellation)) {
             error_fail(error, "gave up reading %s", board->book.control.router->control);
             return false;
         }
         reader_wait(board->book.reader);
-        if (!rulebook_update(&board->book, error)) {
+        if (!rule_store_update(&board->book, error)) {
             return false;
         }
     }
@@ -96,27 +96,27 @@ static void create_destination(const struct answerer *a)
 
 static bool answer(struct answerer *a, const struct record *record, struct error *error)
 {
-    struct rulebook *book = &a->board->book;
+    struct rule_store *book = &a->board->book;
     struct error rejection;
     if (!await_rules(a->board, record->origin.offset, error)) {
         return false;
     }
-    enum ruling ruling = rulebook_ruling(book, record->origin.offset);
+    enum rule_outcome outcome = rule_store_outcome(book, record->origin.offset);
     bool is_sound = control_read(&a->control, record, &rejection);
     if (!is_sound && rejection.code == ERROR_UNAVAILABLE) {
         error_fail(error, "out of memory");
         return false;
     }
-    if (is_sound && ruling != RULING_APPLIED) {
-        ruling_explain(ruling, &rejection);
+    if (is_sound && outcome != RULE_APPLIED) {
+        outcome_explain(outcome, &rejection);
     }
-    if (is_sound && ruling == RULING_APPLIED) {
+    if (is_sound && outcome == RULE_APPLIED) {
         create_destination(a);
     }
     control_write_event(&a->events.lines, &a->control, &record->origin,
-                        is_sound && ruling == RULING_APPLIED ? NULL : &rejection, clock_epoch_ms());
-    parcels_close(&a->events, record);
-    return parcels_size(&a->events) < BATCH_BYTES || settle(a, error);
+                        is_sound && outcome == RULE_APPLIED ? NULL : &rejection, clock_epoch_ms());
+    record_buffer_close(&a->events, record);
+    return record_buffer_size(&a->events) < BATCH_BYTES || settle(a, error);
 }
 
 static bool answer_all(struct answerer *a, struct error *error)
@@ -134,13 +134,13 @@ static bool answer_all(struct answerer *a, struct error *error)
 
 static bool work(struct answerer *a, struct error *error)
 {
-    struct switchboard *board = a->board;
-    while (rulebook_update(&board->book, error) && try_to_claim(a, error)) {
+    struct control_consumer *board = a->board;
+    while (rule_store_update(&board->book, error) && try_to_claim(a, error)) {
         board->is_ready = true;
         if (a->reader != NULL && !answer_all(a, error)) {
             return false;
         }
-        if (patience_is_stopped(&board->patience) ||
+        if (cancellation_is_stopped(&board->cancellation) ||
             (board->once && (a->reader == NULL || reader_is_at_first_end(a->reader)))) {
             return true;
         }
@@ -152,31 +152,31 @@ static bool work(struct answerer *a, struct error *error)
 static bool open_topics(struct answerer *a, struct error *error)
 {
     const struct config *config = a->reading.config;
-    a->writer = writer_open(config, &a->board->patience, error);
+    a->writer = writer_open(config, &a->board->cancellation, error);
     /* On files, a control topic that is missing is one with no rules yet. */
     return a->writer != NULL && writer_prepare(a->writer, a->events.topic, &(size_t){1}, error) &&
            (!config->uses_kafka ||
             writer_prepare(a->writer, a->reading.topic, &(size_t){1}, error));
 }
 
-bool switchboard_run(struct switchboard *board, struct error *error)
+bool control_consumer_run(struct control_consumer *board, struct error *error)
 {
     struct answerer a = {.board = board,
                          .control = board->book.control,
-                         .reading = rulebook_reading(&board->book, &board->patience),
+                         .reading = rule_store_reading(&board->book, &board->cancellation),
                          .claim = -1,
                          .events = {.topic = board->book.control.router->events}};
-    a.reading.keeper.kind = KEEPER_CONTROL;
+    a.reading.owner.kind = OWNER_CONTROL;
     a.reading.joins_group = true;
     a.reading.settle = settle;
     a.reading.context = &a;
-    bool is_well = open_topics(&a, error) && rulebook_load(&board->book, &board->patience, error) &&
-                   work(&a, error);
-    is_well |= board->patience.was_cut_short;
+    bool is_well = open_topics(&a, error) &&
+                   rule_store_load(&board->book, &board->cancellation, error) && work(&a, error);
+    is_well |= board->cancellation.was_cut_short;
     reader_close(a.reader);
     writer_close(a.writer);
     state_release(a.claim);
-    parcels_free(&a.events);
+    record_buffer_free(&a.events);
     control_free(&a.control);
     return is_well;
 }

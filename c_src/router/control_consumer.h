@@ -4,14 +4,14 @@
 
 #include "router/rule_store.h"
 
-/* Start with the rulebook set up, and `once` and the patience's `stop` set. */
-struct switchboard {
-    struct rulebook book;
+/* Start with the rule store set up, and `once` and the cancellation's `stop` set. */
+struct control_consumer {
+    struct rule_store book;
     bool once;
-    struct patience patience;
+    struct cancellation cancellation;
     /* The rules are loaded. Pipelines wait for this or for the book to be broken. */
     atomic_bool is_ready;
 };
 
 /* Returns at the stop, or with `once` when what was there at the start is answered. */
-bool switchboard_run(struct switchboard *board, struct error *error);
+bool control_consumer_run(struct control_consumer *board, struct error *error);

@@ -7,7 +7,7 @@ static bool is_string(const struct token *value)
     return value != NULL && value->kind == TOKEN_STRING;
 }
 
-bool precedents_note_event(struct control *control, struct text event)
+bool decisions_note_event(struct control *control, struct text event)
 {
     struct tape *tape = &control->tape;
     struct error error;
@@ -29,5 +29,5 @@ bool precedents_note_event(struct control *control, struct text event)
     bool is_refused =
         config_check_destination(control->config, control->router, control->destination) != NULL;
     struct table_key key = {.number = (uint64_t)offset->integer, .text = token_text(tape, topic)};
-    return was_refused == is_refused || table_obtain(control->precedents, key, sizeof key) != NULL;
+    return was_refused == is_refused || table_obtain(control->decisions, key, sizeof key) != NULL;
 }

@@ -2,11 +2,11 @@
  * was answered. The answer stands: a refused rule does not come alive, and one that was accepted
  * keeps the place of the rule that it replaced.
  *
- * A precedent is a control record whose answer the present config contradicts. Its key is the
+ * A past decision is a control record whose answer the present config contradicts. Its key is the
  * record's offset and its topic. */
 #pragma once
 
 #include "router/control.h"
 
-/* Adds to `control->precedents` if the event calls for it. False when memory runs out. */
-bool precedents_note_event(struct control *control, struct text event);
+/* Adds to `control->past decisions` if the event calls for it. False when memory runs out. */
+bool decisions_note_event(struct control *control, struct text event);

@@ -8,8 +8,8 @@
 
 /* Start with all but the last three fields set. It belongs to the pipeline's thread. */
 struct dispatcher {
-    struct rulebook *book;
-    struct outbox *outbox;
+    struct rule_store *book;
+    struct output_buffer *output;
     /* Called after each record, since one message may match any number of rules. */
     bool (*make_room)(void *context, struct error *error);
     void *context;

@@ -4,14 +4,14 @@
 #include <stdlib.h>
 
 enum {
-    MOST_TERMS_NAMED = 5
+    MOST_PREDICATES_NAMED = 5
 };
 
 static void write_subject(struct buf *out, const struct subject *subject)
 {
     const struct subject *parent = subject_parent(subject);
     if (parent == NULL) {
-        buf_append_string(out, source_words[subject->source]);
+        buf_append_string(out, field_kind_words[subject->source]);
         return;
     }
     write_subject(out, parent);
@@ -21,23 +21,25 @@ static void write_subject(struct buf *out, const struct subject *subject)
 
 static int spelling_order(const void *left, const void *right)
 {
-    const struct term *a = *(struct term *const *)left;
-    const struct term *b = *(struct term *const *)right;
+    const struct predicate *a = *(struct predicate *const *)left;
+    const struct predicate *b = *(struct predicate *const *)right;
     int order = text_order(&a->key.text, &b->key.text);
     return order != 0 ? order : (int)a->key.number - (int)b->key.number;
 }
 
-static void write_term(struct buf *out, const struct term *term)
+static void write_predicate(struct buf *out, const struct predicate *predicate)
 {
-    struct shown text = text_show(term->key.text);
-    if (term_subject(term)->source == SOURCE_CHANGE) {
-        struct text path = {term->key.text.data, term->key.text.size - (term->key.text.size > 0)};
+    struct shown text = text_show(predicate->key.text);
+    if (predicate_subject(predicate)->source == FIELD_CHANGE) {
+        struct text path = {predicate->key.text.data,
+                            predicate->key.text.size - (predicate->key.text.size > 0)};
         buf_append_format(out, "at or below /%s", text_show(path).string);
-    } else if (term->key.number == TERM_BARE) {
+    } else if (predicate->key.number == PREDICATE_BARE) {
         buf_append_string(out, text.string);
     } else {
         buf_append_format(out, "%s\"%s\"",
-                          term->key.number == TERM_PREFIX ? "anything starting with " : "",
+                          predicate->key.number == PREDICATE_PREFIX ? "anything starting with "
+                                                                    : "",
                           text.string);
     }
 }
@@ -45,22 +47,23 @@ static void write_term(struct buf *out, const struct term *term)
 static void write_condition(struct buf *out, const struct condition *condition)
 {
     struct pointers named = {0};
-    for (size_t i = 0; i < condition->term_count; i++) {
-        struct term *term = condition->terms[i];
+    for (size_t i = 0; i < condition->predicate_count; i++) {
+        struct predicate *predicate = condition->predicates[i];
         /* The paths above a subscription's own are implied. */
-        if (condition->subject->source != SOURCE_CHANGE || term->key.number == TERM_PREFIX) {
-            pointers_add(&named, term);
+        if (condition->subject->source != FIELD_CHANGE ||
+            predicate->key.number == PREDICATE_PREFIX) {
+            pointers_add(&named, predicate);
         }
     }
     pointers_sort(&named, spelling_order);
     buf_append_string(out, "expected ");
     write_subject(out, condition->subject);
-    for (size_t i = 0; i < named.count && i < MOST_TERMS_NAMED; i++) {
+    for (size_t i = 0; i < named.count && i < MOST_PREDICATES_NAMED; i++) {
         buf_append_string(out, i == 0 ? " to be " : list_separator(i, named.count, " or "));
-        write_term(out, named.items[i]);
+        write_predicate(out, named.items[i]);
     }
-    if (named.count > MOST_TERMS_NAMED) {
-        buf_append_format(out, " or one of %zu more", named.count - MOST_TERMS_NAMED);
+    if (named.count > MOST_PREDICATES_NAMED) {
+        buf_append_format(out, " or one of %zu more", named.count - MOST_PREDICATES_NAMED);
     }
     out->failed |= named.failed;
     pointers_free(&named);
@@ -78,9 +81,9 @@ void matcher_explain(const struct matcher *matcher, const struct route *route, s
                                    : "the message config has this service's topic switched off");
         return;
     }
-    for (size_t i = 0; i < route->listing.condition_count; i++) {
-        if (!matcher_satisfies(matcher, &route->listing.conditions[i])) {
-            write_condition(out, &route->listing.conditions[i]);
+    for (size_t i = 0; i < route->entry.condition_count; i++) {
+        if (!matcher_satisfies(matcher, &route->entry.conditions[i])) {
+            write_condition(out, &route->entry.conditions[i]);
             return;
         }
     }

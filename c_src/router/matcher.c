@@ -6,9 +6,9 @@ bool matcher_allows(const struct matcher *matcher, const struct route *route)
     if (gate == NULL || !gate->is_on || !route_is_group(route)) {
         return gate == NULL || gate->is_on;
     }
-    for (size_t i = 0; i < route->listing.condition_count; i++) {
-        const struct subject *subject = route->listing.conditions[i].subject;
-        if (subject->source == SOURCE_SERVICE || subject->source == SOURCE_TOPIC ||
+    for (size_t i = 0; i < route->entry.condition_count; i++) {
+        const struct subject *subject = route->entry.conditions[i].subject;
+        if (subject->source == FIELD_SERVICE || subject->source == FIELD_TOPIC ||
             pointers_have(gate->starters.items, gate->starters.count, subject)) {
             return true;
         }
@@ -28,37 +28,36 @@ static int match_order(const void *left, const void *right)
 }
 
 bool matcher_run(struct matcher *matcher, const struct rules *rules,
-                 const struct evidence *evidence)
+                 const struct match_input *input)
 {
-    struct facts *facts = &matcher->facts;
+    struct hits *hits = &matcher->hits;
     struct pointers *matches = &matcher->matches;
-    matcher->gate = rules->gates.count == 0
-                        ? NULL
-                        : table_find(&rules->gates, key_of_pair(&facts->scratch, evidence->service,
-                                                                evidence->topic));
+    matcher->gate =
+        rules->gates.count == 0
+            ? NULL
+            : table_find(&rules->gates, key_of_pair(&hits->scratch, input->service, input->topic));
     matches->count = 0;
-    facts_gather(facts, &rules->terms, evidence);
-    index_search(&rules->index, &facts->terms, matches);
+    hits_gather(hits, &rules->predicates, input);
+    index_search(&rules->index, &hits->predicates, matches);
     pointers_sort(matches, match_order);
     size_t kept = 0;
     for (size_t i = 0; i < matches->count; i++) {
         struct route *route = matches->items[i];
         if (!route->is_dormant && matcher_allows(matcher, route) &&
-            (!route->needs_check ||
-             matcher_check(matcher, rules, evidence->tape, &route->listing))) {
+            (!route->needs_check || matcher_check(matcher, rules, input->tape, &route->entry))) {
             matches->items[kept++] = route;
         }
     }
     matches->count = kept;
-    if (matcher->sightings.slots != NULL) {
+    if (matcher->cache.slots != NULL) {
         matcher_forget_message(matcher);
     }
-    return !matches->failed && !facts->terms.failed && !facts->scratch.failed;
+    return !matches->failed && !hits->predicates.failed && !hits->scratch.failed;
 }
 
 void matcher_free(struct matcher *matcher)
 {
-    pointers_free(&matcher->facts.terms);
-    buf_free(&matcher->facts.scratch);
+    pointers_free(&matcher->hits.predicates);
+    buf_free(&matcher->hits.scratch);
     pointers_free(&matcher->matches);
 }

@@ -6,16 +6,16 @@
 
 /* Start from `{0}`, and reuse it. It belongs to one thread. */
 struct matcher {
-    struct facts facts;
+    struct hits hits;
     const struct gate *gate; /* or NULL */
     /* The routes that match, each once: groups by age, then subscriptions by their destination. */
     struct pointers matches;
-    struct table sightings; /* of check.c */
+    struct table cache; /* of check.c */
 };
 
 /* The results last while the rules stay as they are. False when memory runs out. */
 bool matcher_run(struct matcher *matcher, const struct rules *rules,
-                 const struct evidence *evidence);
+                 const struct match_input *input);
 
 /* After matcher_run: appends why a route is not among the matches. */
 void matcher_explain(const struct matcher *matcher, const struct route *route, struct buf *out);
@@ -25,10 +25,10 @@ void matcher_free(struct matcher *matcher);
 /* For the parts of the matcher. */
 
 bool matcher_check(struct matcher *matcher, const struct rules *rules, const struct tape *tape,
-                   const struct listing *listing);
+                   const struct index_entry *entry);
 void matcher_forget_message(struct matcher *matcher);
 
-/* Whether a fact satisfies the condition, in whichever element of an array. */
+/* Whether a hit satisfies the condition, in whichever element of an array. */
 bool matcher_satisfies(const struct matcher *matcher, const struct condition *condition);
 
 /* Whether the message config lets the route fire. */

@@ -8,79 +8,80 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-struct setback {
+struct failure {
     int64_t offset;
-    enum ruling ruling;
+    enum rule_outcome outcome;
 };
 
-void rulebook_init(struct rulebook *book, const struct config *config, const struct router *router)
+void rule_store_init(struct rule_store *book, const struct config *config,
+                     const struct router *router)
 {
-    *book = (struct rulebook){
+    *book = (struct rule_store){
         .lock = PTHREAD_RWLOCK_INITIALIZER,
         .updating = PTHREAD_MUTEX_INITIALIZER,
-        .control = {.config = config, .router = router, .precedents = &book->precedents}};
+        .control = {.config = config, .router = router, .decisions = &book->decisions}};
     rules_init(&book->rules);
 }
 
-struct reading rulebook_reading(const struct rulebook *book, struct patience *patience)
+struct reading rule_store_reading(const struct rule_store *book, struct cancellation *cancellation)
 {
     return (struct reading){.config = book->control.config,
                             .topic = book->control.router->control,
-                            .keeper = {.pipeline = book->control.router->name},
+                            .owner = {.pipeline = book->control.router->name},
                             .reach = REACH_FOLLOW,
                             .partition = ALL_PARTITIONS,
                             .limit = MAX_CONTROL_BYTES,
                             .takes_whole_line = true,
-                            .patience = patience};
+                            .cancellation = cancellation};
 }
 
-static bool add_setback(struct rulebook *book, struct setback setback)
+static bool add_failure(struct rule_store *book, struct failure failure)
 {
-    if (book->setback_count == book->setback_capacity) {
-        struct setback *grown = array_grow(book->setbacks, &book->setback_capacity,
-                                           book->setback_count + 1, sizeof *grown);
+    if (book->failure_count == book->failure_capacity) {
+        struct failure *grown = array_grow(book->failures, &book->failure_capacity,
+                                           book->failure_count + 1, sizeof *grown);
         if (grown == NULL) {
             return false;
         }
-        book->setbacks = grown;
+        book->failures = grown;
     }
-    book->setbacks[book->setback_count++] = setback;
+    book->failures[book->failure_count++] = failure;
     return true;
 }
 
 /* False when memory runs out. */
-static bool apply(struct rulebook *book, const struct record *record)
+static bool apply(struct rule_store *book, const struct record *record)
 {
     struct error error;
     int64_t offset = record->origin.offset;
     if (!control_read(&book->control, record, &error)) {
         if (!book->is_quiet) {
-            log_rationed(&book->complaints, "%s, offset %" PRId64 ", has no effect: %s",
-                         book->control.router->control, offset, error.message);
+            log_limited(&book->complaints, "%s, offset %" PRId64 ", has no effect: %s",
+                        book->control.router->control, offset, error.message);
         }
         return error.code != ERROR_UNAVAILABLE;
     }
     book->is_wanted = true;
     rwlock_write(&book->lock);
-    enum ruling ruling = rules_apply(&book->rules, &book->control);
-    if (ruling == RULING_OUT_OF_MEMORY) {
+    enum rule_outcome outcome = rules_apply(&book->rules, &book->control);
+    if (outcome == RULE_OUT_OF_MEMORY) {
         book->is_broken = true;
     }
     rwlock_unlock(&book->lock);
-    return ruling == RULING_APPLIED ||
-           (ruling != RULING_OUT_OF_MEMORY && add_setback(book, (struct setback){offset, ruling}));
+    return outcome == RULE_APPLIED ||
+           (outcome != RULE_OUT_OF_MEMORY && add_failure(book, (struct failure){offset, outcome}));
 }
 
-static bool note_event(struct rulebook *book, const struct record *record)
+static bool note_event(struct rule_store *book, const struct record *record)
 {
-    return record->payload.data == NULL || precedents_note_event(&book->control, record->payload);
+    return record->payload.data == NULL || decisions_note_event(&book->control, record->payload);
 }
 
 /* Each returns false when memory runs out. */
-typedef bool record_taker(struct rulebook *, const struct record *);
+typedef bool record_taker(struct rule_store *, const struct record *);
 
-static enum read_result take_next(struct rulebook *book, struct reader *reader, record_taker *take,
-                                  struct error *error)
+static enum read_result take_next(struct rule_store *book, struct reader *reader,
+                                  record_taker *take, struct error *error)
 {
     struct record record;
     struct cursor *cursor = NULL;
@@ -88,7 +89,7 @@ static enum read_result take_next(struct rulebook *book, struct reader *reader, 
     return result != READ_RECORD || had_memory(take(book, &record), error) ? result : READ_FAILED;
 }
 
-bool rulebook_update(struct rulebook *book, struct error *error)
+bool rule_store_update(struct rule_store *book, struct error *error)
 {
     enum read_result result = READ_RECORD;
     mutex_lock(&book->updating);
@@ -100,7 +101,7 @@ bool rulebook_update(struct rulebook *book, struct error *error)
     return result != READ_FAILED;
 }
 
-void rulebook_hold(struct rulebook *book)
+void rule_store_hold(struct rule_store *book)
 {
     if (book->is_wanted) {
         mutex_lock(&book->updating);
@@ -109,12 +110,12 @@ void rulebook_hold(struct rulebook *book)
     rwlock_read(&book->lock);
 }
 
-void rulebook_release(struct rulebook *book)
+void rule_store_release(struct rule_store *book)
 {
     rwlock_unlock(&book->lock);
 }
 
-int64_t rulebook_offset(struct rulebook *book)
+int64_t rule_store_offset(struct rule_store *book)
 {
     mutex_lock(&book->updating);
     int64_t offset = book->reader->cursors->next.offset;
@@ -139,17 +140,17 @@ static bool check_topic(const struct reader *reader, struct error *error)
     return false;
 }
 
-static bool take_stored(struct rulebook *book, struct reader *reader, record_taker *take,
+static bool take_stored(struct rule_store *book, struct reader *reader, record_taker *take,
                         struct error *error)
 {
-    struct patience *patience = reader->reading.patience;
+    struct cancellation *cancellation = reader->reading.cancellation;
     for (;;) {
         enum read_result result = take_next(book, reader, take, error);
         if (result == READ_FAILED || (result != READ_RECORD && reader_is_at_first_end(reader))) {
             return result != READ_FAILED;
         }
-        if (!patience_lasts(patience)) {
-            patience->was_cut_short = patience_is_stopped(patience);
+        if (!cancellation_allows_waiting(cancellation)) {
+            cancellation->was_cut_short = cancellation_is_stopped(cancellation);
             error_fail(error, "gave up reading %s", reader->reading.topic);
             return false;
         }
@@ -159,7 +160,7 @@ static bool take_stored(struct rulebook *book, struct reader *reader, record_tak
     }
 }
 
-static bool load_precedents(struct rulebook *book, struct reading reading, struct error *error)
+static bool load_decisions(struct rule_store *book, struct reading reading, struct error *error)
 {
     reading.topic = book->control.router->events;
     struct reader *reader = reader_open(&reading, error);
@@ -168,7 +169,7 @@ static bool load_precedents(struct rulebook *book, struct reading reading, struc
     return is_loaded;
 }
 
-static void log_dormant(const struct rulebook *book)
+static void log_dormant(const struct rule_store *book)
 {
     size_t index = 0;
     for (const struct route *at = NULL; (at = table_next(&book->rules.routes, &index)) != NULL;) {
@@ -179,12 +180,13 @@ static void log_dormant(const struct rulebook *book)
     }
 }
 
-bool rulebook_load(struct rulebook *book, struct patience *patience, struct error *error)
+bool rule_store_load(struct rule_store *book, struct cancellation *cancellation,
+                     struct error *error)
 {
-    struct reading reading = rulebook_reading(book, patience);
+    struct reading reading = rule_store_reading(book, cancellation);
     book->reader = reader_open(&reading, error);
     bool is_loaded = book->reader != NULL && check_topic(book->reader, error) &&
-                     load_precedents(book, reading, error) &&
+                     load_decisions(book, reading, error) &&
                      take_stored(book, book->reader, apply, error);
     book->is_wanted = false;
     if (is_loaded) {
@@ -193,30 +195,30 @@ bool rulebook_load(struct rulebook *book, struct patience *patience, struct erro
     return is_loaded;
 }
 
-static int setback_order(const void *offset, const void *setback)
+static int failure_order(const void *offset, const void *failure)
 {
     int64_t a = *(const int64_t *)offset;
-    int64_t b = ((const struct setback *)setback)->offset;
+    int64_t b = ((const struct failure *)failure)->offset;
     return (a > b) - (a < b);
 }
 
-enum ruling rulebook_ruling(struct rulebook *book, int64_t offset)
+enum rule_outcome rule_store_outcome(struct rule_store *book, int64_t offset)
 {
     mutex_lock(&book->updating);
-    const struct setback *found =
-        book->setback_count == 0
+    const struct failure *found =
+        book->failure_count == 0
             ? NULL
-            : bsearch(&offset, book->setbacks, book->setback_count, sizeof *found, setback_order);
-    enum ruling ruling = found != NULL ? found->ruling : RULING_APPLIED;
+            : bsearch(&offset, book->failures, book->failure_count, sizeof *found, failure_order);
+    enum rule_outcome outcome = found != NULL ? found->outcome : RULE_APPLIED;
     mutex_unlock(&book->updating);
-    return ruling;
+    return outcome;
 }
 
-void rulebook_free(struct rulebook *book)
+void rule_store_free(struct rule_store *book)
 {
     reader_close(book->reader);
     rules_free(&book->rules);
-    table_free(&book->precedents);
+    table_free(&book->decisions);
     control_free(&book->control);
-    free(book->setbacks);
+    free(book->failures);
 }

@@ -9,7 +9,7 @@
 void rules_init(struct rules *rules)
 {
     *rules = (struct rules){0};
-    terms_init(&rules->terms);
+    predicates_init(&rules->predicates);
 }
 
 void rules_free(struct rules *rules)
@@ -25,7 +25,7 @@ void rules_free(struct rules *rules)
     table_free(&rules->routes);
     table_free(&rules->gates);
     index_free(&rules->index);
-    terms_free(&rules->terms);
+    predicates_free(&rules->predicates);
 }
 
 struct table_key key_of_pair(struct buf *scratch, struct text first, struct text second)
@@ -64,50 +64,52 @@ static struct table_key key_of_route(struct control *control)
                        control_text(control, is_group ? "uniqueId" : "subscriptionId"));
 }
 
-static void release_terms(struct rules *rules, void *const *terms, size_t count)
+static void release_predicates(struct rules *rules, void *const *predicates, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        term_release(&rules->terms, terms[i]);
+        predicate_release(&rules->predicates, predicates[i]);
     }
 }
 
-static enum ruling remove_route(struct rules *rules, struct control *control)
+static enum rule_outcome remove_route(struct rules *rules, struct control *control)
 {
     struct route *route = table_find(&rules->routes, key_of_route(control));
     if (route == NULL || control->scratch.failed) {
-        return control->scratch.failed ? RULING_OUT_OF_MEMORY : RULING_NO_SUCH_RULE;
+        return control->scratch.failed ? RULE_OUT_OF_MEMORY : RULE_NO_SUCH_RULE;
     }
-    index_remove(&rules->index, &route->listing);
-    for (size_t i = 0; i < route->listing.condition_count; i++) {
-        const struct condition *condition = &route->listing.conditions[i];
-        release_terms(rules, condition->terms, condition->term_count);
+    index_remove(&rules->index, &route->entry);
+    for (size_t i = 0; i < route->entry.condition_count; i++) {
+        const struct condition *condition = &route->entry.conditions[i];
+        release_predicates(rules, condition->predicates, condition->predicate_count);
     }
     arena_free(&route->arena);
     table_remove(&rules->routes, route);
-    return RULING_APPLIED;
+    return RULE_APPLIED;
 }
 
 static int order_by_subject(const void *left, const void *right)
 {
-    uint64_t a = term_subject(*(struct term *const *)left)->serial;
-    uint64_t b = term_subject(*(struct term *const *)right)->serial;
+    uint64_t a = predicate_subject(*(struct predicate *const *)left)->serial;
+    uint64_t b = predicate_subject(*(struct predicate *const *)right)->serial;
     return a != b ? (a > b) - (a < b) : address_order(left, right);
 }
 
-/* Sorts the terms into one run for each subject, releases repeats, and returns the count of runs.
+/* Sorts the predicates into one run for each subject, releases repeats, and returns the count of
+ * runs.
  */
-static size_t group_terms(struct rules *rules, struct pointers *taken)
+static size_t group_predicates(struct rules *rules, struct pointers *taken)
 {
-    void **terms = taken->items;
+    void **predicates = taken->items;
     size_t kept = 1;
     size_t subject_count = 1;
-    qsort(terms, taken->count, sizeof *terms, order_by_subject);
+    qsort(predicates, taken->count, sizeof *predicates, order_by_subject);
     for (size_t i = 1; i < taken->count; i++) {
-        if (terms[i] == terms[kept - 1]) {
-            term_release(&rules->terms, terms[i]);
+        if (predicates[i] == predicates[kept - 1]) {
+            predicate_release(&rules->predicates, predicates[i]);
         } else {
-            subject_count += term_subject(terms[i]) != term_subject(terms[kept - 1]);
-            terms[kept++] = terms[i];
+            subject_count +=
+                predicate_subject(predicates[i]) != predicate_subject(predicates[kept - 1]);
+            predicates[kept++] = predicates[i];
         }
     }
     taken->count = kept;
@@ -117,25 +119,25 @@ static size_t group_terms(struct rules *rules, struct pointers *taken)
 static bool set_conditions(struct route *route, const struct pointers *taken, size_t count)
 {
     struct condition *conditions = arena_array(&route->arena, count, sizeof *conditions);
-    void **terms = arena_array(&route->arena, taken->count, sizeof *terms);
-    if (conditions == NULL || terms == NULL) {
+    void **predicates = arena_array(&route->arena, taken->count, sizeof *predicates);
+    if (conditions == NULL || predicates == NULL) {
         return false;
     }
-    route->listing = (struct listing){.owner = route, .conditions = conditions};
+    route->entry = (struct index_entry){.owner = route, .conditions = conditions};
     for (size_t i = 0; i < taken->count; i++) {
-        terms[i] = taken->items[i];
-        if (i == 0 || term_subject(terms[i]) != term_subject(terms[i - 1])) {
-            conditions[route->listing.condition_count++] =
-                (struct condition){.subject = term_subject(terms[i]), .terms = &terms[i]};
+        predicates[i] = taken->items[i];
+        if (i == 0 || predicate_subject(predicates[i]) != predicate_subject(predicates[i - 1])) {
+            conditions[route->entry.condition_count++] = (struct condition){
+                .subject = predicate_subject(predicates[i]), .predicates = &predicates[i]};
         }
-        conditions[route->listing.condition_count - 1].term_count++;
+        conditions[route->entry.condition_count - 1].predicate_count++;
     }
     return true;
 }
 
 static const struct subject *top_property(const struct subject *subject)
 {
-    if (subject->source != SOURCE_PROPERTY) {
+    if (subject->source != FIELD_PROPERTY) {
         return NULL;
     }
     while (subject_parent(subject_parent(subject)) != NULL) {
@@ -145,12 +147,12 @@ static const struct subject *top_property(const struct subject *subject)
 }
 
 /* Only conditions that start with the same key can lie under one array. */
-static bool may_share_an_array(const struct listing *listing)
+static bool may_share_an_array(const struct index_entry *entry)
 {
-    for (size_t i = 0; i < listing->condition_count; i++) {
-        const struct subject *top = top_property(listing->conditions[i].subject);
+    for (size_t i = 0; i < entry->condition_count; i++) {
+        const struct subject *top = top_property(entry->conditions[i].subject);
         for (size_t j = 0; top != NULL && j < i; j++) {
-            if (top_property(listing->conditions[j].subject) == top) {
+            if (top_property(entry->conditions[j].subject) == top) {
                 return true;
             }
         }
@@ -177,52 +179,54 @@ static bool set_outputs(struct route *route, struct control *control)
     return route->destination != NULL;
 }
 
-static enum ruling put_route(struct rules *rules, struct control *control, struct pointers *taken)
+static enum rule_outcome put_route(struct rules *rules, struct control *control,
+                                   struct pointers *taken)
 {
-    size_t condition_count = group_terms(rules, taken);
+    size_t condition_count = group_predicates(rules, taken);
     if (condition_count > MAX_CONDITIONS) {
-        release_terms(rules, taken->items, taken->count);
-        return RULING_TOO_MANY_CONDITIONS;
+        release_predicates(rules, taken->items, taken->count);
+        return RULE_TOO_MANY_CONDITIONS;
     }
-    struct route *route = remove_route(rules, control) != RULING_OUT_OF_MEMORY
+    struct route *route = remove_route(rules, control) != RULE_OUT_OF_MEMORY
                               ? table_obtain(&rules->routes, key_of_route(control), sizeof *route)
                               : NULL;
     if (route == NULL || !set_outputs(route, control) ||
         !set_conditions(route, taken, condition_count) ||
-        !index_add(&rules->index, &route->listing, &route->arena)) {
-        return RULING_OUT_OF_MEMORY;
+        !index_add(&rules->index, &route->entry, &route->arena)) {
+        return RULE_OUT_OF_MEMORY;
     }
     route->offset = control->offset;
     route->is_dormant = control->is_dormant;
-    route->needs_check = route->listing.is_partial || may_share_an_array(&route->listing);
-    return RULING_APPLIED;
+    route->needs_check = route->entry.is_partial || may_share_an_array(&route->entry);
+    return RULE_APPLIED;
 }
 
-static enum ruling add_route(struct rules *rules, struct control *control)
+static enum rule_outcome add_route(struct rules *rules, struct control *control)
 {
     struct pointers taken = {0};
-    (control->kind == CONTROL_SUBSCRIBE ? take_subscription_terms
-                                        : take_trigger_terms)(&rules->terms, control, &taken);
-    enum ruling ruling = taken.failed ? RULING_OUT_OF_MEMORY : put_route(rules, control, &taken);
+    (control->kind == CONTROL_SUBSCRIBE ? take_subscription_predicates : take_trigger_predicates)(
+        &rules->predicates, control, &taken);
+    enum rule_outcome outcome =
+        taken.failed ? RULE_OUT_OF_MEMORY : put_route(rules, control, &taken);
     pointers_free(&taken);
-    return ruling;
+    return outcome;
 }
 
-static enum ruling set_gate(struct rules *rules, struct control *control)
+static enum rule_outcome set_gate(struct rules *rules, struct control *control)
 {
     struct table_key key = key_of_pair(&control->scratch, control_text(control, "serviceName"),
                                        control_text(control, "topicName"));
     struct gate *gate = table_find(&rules->gates, key);
     if (gate != NULL && control->timestamp < gate->timestamp) {
-        return RULING_OUTDATED;
+        return RULE_OUTDATED;
     }
     gate = control->scratch.failed ? NULL : table_obtain(&rules->gates, key, sizeof *gate);
     if (gate == NULL) {
-        return RULING_OUT_OF_MEMORY;
+        return RULE_OUT_OF_MEMORY;
     }
     struct pointers *starters = &gate->starters;
     for (; starters->count > 0; starters->count--) {
-        subject_release(&rules->terms, starters->items[starters->count - 1]);
+        subject_release(&rules->predicates, starters->items[starters->count - 1]);
     }
     const struct token *on = control_find(control, control_find(control, control->root, "msgCfg"),
                                           "activitySwitchboard");
@@ -231,15 +235,15 @@ static enum ruling set_gate(struct rules *rules, struct control *control)
     gate->is_on =
         on != NULL && on->kind == TOKEN_TRUE && !text_is(control_text(control, "action"), "delete");
     if (gate->is_on) {
-        take_starters(&rules->terms, control, starters);
+        take_starters(&rules->predicates, control, starters);
     }
     if (starters->count > 0) {
         qsort(starters->items, starters->count, sizeof *starters->items, address_order);
     }
-    return starters->failed ? RULING_OUT_OF_MEMORY : RULING_APPLIED;
+    return starters->failed ? RULE_OUT_OF_MEMORY : RULE_APPLIED;
 }
 
-enum ruling rules_apply(struct rules *rules, struct control *control)
+enum rule_outcome rules_apply(struct rules *rules, struct control *control)
 {
     switch (control->kind) {
     case CONTROL_CREATE_GROUP:
@@ -252,16 +256,16 @@ enum ruling rules_apply(struct rules *rules, struct control *control)
     }
 }
 
-void ruling_explain(enum ruling ruling, struct error *error)
+void outcome_explain(enum rule_outcome outcome, struct error *error)
 {
-    if (ruling == RULING_NO_SUCH_RULE) {
+    if (outcome == RULE_NO_SUCH_RULE) {
         error_set(error, ERROR_INVALID_VALUE, NO_OFFSET,
                   "Expected a rule of that name to remove, found none.");
-    } else if (ruling == RULING_OUTDATED) {
+    } else if (outcome == RULE_OUTDATED) {
         error_set(error, ERROR_INVALID_VALUE, NO_OFFSET,
                   "Expected a timestamp as late as the stored config's, found an older one.");
         error_set_path(error, "timestamp");
-    } else if (ruling == RULING_TOO_MANY_CONDITIONS) {
+    } else if (outcome == RULE_TOO_MANY_CONDITIONS) {
         error_set(error, ERROR_TOO_LARGE, NO_OFFSET,
                   "Expected triggers on at most %d properties, found more.", MAX_CONDITIONS);
         error_set_path(error, "triggers");

@@ -13,11 +13,11 @@ struct route {
     int64_t offset; /* of its control record */
     const char *destination;
     struct text additional_data; /* as JSON */
-    /* Having its terms is not enough, so it is checked against the message itself. */
+    /* Having its predicates is not enough, so it is checked against the message itself. */
     bool needs_check;
     /* It matches nothing, since the config now forbids its destination. */
     bool is_dormant;
-    struct listing listing;
+    struct index_entry entry;
     struct arena arena;
 };
 
@@ -55,7 +55,7 @@ struct gate {
 
 /* Start with rules_init. */
 struct rules {
-    struct terms terms;
+    struct predicates predicates;
     struct index index;
     struct table routes;
     struct table gates;
@@ -64,21 +64,21 @@ struct rules {
 void rules_init(struct rules *rules);
 void rules_free(struct rules *rules);
 
-enum ruling {
-    RULING_APPLIED,
+enum rule_outcome {
+    RULE_APPLIED,
     /* These three change nothing. */
-    RULING_NO_SUCH_RULE,
-    RULING_OUTDATED,
-    RULING_TOO_MANY_CONDITIONS,
+    RULE_NO_SUCH_RULE,
+    RULE_OUTDATED,
+    RULE_TOO_MANY_CONDITIONS,
     /* The rules are then fit only to be freed. */
-    RULING_OUT_OF_MEMORY,
+    RULE_OUT_OF_MEMORY,
 };
 
 /* Takes a record that control_read has passed. */
-enum ruling rules_apply(struct rules *rules, struct control *control);
+enum rule_outcome rules_apply(struct rules *rules, struct control *control);
 
-/* For any ruling but RULING_APPLIED. */
-void ruling_explain(enum ruling ruling, struct error *error);
+/* For any outcome but RULE_APPLIED. */
+void outcome_explain(enum rule_outcome outcome, struct error *error);
 
 /* The rule that has this name as route_name spells it, or NULL. */
 const struct route *rules_find(const struct rules *rules, struct text name, struct buf *scratch);

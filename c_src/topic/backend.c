@@ -8,10 +8,10 @@ struct reader *reader_open(const struct reading *reading, struct error *error)
     return (reading->config->uses_kafka ? kafka_reader_open : file_reader_open)(reading, error);
 }
 
-struct writer *writer_open(const struct config *config, struct patience *patience,
+struct writer *writer_open(const struct config *config, struct cancellation *cancellation,
                            struct error *error)
 {
-    return (config->uses_kafka ? kafka_writer_open : file_writer_open)(config, patience, error);
+    return (config->uses_kafka ? kafka_writer_open : file_writer_open)(config, cancellation, error);
 }
 
 bool topics_check(const struct config *config, struct error *error)

@@ -6,7 +6,7 @@
 
 /* These return NULL with an error. */
 struct reader *reader_open(const struct reading *reading, struct error *error);
-struct writer *writer_open(const struct config *config, struct patience *patience,
+struct writer *writer_open(const struct config *config, struct cancellation *cancellation,
                            struct error *error);
 
 /* Whether the back end is built in and its settings are sound. Touches no topic. */

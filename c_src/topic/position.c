@@ -3,25 +3,26 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-void error_position_lost(struct error *error, const struct keeper *keeper, const char *format, ...)
+void error_position_lost(struct error *error, const struct position_owner *owner,
+                         const char *format, ...)
 {
-    static const char *const options[] = {[KEEPER_RUN] = "",
-                                          [KEEPER_REPLAY] = " --replay",
-                                          [KEEPER_GROUP] = " --group ",
-                                          [KEEPER_CONTROL] = " --control"};
+    static const char *const options[] = {[OWNER_RUN] = "",
+                                          [OWNER_REPLAY] = " --replay",
+                                          [OWNER_GROUP] = " --group ",
+                                          [OWNER_CONTROL] = " --control"};
     char cause[1024];
     va_list arguments;
     va_start(arguments, format);
     (void)vsnprintf(cause, sizeof cause, format, arguments);
     va_end(arguments);
-    if (keeper->kind == KEEPER_NONE) {
+    if (owner->kind == OWNER_NONE) {
         error_fail(error, "%s", cause);
     } else {
         error_fail(
             error,
             "%s; to read all that is there now, or with --to end to skip it, use loadnorm position reset %s%s%s",
-            cause, keeper->pipeline, options[keeper->kind],
-            keeper->kind == KEEPER_GROUP ? keeper->group : "");
+            cause, owner->pipeline, options[owner->kind],
+            owner->kind == OWNER_GROUP ? owner->group : "");
     }
     error->code = ERROR_POSITION_LOST;
 }

@@ -5,7 +5,7 @@
 
 /* A place in a partition. In a file, `digest` covers the bytes before it, which tells when the file
  * is no longer the one that was read. */
-struct mark {
+struct offset {
     int64_t offset;
     int64_t digest;
 };
@@ -13,11 +13,11 @@ struct mark {
 /* One partition, as one reader sees it. */
 struct cursor {
     int32_t partition;
-    struct mark next;
-    struct timeline timeline;
+    struct offset next;
+    struct watermark watermark;
     /* What the partition held when the reader took it. */
-    struct mark first;
-    struct mark end;
+    struct offset first;
+    struct offset end;
     bool is_stored; /* there is a position for it */
     bool is_lost;   /* and it lies in records that are gone */
     bool is_moved;  /* since it was stored */
@@ -25,20 +25,20 @@ struct cursor {
     bool is_seeking; /* for the reader's owner to use */
 };
 
-enum keeper_kind {
-    KEEPER_NONE,
-    KEEPER_RUN,
-    KEEPER_REPLAY,
-    KEEPER_GROUP,
-    KEEPER_CONTROL, /* of the answers to a router's control records */
+enum owner_kind {
+    OWNER_NONE,
+    OWNER_RUN,
+    OWNER_REPLAY,
+    OWNER_GROUP,
+    OWNER_CONTROL, /* of the answers to a router's control records */
 };
 
-struct keeper {
-    enum keeper_kind kind;
+struct position_owner {
+    enum owner_kind kind;
     const char *pipeline; /* or the router */
     const char *group;    /* follows TOPIC_RULE */
 };
 
 /* Sets the error to `position_lost`: the cause, and the command that resets the position. */
-void error_position_lost(struct error *error, const struct keeper *keeper, const char *format, ...)
-    __attribute__((cold, format(printf, 3, 4)));
+void error_position_lost(struct error *error, const struct position_owner *owner,
+                         const char *format, ...) __attribute__((cold, format(printf, 3, 4)));

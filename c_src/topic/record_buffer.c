@@ -7,12 +7,12 @@
 #define NULL_LABEL SIZE_MAX
 
 /* A label is its size and then its bytes. */
-static void pack_label(struct buf *labels, struct text label)
+static void pack_label(struct buf *metadata, struct text label)
 {
     size_t size = label.data != NULL ? label.size : NULL_LABEL;
-    buf_append(labels, (struct text){(const char *)&size, sizeof size});
+    buf_append(metadata, (struct text){(const char *)&size, sizeof size});
     if (label.data != NULL) {
-        buf_append(labels, label);
+        buf_append(metadata, label);
     }
 }
 
@@ -26,105 +26,105 @@ static struct text unpack_label(const char **at)
     return label;
 }
 
-void parcels_close(struct parcels *parcels, const struct record *source)
+void record_buffer_close(struct record_buffer *buffer, const struct record *source)
 {
-    if (parcels->count == parcels->capacity) {
-        struct parcel *grown =
-            array_grow(parcels->items, &parcels->capacity, parcels->count + 1, sizeof *grown);
+    if (buffer->count == buffer->capacity) {
+        struct buffered_record *grown =
+            array_grow(buffer->items, &buffer->capacity, buffer->count + 1, sizeof *grown);
         if (grown == NULL) {
-            parcels->lines.failed = true;
+            buffer->lines.failed = true;
             return;
         }
-        parcels->items = grown;
+        buffer->items = grown;
     }
-    struct parcel *parcel = &parcels->items[parcels->count++];
-    *parcel = (struct parcel){.end = parcels->lines.size,
-                              .labels_start = parcels->labels.size,
-                              .partition = source->origin.partition,
-                              .offset = source->origin.offset};
+    struct buffered_record *entry = &buffer->items[buffer->count++];
+    *entry = (struct buffered_record){.end = buffer->lines.size,
+                                      .metadata_start = buffer->metadata.size,
+                                      .partition = source->origin.partition,
+                                      .offset = source->origin.offset};
     if (source->key.data != NULL || source->header_text_count > 0) {
-        parcel->label_count = 1 + source->header_text_count;
-        pack_label(&parcels->labels, source->key);
+        entry->label_count = 1 + source->header_text_count;
+        pack_label(&buffer->metadata, source->key);
         for (size_t i = 0; i < source->header_text_count; i++) {
-            pack_label(&parcels->labels, source->headers[i]);
+            pack_label(&buffer->metadata, source->headers[i]);
         }
-        parcels->lines.failed |= parcels->labels.failed;
+        buffer->lines.failed |= buffer->metadata.failed;
     }
 }
 
-void parcels_add(struct parcels *parcels, const struct record *record)
+void record_buffer_add(struct record_buffer *buffer, const struct record *record)
 {
-    buf_append(&parcels->lines, record->payload);
-    buf_append_byte(&parcels->lines, '\n');
-    parcels_close(parcels, record);
-    if (!parcels->lines.failed && record->has_received_at && record->received_at > 0) {
-        parcels->items[parcels->count - 1].received_at = record->received_at;
+    buf_append(&buffer->lines, record->payload);
+    buf_append_byte(&buffer->lines, '\n');
+    record_buffer_close(buffer, record);
+    if (!buffer->lines.failed && record->has_received_at && record->received_at > 0) {
+        buffer->items[buffer->count - 1].received_at = record->received_at;
     }
 }
 
-void parcels_add_as_line(struct parcels *parcels, const struct record *record)
+void record_buffer_add_as_line(struct record_buffer *buffer, const struct record *record)
 {
-    size_t start = parcels->lines.size;
-    parcels_add(parcels, record);
-    for (size_t i = start; !parcels->lines.failed && i < parcels->lines.size - 1; i++) {
-        if (parcels->lines.data[i] == '\n') {
-            parcels->lines.data[i] = ' ';
+    size_t start = buffer->lines.size;
+    record_buffer_add(buffer, record);
+    for (size_t i = start; !buffer->lines.failed && i < buffer->lines.size - 1; i++) {
+        if (buffer->lines.data[i] == '\n') {
+            buffer->lines.data[i] = ' ';
         }
     }
 }
 
-bool parcels_unpack(struct parcels *parcels, size_t index, struct record *record)
+bool record_buffer_unpack(struct record_buffer *buffer, size_t index, struct record *record)
 {
-    const struct parcel *parcel = &parcels->items[index];
-    size_t start = index > 0 ? parcel[-1].end : 0;
-    *record = (struct record){.origin = {.partition = parcel->partition, .offset = parcel->offset},
-                              .has_received_at = parcel->received_at != 0,
-                              .received_at = parcel->received_at,
-                              .payload = {parcels->lines.data + start, parcel->end - start - 1}};
-    if (parcel->label_count == 0) {
+    const struct buffered_record *entry = &buffer->items[index];
+    size_t start = index > 0 ? entry[-1].end : 0;
+    *record = (struct record){.origin = {.partition = entry->partition, .offset = entry->offset},
+                              .has_received_at = entry->received_at != 0,
+                              .received_at = entry->received_at,
+                              .payload = {buffer->lines.data + start, entry->end - start - 1}};
+    if (entry->label_count == 0) {
         return true;
     }
-    if (parcel->label_count > parcels->unpacked_capacity) {
-        struct text *grown = array_grow(parcels->unpacked, &parcels->unpacked_capacity,
-                                        parcel->label_count, sizeof *grown);
+    if (entry->label_count > buffer->unpacked_capacity) {
+        struct text *grown = array_grow(buffer->unpacked, &buffer->unpacked_capacity,
+                                        entry->label_count, sizeof *grown);
         if (grown == NULL) {
             return false;
         }
-        parcels->unpacked = grown;
+        buffer->unpacked = grown;
     }
-    const char *at = parcels->labels.data + parcel->labels_start;
-    for (size_t i = 0; i < parcel->label_count; i++) {
-        parcels->unpacked[i] = unpack_label(&at);
+    const char *at = buffer->metadata.data + entry->metadata_start;
+    for (size_t i = 0; i < entry->label_count; i++) {
+        buffer->unpacked[i] = unpack_label(&at);
     }
-    record->key = parcels->unpacked[0];
-    record->headers = parcels->unpacked + 1;
-    record->header_text_count = parcel->label_count - 1;
+    record->key = buffer->unpacked[0];
+    record->headers = buffer->unpacked + 1;
+    record->header_text_count = entry->label_count - 1;
     return true;
 }
 
-void parcels_explain(const struct parcels *parcels, size_t index, struct error *error)
+void record_buffer_explain(const struct record_buffer *buffer, size_t index, struct error *error)
 {
-    const struct parcel *parcel = &parcels->items[index];
-    error_set(error, parcel->is_too_large ? ERROR_TOO_LARGE : ERROR_REFUSED, NO_OFFSET,
-              "Expected the topic %s to take the record, found a refusal (%s).", parcels->topic,
-              parcel->refusal);
+    const struct buffered_record *entry = &buffer->items[index];
+    error_set(error, entry->is_too_large ? ERROR_TOO_LARGE : ERROR_REFUSED, NO_OFFSET,
+              "Expected the topic %s to take the record, found a refusal (%s).", buffer->topic,
+              entry->refusal);
 }
 
-void parcels_clear(struct parcels *parcels)
+void record_buffer_clear(struct record_buffer *buffer)
 {
-    parcels->lines.size = 0;
-    parcels->labels.size = 0;
-    buf_trim(&parcels->lines, KEPT_BUFFER_BYTES);
-    buf_trim(&parcels->labels, KEPT_BUFFER_BYTES);
-    parcels->count = 0;
-    parcels->refused_count = 0;
+    buffer->lines.size = 0;
+    buffer->metadata.size = 0;
+    buf_trim(&buffer->lines, KEPT_BUFFER_BYTES);
+    buf_trim(&buffer->metadata, KEPT_BUFFER_BYTES);
+    buffer->count = 0;
+    buffer->refused_count = 0;
 }
 
-void parcels_free(struct parcels *parcels)
+void record_buffer_free(struct record_buffer *buffer)
 {
-    buf_free(&parcels->lines);
-    buf_free(&parcels->labels);
-    free(parcels->items);
-    free(parcels->unpacked);
-    *parcels = (struct parcels){.topic = parcels->topic, .is_routed = parcels->is_routed};
+    buf_free(&buffer->lines);
+    buf_free(&buffer->metadata);
+    free(buffer->items);
+    free(buffer->unpacked);
+    *buffer = (struct record_buffer){.topic = buffer->topic, .is_routed = buffer->is_routed};
 }

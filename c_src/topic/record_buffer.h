@@ -6,10 +6,10 @@
 #include "base/error.h"
 #include "base/record.h"
 
-struct parcel {
+struct buffered_record {
     size_t end; /* in `lines`, after its newline */
-    /* The key and the headers, in `labels`. */
-    size_t labels_start;
+    /* The key and the headers, in `metadata`. */
+    size_t metadata_start;
     size_t label_count;
     /* Of the record that it comes from. The partition chooses its own. */
     int64_t partition;
@@ -21,14 +21,14 @@ struct parcel {
 };
 
 /* Start with `topic` set. Running out of memory sets `lines.failed`. */
-struct parcels {
+struct record_buffer {
     const char *topic;
     /* A rule chose the topic. If it is missing or closed to us, that is a refusal and no failure.
      */
     bool is_routed;
     struct buf lines;
-    struct buf labels;
-    struct parcel *items;
+    struct buf metadata;
+    struct buffered_record *items;
     size_t count;
     size_t capacity;
     size_t refused_count;
@@ -36,26 +36,26 @@ struct parcels {
     size_t unpacked_capacity;
 };
 
-/* Makes a parcel of what was added to `lines`, with the key and the headers of `source`. */
-void parcels_close(struct parcels *parcels, const struct record *source);
+/* Makes a record of what was added to `lines`, with the key and the headers of `source`. */
+void record_buffer_close(struct record_buffer *buffer, const struct record *source);
 
 /* Adds the record itself, with its receive time. */
-void parcels_add(struct parcels *parcels, const struct record *record);
+void record_buffer_add(struct record_buffer *buffer, const struct record *record);
 
 /* The same for valid JSON, with spaces in place of its line breaks. */
-void parcels_add_as_line(struct parcels *parcels, const struct record *record);
+void record_buffer_add_as_line(struct record_buffer *buffer, const struct record *record);
 
-/* A parcel as a record, whose origin has no topic. It lasts until the next call. False when memory
+/* A record as a record, whose origin has no topic. It lasts until the next call. False when memory
  * runs out. */
-bool parcels_unpack(struct parcels *parcels, size_t index, struct record *record);
+bool record_buffer_unpack(struct record_buffer *buffer, size_t index, struct record *record);
 
-/* Why a parcel was refused. */
-void parcels_explain(const struct parcels *parcels, size_t index, struct error *error);
+/* Why a record was refused. */
+void record_buffer_explain(const struct record_buffer *buffer, size_t index, struct error *error);
 
-static inline size_t parcels_size(const struct parcels *parcels)
+static inline size_t record_buffer_size(const struct record_buffer *buffer)
 {
-    return parcels->lines.size + parcels->labels.size;
+    return buffer->lines.size + buffer->metadata.size;
 }
 
-void parcels_clear(struct parcels *parcels);
-void parcels_free(struct parcels *parcels);
+void record_buffer_clear(struct record_buffer *buffer);
+void record_buffer_free(struct record_buffer *buffer);

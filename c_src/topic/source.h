@@ -20,22 +20,22 @@ enum {
 struct reading {
     const struct config *config;
     const char *topic;
-    struct keeper keeper;
+    struct position_owner owner;
     enum reach reach;
     int32_t partition;
-    /* Start at the end, unless the keeper has positions. */
+    /* Start at the end, unless the owner has positions. */
     bool from_end;
     /* For a file: where to start in place of a stored position, and the longest line to hold. */
-    const struct mark *start;
+    const struct offset *start;
     size_t limit;
     /* As with REACH_END, take a last line with no newline if it is a whole JSON value. */
     bool takes_whole_line;
-    /* For Kafka: take only the partitions that the keeper's consumer group hands out. Before any is
+    /* For Kafka: take only the partitions that the owner's consumer group hands out. Before any is
      * taken away, `settle` is called if set, to finish and store what was read. */
     bool joins_group;
     bool (*settle)(void *context, struct error *error);
     void *context;
-    struct patience *patience;
+    struct cancellation *cancellation;
 };
 
 enum read_result {
@@ -88,7 +88,7 @@ static inline void reader_seal(struct reader *reader)
     reader->methods->seal(reader);
 }
 
-/* Durably stores those of the sealed cursors that have moved, as the keeper's positions. One stays
+/* Durably stores those of the sealed cursors that have moved, as the owner's positions. One stays
  * `is_moved` if its consumer group is sharing out the partitions anew. */
 static inline bool reader_store(struct reader *reader, struct cursor *cursors, size_t count,
                                 struct error *error)
@@ -96,7 +96,7 @@ static inline bool reader_store(struct reader *reader, struct cursor *cursors, s
     return reader->methods->store(reader, cursors, count, error);
 }
 
-/* Keeps the keeper's positions from expiring. Call it often: it acts only when that is due, and
+/* Keeps the owner's positions from expiring. Call it often: it acts only when that is due, and
  * then waits some seconds at most. */
 static inline void reader_renew(struct reader *reader)
 {

@@ -1,19 +1,20 @@
 #include "topic/topic_map.h"
 
-void *roster_find(struct roster *roster, const char *topic, size_t size, struct error *error)
+void *topic_map_find(struct topic_map *topic_map, const char *topic, size_t size,
+                     struct error *error)
 {
-    struct roster_entry *entry =
-        table_obtain(&roster->table, (struct table_key){.text = text_of(topic)}, size);
+    struct topic_map_entry *entry =
+        table_obtain(&topic_map->table, (struct table_key){.text = text_of(topic)}, size);
     if (allocated(entry, error) && entry->topic == NULL) {
         entry->topic = entry->key.text.data;
-        entry->next = roster->newest;
-        roster->newest = entry;
+        entry->next = topic_map->newest;
+        topic_map->newest = entry;
     }
     return entry;
 }
 
-void roster_free(struct roster *roster)
+void topic_map_free(struct topic_map *topic_map)
 {
-    table_free(&roster->table);
-    roster->newest = NULL;
+    table_free(&topic_map->table);
+    topic_map->newest = NULL;
 }

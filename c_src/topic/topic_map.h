@@ -5,18 +5,19 @@
 #include "base/table.h"
 
 /* The start of the owner's own struct. */
-struct roster_entry {
+struct topic_map_entry {
     struct table_key key;
-    struct roster_entry *next;
+    struct topic_map_entry *next;
     const char *topic;
 };
 
-struct roster {
+struct topic_map {
     struct table table;
-    struct roster_entry *newest;
+    struct topic_map_entry *newest;
 };
 
 /* The topic's entry, which at first is `size` bytes of zeros. Returns NULL with an error. */
-void *roster_find(struct roster *roster, const char *topic, size_t size, struct error *error);
+void *topic_map_find(struct topic_map *topic_map, const char *topic, size_t size,
+                     struct error *error);
 
-void roster_free(struct roster *roster);
+void topic_map_free(struct topic_map *topic_map);

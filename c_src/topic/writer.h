@@ -10,12 +10,12 @@
 struct writer {
     const struct writer_methods *methods;
     const struct config *config;
-    struct patience *patience;
+    struct cancellation *cancellation;
 };
 
 struct writer_methods {
     bool (*prepare)(struct writer *, const char *, size_t *, struct error *);
-    bool (*send)(struct writer *, struct parcels *, struct error *);
+    bool (*send)(struct writer *, struct record_buffer *, struct error *);
     bool (*sync)(struct writer *, struct error *);
     void (*close)(struct writer *);
 };
@@ -28,11 +28,12 @@ static inline bool writer_prepare(struct writer *writer, const char *topic, size
     return writer->methods->prepare(writer, topic, partition_count, error);
 }
 
-/* Appends the parcels in their order, but for those that it marks as refused. */
-static inline bool writer_send(struct writer *writer, struct parcels *parcels, struct error *error)
+/* Appends the records in their order, but for those that it marks as refused. */
+static inline bool writer_send(struct writer *writer, struct record_buffer *buffer,
+                               struct error *error)
 {
-    return had_memory(!parcels->lines.failed, error) &&
-           (parcels->count == 0 || writer->methods->send(writer, parcels, error));
+    return had_memory(!buffer->lines.failed, error) &&
+           (buffer->count == 0 || writer->methods->send(writer, buffer, error));
 }
 
 /* Makes all that was sent durable. */

@@ -34,16 +34,16 @@ static void each_rule_holds_at_its_edges(void **state)
         {INT64_MAX, 0, NONE, INT64_MAX, 0},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        struct timeline timeline = {cases[i].last != NONE, cases[i].last};
+        struct watermark watermark = {cases[i].last != NONE, cases[i].last};
         struct record record = {.has_received_at = cases[i].received_at != NONE,
                                 .received_at = cases[i].received_at};
         struct jitter jitter =
-            timeline_judge(&timeline, &pipeline, &record, cases[i].timestamp, NOW);
+            watermark_judge(&watermark, &pipeline, &record, cases[i].timestamp, NOW);
         assert_int_equal(jitter.action, cases[i].delay == NONE ? DELAY_PASS : DELAY_ADJUST);
         if (jitter.action == DELAY_ADJUST) {
             assert_int_equal(jitter.timestamp, cases[i].timestamp);
             assert_int_equal(jitter.delay, cases[i].delay);
-            assert_int_equal(timeline_adjust(&timeline, &record, NOW), cases[i].adjusted);
+            assert_int_equal(watermark_adjust(&watermark, &record, NOW), cases[i].adjusted);
         }
     }
 }
@@ -51,22 +51,22 @@ static void each_rule_holds_at_its_edges(void **state)
 static void time_never_goes_back_or_far_ahead(void **state)
 {
     random_seed(3);
-    struct timeline timeline = {0};
+    struct watermark watermark = {0};
     for (int64_t now = NOW; now < 3 * NOW; now += (int64_t)random_below(20)) {
         struct record record = {.has_received_at = random_below(2),
                                 .received_at = now - 300 + (int64_t)random_below(600)};
         int64_t timestamp =
             random_below(10) == 0 ? (int64_t)random_bits() : now - 300 + (int64_t)random_below(600);
-        if (timeline_judge(&timeline, &pipeline, &record, timestamp, now).action != DELAY_PASS) {
-            timestamp = timeline_adjust(&timeline, &record, now);
+        if (watermark_judge(&watermark, &pipeline, &record, timestamp, now).action != DELAY_PASS) {
+            timestamp = watermark_adjust(&watermark, &record, now);
         }
-        assert_true(!timeline.has_last || timestamp >= timeline.last);
+        assert_true(!watermark.has_last || timestamp >= watermark.last);
         assert_true(timestamp <= now + pipeline.max_delay_ms);
-        timeline_advance(&timeline, timestamp);
+        watermark_advance(&watermark, timestamp);
     }
 }
 
-int timeline_tests(void)
+int watermark_tests(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_rule_holds_at_its_edges),

@@ -11,30 +11,30 @@ static void obey(struct rules *rules, struct control *control, const struct reco
     struct buf event = {0};
     struct error error;
     bool is_sound = control_read(control, record, &error);
-    enum ruling ruling = is_sound ? rules_apply(rules, control) : RULING_APPLIED;
-    if (ruling != RULING_APPLIED) {
-        ruling_explain(ruling, &error);
+    enum rule_outcome outcome = is_sound ? rules_apply(rules, control) : RULE_APPLIED;
+    if (outcome != RULE_APPLIED) {
+        outcome_explain(outcome, &error);
         is_sound = false;
     }
     control_write_event(&event, control, &record->origin, is_sound ? NULL : &error, 0);
     require_harmless(is_sound ? "" : error.message);
     require_json(buf_text(&event));
-    require(precedents_note_event(control, record->payload));
+    require(decisions_note_event(control, record->payload));
     buf_free(&event);
 }
 
 /* The index finds just the rules that a check of each would. */
 static void judge_each(const struct rules *rules, struct matcher *matcher,
-                       const struct evidence *evidence)
+                       const struct match_input *input)
 {
     struct activity activity = {0};
     struct buf out = {0};
     size_t index = 0;
     size_t match_count = 0;
-    activity_prepare(&activity, evidence);
+    activity_prepare(&activity, input);
     for (struct route *at = NULL; (at = table_next(&rules->routes, &index)) != NULL; out.size = 0) {
         match_count += !at->is_dormant && matcher_allows(matcher, at) &&
-                       matcher_check(matcher, rules, evidence->tape, &at->listing);
+                       matcher_check(matcher, rules, input->tape, &at->entry);
         activity_write(&out, &activity, at, 0);
         require_json(buf_text(&out));
         matcher_explain(matcher, at, &out);
@@ -49,11 +49,11 @@ static void route(const struct rules *rules, const struct record *record)
 {
     struct tape tape = {0};
     struct matcher matcher = {0};
-    struct evidence evidence = {&tape, record, text_of("p"), text_of("in")};
+    struct match_input input = {&tape, record, text_of("p"), text_of("in")};
     struct error error;
     if (scan_json(&tape, record->payload, &error) && tape.tokens->kind == TOKEN_OBJECT) {
-        require(matcher_run(&matcher, rules, &evidence));
-        judge_each(rules, &matcher, &evidence);
+        require(matcher_run(&matcher, rules, &input));
+        judge_each(rules, &matcher, &input);
     }
     matcher_free(&matcher);
     tape_free(&tape);
@@ -62,9 +62,8 @@ static void route(const struct rules *rules, const struct record *record)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     const struct config *config = shared_config();
-    struct table precedents = {0};
-    struct control control = {
-        .config = config, .router = config->routers, .precedents = &precedents};
+    struct table decisions = {0};
+    struct control control = {.config = config, .router = config->routers, .decisions = &decisions};
     struct rules rules;
     rules_init(&rules);
     struct text headers[] = {text_of("h"), text_of("1"), text_of(""), text_of("")};
@@ -79,6 +78,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
     rules_free(&rules);
     control_free(&control);
-    table_free(&precedents);
+    table_free(&decisions);
     return 0;
 }

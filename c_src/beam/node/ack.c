@@ -16,27 +16,27 @@ static bool find_subject(const struct config *config, struct text arguments,
     return true;
 }
 
-static bool open_positions(struct clerk *clerk, struct error *error)
+static bool open_positions(struct topic_client *topic_client, struct error *error)
 {
-    const struct subject *subject = &clerk->subject;
-    if (clerk->reader == NULL) {
-        clerk->reader =
-            reader_open(&(struct reading){.config = clerk->config,
+    const struct subject *subject = &topic_client->subject;
+    if (topic_client->reader == NULL) {
+        topic_client->reader =
+            reader_open(&(struct reading){.config = topic_client->config,
                                           .topic = subject->pipeline->input,
-                                          .keeper = {KEEPER_GROUP, subject->pipeline->name,
-                                                     subject->group.string},
+                                          .owner = {OWNER_GROUP, subject->pipeline->name,
+                                                    subject->group.string},
                                           .reach = REACH_NONE,
                                           .partition = ALL_PARTITIONS,
-                                          .patience = &clerk->patience},
+                                          .cancellation = &topic_client->cancellation},
                         error);
     }
-    return clerk->reader != NULL;
+    return topic_client->reader != NULL;
 }
 
-static bool perform(struct clerk *clerk, struct text arguments, struct error *error)
+static bool perform(struct topic_client *topic_client, struct text arguments, struct error *error)
 {
     struct receipt receipt;
-    if (!receipt_read(clerk->config, arguments, &receipt, error)) {
+    if (!receipt_read(topic_client->config, arguments, &receipt, error)) {
         return false;
     }
     struct error failure;
@@ -44,10 +44,10 @@ static bool perform(struct clerk *clerk, struct text arguments, struct error *er
     for (size_t i = 0; cursors != NULL && i < receipt.count; i++) {
         cursors[i] = receipt_cursor(&receipt, i);
     }
-    bool is_stored = allocated(cursors, &failure) && open_positions(clerk, &failure) &&
-                     reader_store(clerk->reader, cursors, receipt.count, &failure);
+    bool is_stored = allocated(cursors, &failure) && open_positions(topic_client, &failure) &&
+                     reader_store(topic_client->reader, cursors, receipt.count, &failure);
     free(cursors);
-    return is_stored || clerk_fail(clerk, &failure, error);
+    return is_stored || topic_client_fail(topic_client, &failure, error);
 }
 
-const struct errand ack_errand = {find_subject, perform};
+const struct request_type ack_request_type = {find_subject, perform};

@@ -11,22 +11,22 @@ static struct buf *next_in(struct term_list *list)
     return &list->terms;
 }
 
-static void add_message(struct bundle *bundle, const struct step *step,
+static void add_message(struct batch_encoder *batch_encoder, const struct step *step,
                         const struct verdict *verdict)
 {
     const struct pipeline *pipeline = step->pipeline;
     const struct origin *origin = &verdict->record.origin;
-    struct buf *out = next_in(&bundle->messages);
-    if (!bundle->options->as_rows) {
-        etf_message(out, pipeline->normalizer, &step->examiner.tape, &verdict->message,
+    struct buf *out = next_in(&batch_encoder->messages);
+    if (!batch_encoder->options->as_rows) {
+        etf_message(out, pipeline->normalizer, &step->decoder.tape, &verdict->message,
                     pipeline->output, origin);
         return;
     }
-    etf_message_row(out, pipeline->normalizer, &step->examiner.tape, &verdict->message);
+    etf_message_row(out, pipeline->normalizer, &step->decoder.tape, &verdict->message);
     char bytes[4 + 8];
     put_big_endian(bytes, (uint64_t)origin->partition, 4);
     put_big_endian(bytes + 4, (uint64_t)origin->offset, 8);
-    buf_append(&bundle->origins, (struct text){bytes, sizeof bytes});
+    buf_append(&batch_encoder->origins, (struct text){bytes, sizeof bytes});
 }
 
 /* Two pairs of a map. */
@@ -58,16 +58,17 @@ static void write_jitter(struct buf *out, const struct verdict *verdict)
     etf_integer(out, verdict->jitter.timestamp);
 }
 
-void bundle_add(struct bundle *bundle, const struct step *step, const struct verdict *verdict)
+void batch_encoder_add(struct batch_encoder *batch_encoder, const struct step *step,
+                       const struct verdict *verdict)
 {
     if (verdict_passes(verdict)) {
-        add_message(bundle, step, verdict);
+        add_message(batch_encoder, step, verdict);
     }
-    if (verdict->finding == FOUND_FAULT) {
-        write_rejection(next_in(&bundle->errors), verdict);
+    if (verdict->status == RESULT_REJECTED) {
+        write_rejection(next_in(&batch_encoder->errors), verdict);
     }
     if (verdict->jitter.action != DELAY_PASS) {
-        write_jitter(next_in(&bundle->jitter), verdict);
+        write_jitter(next_in(&batch_encoder->jitter), verdict);
     }
 }
 
@@ -83,49 +84,50 @@ static void move_list(struct buf *out, const char *key, struct term_list *list)
     list->count = 0;
 }
 
-static void write_batch(struct bundle *bundle, struct reader *reader, struct buf *out)
+static void write_batch(struct batch_encoder *batch_encoder, struct reader *reader, struct buf *out)
 {
     etf_map(out, 6);
     etf_atom(out, "__struct__");
     etf_atom(out, "Elixir.Loadnorm.Batch");
-    move_list(out, "errors", &bundle->errors);
-    move_list(out, "jitter", &bundle->jitter);
-    move_list(out, "messages", &bundle->messages);
+    move_list(out, "errors", &batch_encoder->errors);
+    move_list(out, "jitter", &batch_encoder->jitter);
+    move_list(out, "messages", &batch_encoder->messages);
     etf_atom(out, "node");
-    etf_atom(out, bundle->node);
+    etf_atom(out, batch_encoder->node);
     etf_atom(out, "receipt");
-    if (reader->reading.keeper.kind == KEEPER_GROUP) {
+    if (reader->reading.owner.kind == OWNER_GROUP) {
         receipt_write(out, reader);
     } else {
         etf_atom(out, "nil");
     }
 }
 
-void bundle_write(struct bundle *bundle, struct reader *reader, struct buf *out)
+void batch_encoder_write(struct batch_encoder *batch_encoder, struct reader *reader,
+                         struct buf *out)
 {
-    const struct pipeline *pipeline = bundle->options->pipeline;
-    if (!bundle->options->as_rows) {
-        write_batch(bundle, reader, out);
+    const struct pipeline *pipeline = batch_encoder->options->pipeline;
+    if (!batch_encoder->options->as_rows) {
+        write_batch(batch_encoder, reader, out);
         return;
     }
     size_t mark = etf_binary_begin(out);
     etf_version(out);
     etf_tuple(out, 6);
-    write_batch(bundle, reader, out);
+    write_batch(batch_encoder, reader, out);
     etf_atom_text(out, pipeline->normalizer->module);
     etf_names(out, pipeline->normalizer->schema);
     etf_binary(out, text_of(pipeline->output));
     etf_binary(out, text_of(pipeline->input));
-    etf_binary(out, buf_text(&bundle->origins));
+    etf_binary(out, buf_text(&batch_encoder->origins));
     etf_length_end(out, mark);
-    out->failed |= bundle->origins.failed;
-    bundle->origins.size = 0;
+    out->failed |= batch_encoder->origins.failed;
+    batch_encoder->origins.size = 0;
 }
 
-void bundle_free(struct bundle *bundle)
+void batch_encoder_free(struct batch_encoder *batch_encoder)
 {
-    buf_free(&bundle->messages.terms);
-    buf_free(&bundle->errors.terms);
-    buf_free(&bundle->jitter.terms);
-    buf_free(&bundle->origins);
+    buf_free(&batch_encoder->messages.terms);
+    buf_free(&batch_encoder->errors.terms);
+    buf_free(&batch_encoder->jitter.terms);
+    buf_free(&batch_encoder->origins);
 }

@@ -11,7 +11,7 @@ struct term_list {
 };
 
 /* Start with the first two fields set. */
-struct bundle {
+struct batch_encoder {
     const struct feed_options *options;
     const char *node;
     struct term_list messages;
@@ -20,15 +20,18 @@ struct bundle {
     struct buf origins; /* of rows: a 32-bit partition and a 64-bit offset for each */
 };
 
-void bundle_add(struct bundle *bundle, const struct step *step, const struct verdict *verdict);
+void batch_encoder_add(struct batch_encoder *batch_encoder, const struct step *step,
+                       const struct verdict *verdict);
 
-static inline size_t bundle_size(const struct bundle *bundle)
+static inline size_t batch_encoder_size(const struct batch_encoder *batch_encoder)
 {
-    return bundle->messages.terms.size + bundle->errors.terms.size + bundle->jitter.terms.size;
+    return batch_encoder->messages.terms.size + batch_encoder->errors.terms.size +
+           batch_encoder->jitter.terms.size;
 }
 
-/* Appends `%Loadnorm.Batch{}`, and empties the bundle. For rows it appends a binary instead, of
+/* Appends `%Loadnorm.Batch{}`, and empties the batch. For rows it appends a binary instead, of
  * `{Batch, Module, Names, From, Topic, Origins}` with rows as the batch's messages. */
-void bundle_write(struct bundle *bundle, struct reader *reader, struct buf *out);
+void batch_encoder_write(struct batch_encoder *batch_encoder, struct reader *reader,
+                         struct buf *out);
 
-void bundle_free(struct bundle *bundle);
+void batch_encoder_free(struct batch_encoder *batch_encoder);

@@ -42,11 +42,11 @@ static bool serve_call(struct responder *responder, struct tasks *tasks, const s
     if (is_tagged(request, "subscribe", 3, &rest)) {
         is_taken = subscription_start(tasks, call->caller, rest, &error);
     } else if (is_tagged(request, "publish", 3, &rest) || is_tagged(request, "publish", 4, &rest)) {
-        is_taken = desk_submit(tasks, &publish_errand, call->caller, rest, &error);
+        is_taken = request_queue_submit(tasks, &publish_request_type, call->caller, rest, &error);
     } else if (is_tagged(request, "ack", 2, &rest)) {
-        is_taken = desk_submit(tasks, &ack_errand, call->caller, rest, &error);
+        is_taken = request_queue_submit(tasks, &ack_request_type, call->caller, rest, &error);
     } else if (etf_read_atom(&request, "status")) {
-        status_write(out, tasks->host->meters);
+        status_write(out, tasks->host->registry);
         return false;
     } else {
         respond(responder, call->term, out);

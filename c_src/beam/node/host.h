@@ -6,7 +6,7 @@
 
 enum task_kind {
     TASK_SUBSCRIPTION,
-    TASK_DESK,
+    TASK_REQUEST_QUEUE,
     TASK_NOTIFIER, /* at most one for each connection */
     TASK_KIND_COUNT
 };
@@ -18,7 +18,7 @@ enum {
 struct host {
     const struct config *config;
     const struct identity *identity;
-    const struct meters *meters;
+    const struct registry *registry;
     int stop_fd;
     /* Each kind has a limit of its own, so that subscriptions cannot crowd out their acks. */
     size_t task_limits[TASK_KIND_COUNT];

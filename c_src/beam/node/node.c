@@ -76,7 +76,7 @@ static bool run_until_stop(struct node *node, struct error *error)
     }
 }
 
-/* A subscription has a reader, and room for two desks: see may_stay_idle. An eighth of the
+/* A subscription has a reader, and room for two request queues: see may_stay_idle. An eighth of the
  * descriptors is left for connections. */
 static bool set_task_limits(struct host *host, struct error *error)
 {
@@ -88,7 +88,7 @@ static bool set_task_limits(struct host *host, struct error *error)
     size_t desks = clients - subscriptions;
     size_t wanted_desks = 2 * subscriptions + topic_count;
     host->task_limits[TASK_SUBSCRIPTION] = subscriptions;
-    host->task_limits[TASK_DESK] = desks < wanted_desks ? desks : wanted_desks;
+    host->task_limits[TASK_REQUEST_QUEUE] = desks < wanted_desks ? desks : wanted_desks;
     host->task_limits[TASK_NOTIFIER] = SIZE_MAX;
     if (subscriptions < MAX_SUBSCRIPTIONS && topic_count > 0) {
         log_line("the limit on open files allows %zu subscriptions", subscriptions);
@@ -116,11 +116,11 @@ static bool start(struct node *node, const char *name, struct error *error)
     return epmd_register(&node->registration, error);
 }
 
-bool node_serve(const struct meters *meters, struct node_options options, struct error *error)
+bool node_serve(const struct registry *registry, struct node_options options, struct error *error)
 {
     struct node node = {
         .registration = {.identity = &node.identity, .fd = -1},
-        .host = {.config = meters->config, .identity = &node.identity, .meters = meters},
+        .host = {.config = registry->config, .identity = &node.identity, .registry = registry},
         .peers = {.host = &node.host},
         .listener = {.fd = -1},
         .parent_fd = options.supervised ? STDIN_FILENO : -1,

@@ -9,6 +9,6 @@ struct node_options {
     bool supervised;
 };
 
-/* Serves the config that the meters are for, until it is told to stop, then finishes the calls in
+/* Serves the config that the registry are for, until it is told to stop, then finishes the calls in
  * hand. */
-bool node_serve(const struct meters *meters, struct node_options options, struct error *error);
+bool node_serve(const struct registry *registry, struct node_options options, struct error *error);

@@ -57,7 +57,7 @@ static void *run_peer(void *argument)
 
 static void complain(struct peers *peers, const char *what, const char *detail)
 {
-    log_rationed(&peers->complaints, "refused a connection: %s%s", what, detail);
+    log_limited(&peers->complaints, "refused a connection: %s%s", what, detail);
 }
 
 static bool set_options(int fd)

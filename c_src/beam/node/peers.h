@@ -9,7 +9,7 @@ struct peers {
     struct host *host;
     struct peer *newest;
     /* Anyone who can reach the port can cause a complaint. */
-    struct ration complaints;
+    struct rate_limit complaints;
 };
 
 /* Takes over an accepted socket, and closes it if the node can have no more. */

@@ -59,14 +59,14 @@ struct packing {
     const struct config *config;
     size_t limit;
     int64_t partition;
-    struct parcels parcels;
+    struct record_buffer buffer;
     struct buf scratch;
 };
 
 static bool pack(struct packing *packing, struct text term, struct error *error)
 {
     struct text raw;
-    size_t number = packing->parcels.count + 1;
+    size_t number = packing->buffer.count + 1;
     if (!etf_flatten(term, &packing->scratch, &raw)) {
         (packing->scratch.failed ? error_out_of_memory : error_not_iodata)(error);
         return false;
@@ -82,8 +82,9 @@ static bool pack(struct packing *packing, struct text term, struct error *error)
         error_too_large(error, "a message", raw.size, packing->limit);
         return false;
     }
-    parcels_add(&packing->parcels,
-                &(struct record){.origin = {.partition = packing->partition}, .payload = raw});
+    record_buffer_add(
+        &packing->buffer,
+        &(struct record){.origin = {.partition = packing->partition}, .payload = raw});
     return true;
 }
 
@@ -106,56 +107,61 @@ static bool pack_all(struct packing *packing, struct text arguments, struct erro
     return true;
 }
 
-static bool check_refusals(const struct parcels *parcels, struct error *error)
+static bool check_refusals(const struct record_buffer *buffer, struct error *error)
 {
-    for (size_t i = 0; i < parcels->count; i++) {
-        if (parcels->items[i].refusal != NULL) {
-            error_set(error, parcels->items[i].is_too_large ? ERROR_TOO_LARGE : ERROR_REFUSED,
+    for (size_t i = 0; i < buffer->count; i++) {
+        if (buffer->items[i].refusal != NULL) {
+            error_set(error, buffer->items[i].is_too_large ? ERROR_TOO_LARGE : ERROR_REFUSED,
                       NO_OFFSET,
                       "Expected the topic %s to take all %zu messages, found that it refused %zu, "
                       "of which message %zu is the first (%s).",
-                      parcels->topic, parcels->count, parcels->refused_count, i + 1,
-                      parcels->items[i].refusal);
+                      buffer->topic, buffer->count, buffer->refused_count, i + 1,
+                      buffer->items[i].refusal);
             return false;
         }
     }
     return true;
 }
 
-static bool send_packed(struct clerk *clerk, struct packing *packing, struct error *error)
+static bool send_packed(struct topic_client *topic_client, struct packing *packing,
+                        struct error *error)
 {
     struct error failure;
-    struct parcels *parcels = &packing->parcels;
+    struct record_buffer *buffer = &packing->buffer;
     size_t count = 0;
-    if (clerk->writer == NULL) {
-        clerk->writer = writer_open(clerk->config, &clerk->patience, &failure);
+    if (topic_client->writer == NULL) {
+        topic_client->writer =
+            writer_open(topic_client->config, &topic_client->cancellation, &failure);
     }
-    if (clerk->writer == NULL || !writer_prepare(clerk->writer, parcels->topic, &count, &failure)) {
-        return clerk_fail(clerk, &failure, error);
+    if (topic_client->writer == NULL ||
+        !writer_prepare(topic_client->writer, buffer->topic, &count, &failure)) {
+        return topic_client_fail(topic_client, &failure, error);
     }
     if ((uint64_t)packing->partition >= count) {
         error_set(error, ERROR_BAD_REQUEST, NO_OFFSET,
-                  "Expected a partition of %s, from 0 to %zu, found %" PRId64 ".", parcels->topic,
+                  "Expected a partition of %s, from 0 to %zu, found %" PRId64 ".", buffer->topic,
                   count - 1, packing->partition);
-        clerk_rest(clerk); /* so that the next call counts them again */
+        topic_client_rest(topic_client); /* so that the next call counts them again */
         return false;
     }
-    if (!writer_send(clerk->writer, parcels, &failure) || !writer_sync(clerk->writer, &failure)) {
-        return clerk_fail(clerk, &failure, error);
+    if (!writer_send(topic_client->writer, buffer, &failure) ||
+        !writer_sync(topic_client->writer, &failure)) {
+        return topic_client_fail(topic_client, &failure, error);
     }
-    return check_refusals(parcels, error);
+    return check_refusals(buffer, error);
 }
 
-static bool perform(struct clerk *clerk, struct text arguments, struct error *error)
+static bool perform(struct topic_client *topic_client, struct text arguments, struct error *error)
 {
-    const char *topic = clerk->subject.topic.string;
-    struct packing packing = {.config = clerk->config,
-                              .limit = size_limit(clerk->config, topic),
-                              .parcels = {.topic = topic}};
-    bool is_published = pack_all(&packing, arguments, error) && send_packed(clerk, &packing, error);
-    parcels_free(&packing.parcels);
+    const char *topic = topic_client->subject.topic.string;
+    struct packing packing = {.config = topic_client->config,
+                              .limit = size_limit(topic_client->config, topic),
+                              .buffer = {.topic = topic}};
+    bool is_published =
+        pack_all(&packing, arguments, error) && send_packed(topic_client, &packing, error);
+    record_buffer_free(&packing.buffer);
     buf_free(&packing.scratch);
     return is_published;
 }
 
-const struct errand publish_errand = {find_subject, perform};
+const struct request_type publish_request_type = {find_subject, perform};

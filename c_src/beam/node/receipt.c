@@ -19,8 +19,8 @@ static void write_position(struct buf *out, const struct cursor *cursor)
     const int64_t numbers[NUMBER_COUNT] = {[PARTITION] = cursor->partition,
                                            [OFFSET] = cursor->next.offset,
                                            [DIGEST] = cursor->next.digest,
-                                           [HAS_LAST] = cursor->timeline.has_last,
-                                           [LAST] = cursor->timeline.last};
+                                           [HAS_LAST] = cursor->watermark.has_last,
+                                           [LAST] = cursor->watermark.last};
     char bytes[POSITION_BYTES];
     for (size_t i = 0; i < NUMBER_COUNT; i++) {
         put_big_endian(bytes + i * NUMBER_BYTES, (uint64_t)numbers[i], NUMBER_BYTES);
@@ -32,8 +32,8 @@ void receipt_write(struct buf *out, struct reader *reader)
 {
     reader_seal(reader);
     etf_tuple(out, 3);
-    etf_binary(out, text_of(reader->reading.keeper.pipeline));
-    etf_binary(out, text_of(reader->reading.keeper.group));
+    etf_binary(out, text_of(reader->reading.owner.pipeline));
+    etf_binary(out, text_of(reader->reading.owner.group));
     size_t mark = etf_binary_begin(out);
     for (size_t i = 0; i < reader->cursor_count; i++) {
         if (!reader->cursors[i].is_seeking) {
@@ -54,7 +54,7 @@ struct cursor receipt_cursor(const struct receipt *receipt, size_t index)
     return (struct cursor){
         .partition = (int32_t)number_at(receipt, index, PARTITION),
         .next = {number_at(receipt, index, OFFSET), number_at(receipt, index, DIGEST)},
-        .timeline = {number_at(receipt, index, HAS_LAST) != 0, number_at(receipt, index, LAST)},
+        .watermark = {number_at(receipt, index, HAS_LAST) != 0, number_at(receipt, index, LAST)},
         .is_moved = true};
 }
 

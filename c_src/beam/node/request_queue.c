@@ -19,57 +19,57 @@ struct job {
     struct job *next;
     size_t size;
     int64_t deadline_ms;
-    const struct errand *errand;
+    const struct request_type *type;
     struct caller caller;
     struct text arguments;
     char storage[];
 };
 
-struct desk {
+struct request_queue {
     struct task task;
-    struct clerk clerk;
+    struct topic_client client;
     /* Under the task's lock. */
     struct job *first;
     struct job *last;
     bool is_closed;
 };
 
-/* Staying saves the next request a connection. No more desks do than there may be subscriptions,
- * which leaves as many for those to acknowledge all at once. */
+/* Staying saves the next request a connection. No more request queues do than there may be
+ * subscriptions, which leaves as many for those to acknowledge all at once. */
 static bool may_stay_idle(const struct host *host)
 {
-    return host->task_counts[TASK_DESK] <= host->task_limits[TASK_SUBSCRIPTION];
+    return host->task_counts[TASK_REQUEST_QUEUE] <= host->task_limits[TASK_SUBSCRIPTION];
 }
 
-/* NULL when the desk closes, for a stop or for want of work. */
-static struct job *take_job(struct desk *desk)
+/* NULL when the request queue closes, for a stop or for want of work. */
+static struct job *take_job(struct request_queue *queue)
 {
     int64_t idle_until =
-        clock_monotonic_ms() + (may_stay_idle(desk->task.tasks->host) ? IDLE_TIMEOUT_MS : 0);
-    mutex_lock(&desk->task.lock);
-    while (desk->first == NULL && !desk->task.stop && clock_monotonic_ms() < idle_until) {
-        task_wait(&desk->task, IDLE_TIMEOUT_MS);
+        clock_monotonic_ms() + (may_stay_idle(queue->task.tasks->host) ? IDLE_TIMEOUT_MS : 0);
+    mutex_lock(&queue->task.lock);
+    while (queue->first == NULL && !queue->task.stop && clock_monotonic_ms() < idle_until) {
+        task_wait(&queue->task, IDLE_TIMEOUT_MS);
     }
-    struct job *job = desk->first;
-    desk->first = job != NULL ? job->next : NULL;
-    desk->is_closed = job == NULL;
-    mutex_unlock(&desk->task.lock);
+    struct job *job = queue->first;
+    queue->first = job != NULL ? job->next : NULL;
+    queue->is_closed = job == NULL;
+    mutex_unlock(&queue->task.lock);
     return job;
 }
 
-static bool perform(struct desk *desk, const struct job *job, struct error *error)
+static bool perform(struct request_queue *queue, const struct job *job, struct error *error)
 {
-    struct patience *patience = &desk->clerk.patience;
+    struct cancellation *cancellation = &queue->client.cancellation;
     /* After a stop, all that is queued shares one time for draining. */
-    if (!desk->task.stop || patience->deadline_ms == 0) {
-        patience->deadline_ms = job->deadline_ms;
+    if (!queue->task.stop || cancellation->deadline_ms == 0) {
+        cancellation->deadline_ms = job->deadline_ms;
     }
-    if (!patience_lasts_to_drain(patience)) {
+    if (!cancellation_allows_draining(cancellation)) {
         error_set(error, ERROR_UNAVAILABLE, NO_OFFSET,
                   "Expected to start on the request, but earlier ones took all its time.");
         return false;
     }
-    return job->errand->perform(&desk->clerk, job->arguments, error);
+    return job->type->perform(&queue->client, job->arguments, error);
 }
 
 static void free_job(struct host *host, struct job *job)
@@ -80,12 +80,12 @@ static void free_job(struct host *host, struct job *job)
 
 static void work(struct task *task)
 {
-    struct desk *desk = (struct desk *)task;
+    struct request_queue *queue = (struct request_queue *)task;
     struct buf reply = {0};
-    for (struct job *job = NULL; (job = take_job(desk)) != NULL;) {
+    for (struct job *job = NULL; (job = take_job(queue)) != NULL;) {
         struct error error;
         size_t mark = signal_begin_reply(&reply, job->caller);
-        if (perform(desk, job, &error)) {
+        if (perform(queue, job, &error)) {
             etf_atom(&reply, "ok");
         } else {
             etf_error(&reply, &error);
@@ -93,48 +93,49 @@ static void work(struct task *task)
         etf_length_end(&reply, mark);
         free_job(task->tasks->host, job);
         task_send(task, &reply);
-        desk->clerk.patience.deadline_ms = task->stop ? desk->clerk.patience.deadline_ms : 0;
+        queue->client.cancellation.deadline_ms =
+            task->stop ? queue->client.cancellation.deadline_ms : 0;
     }
-    clerk_rest(&desk->clerk);
+    topic_client_rest(&queue->client);
     buf_free(&reply);
 }
 
-/* False for a desk that has closed. */
-static bool enqueue(struct desk *desk, struct job *job)
+/* False for a request queue that has closed. */
+static bool enqueue(struct request_queue *queue, struct job *job)
 {
-    mutex_lock(&desk->task.lock);
-    bool is_open = !desk->is_closed;
+    mutex_lock(&queue->task.lock);
+    bool is_open = !queue->is_closed;
     if (is_open) {
-        *(desk->first == NULL ? &desk->first : &desk->last->next) = job;
-        desk->last = job;
-        task_notify(&desk->task);
+        *(queue->first == NULL ? &queue->first : &queue->last->next) = job;
+        queue->last = job;
+        task_notify(&queue->task);
     }
-    mutex_unlock(&desk->task.lock);
+    mutex_unlock(&queue->task.lock);
     return is_open;
 }
 
-static bool hand_over(struct tasks *tasks, const struct subject *subject, struct job *job,
-                      struct error *error)
+static bool submit(struct tasks *tasks, const struct subject *subject, struct job *job,
+                   struct error *error)
 {
     for (struct task *task = tasks->newest; task != NULL; task = task->older) {
-        struct desk *desk = (struct desk *)task;
-        if (task->work == work && subject_equal(&desk->clerk.subject, subject) &&
-            enqueue(desk, job)) {
+        struct request_queue *queue = (struct request_queue *)task;
+        if (task->work == work && subject_equal(&queue->client.subject, subject) &&
+            enqueue(queue, job)) {
             return true;
         }
     }
-    struct desk *desk = malloc(sizeof *desk);
-    if (desk == NULL) {
+    struct request_queue *queue = malloc(sizeof *queue);
+    if (queue == NULL) {
         error_out_of_memory(error);
         return false;
     }
-    *desk = (struct desk){.clerk = {.config = tasks->host->config,
-                                    .subject = *subject,
-                                    .patience = {.stop = &desk->task.stop}},
-                          .first = job,
-                          .last = job};
-    if (!task_start(tasks, &desk->task, TASK_DESK, work, error)) {
-        free(desk);
+    *queue = (struct request_queue){.client = {.config = tasks->host->config,
+                                               .subject = *subject,
+                                               .cancellation = {.stop = &queue->task.stop}},
+                                    .first = job,
+                                    .last = job};
+    if (!task_start(tasks, &queue->task, TASK_REQUEST_QUEUE, work, error)) {
+        free(queue);
         return false;
     }
     return true;
@@ -158,18 +159,18 @@ static struct job *make_job(struct host *host, struct caller caller, struct text
     return job;
 }
 
-bool desk_submit(struct tasks *tasks, const struct errand *errand, struct caller caller,
-                 struct text arguments, struct error *error)
+bool request_queue_submit(struct tasks *tasks, const struct request_type *type,
+                          struct caller caller, struct text arguments, struct error *error)
 {
     struct subject subject;
-    struct job *job = errand->find_subject(tasks->host->config, arguments, &subject, error)
+    struct job *job = type->find_subject(tasks->host->config, arguments, &subject, error)
                           ? make_job(tasks->host, caller, arguments, error)
                           : NULL;
     if (job == NULL) {
         return false;
     }
-    job->errand = errand;
-    if (!hand_over(tasks, &subject, job, error)) {
+    job->type = type;
+    if (!submit(tasks, &subject, job, error)) {
         free_job(tasks->host, job);
         return false;
     }

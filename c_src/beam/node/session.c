@@ -74,15 +74,15 @@ static bool serve_until_stop(struct session *session, int stop_fd)
 }
 
 /* In hand are the calls whose first byte is here already. */
-static void finish_calls_in_hand(struct session *session)
+static void finish_calls_in_flight(struct session *session)
 {
     int unread = 0;
     if (ioctl(session->fd, FIONREAD, &unread) < 0) {
         return;
     }
     const struct channel *channel = &session->channel;
-    uint64_t in_hand = channel->received + (uint64_t)unread;
-    while (channel_answered(channel) < in_hand && exchange(session)) {
+    uint64_t in_flight = channel->received + (uint64_t)unread;
+    while (channel_answered(channel) < in_flight && exchange(session)) {
     }
 }
 
@@ -105,13 +105,13 @@ void session_serve(struct host *host, int fd)
                     .output_lock = PTHREAD_MUTEX_INITIALIZER,
                     .oversized_head = CALL_HEAD_BYTES},
         .responder = {.config = host->config,
-                      .meters = host->meters,
+                      .registry = host->registry,
                       .while_busy = keep_alive,
                       .context = &session},
         .tasks = {.host = host, .channel = &session.channel},
     };
     if (serve_until_stop(&session, host->stop_fd)) {
-        finish_calls_in_hand(&session);
+        finish_calls_in_flight(&session);
         tasks_close(&session.tasks);
         wait_for_peer_to_close(&session);
     } else {

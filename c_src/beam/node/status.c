@@ -5,27 +5,27 @@
 
 #include <stdlib.h>
 
-static void write_rejections(struct buf *out, const struct tally *tally)
+static void write_rejections(struct buf *out, const struct counters *counters)
 {
     size_t count = 0;
     for (size_t code = 0; code < ERROR_CODE_COUNT; code++) {
-        count += tally->rejected_by_code[code] > 0;
+        count += counters->rejected_by_code[code] > 0;
     }
     etf_map(out, count);
     for (size_t code = 0; code < ERROR_CODE_COUNT; code++) {
-        if (tally->rejected_by_code[code] > 0) {
+        if (counters->rejected_by_code[code] > 0) {
             etf_atom(out, error_code_name((enum error_code)code));
-            etf_integer(out, (int64_t)tally->rejected_by_code[code]);
+            etf_integer(out, (int64_t)counters->rejected_by_code[code]);
         }
     }
 }
 
-static void write_dropped_fields(struct buf *out, const struct tally *tally)
+static void write_dropped_fields(struct buf *out, const struct counters *counters)
 {
-    etf_map(out, tally->dropped_names);
-    for (size_t i = 0; i < tally->dropped_names; i++) {
-        etf_binary(out, dropped_field_name(&tally->dropped[i]));
-        etf_integer(out, (int64_t)tally->dropped[i].count);
+    etf_map(out, counters->dropped_names);
+    for (size_t i = 0; i < counters->dropped_names; i++) {
+        etf_binary(out, dropped_field_name(&counters->dropped[i]));
+        etf_integer(out, (int64_t)counters->dropped[i].count);
     }
 }
 
@@ -39,16 +39,16 @@ static void write_pipeline(struct buf *out, const struct snapshot *snapshot)
     etf_atom(out, "health");
     etf_atom(out, health_words[snapshot->health]);
     etf_atom(out, "rejected");
-    write_rejections(out, &snapshot->tally);
+    write_rejections(out, &snapshot->counters);
     etf_atom(out, "dropped_fields");
-    write_dropped_fields(out, &snapshot->tally);
+    write_dropped_fields(out, &snapshot->counters);
     etf_atom(out, "other_dropped_fields");
-    etf_integer(out, (int64_t)snapshot->tally.dropped_others);
+    etf_integer(out, (int64_t)snapshot->counters.dropped_others);
 }
 
-void status_write(struct buf *out, const struct meters *meters)
+void status_write(struct buf *out, const struct registry *registry)
 {
-    struct snapshots all = meters_read(meters);
+    struct snapshots all = registry_read(registry);
     if (all.items == NULL) {
         struct error error;
         error_out_of_memory(&error);

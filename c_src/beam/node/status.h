@@ -3,4 +3,4 @@
 #include "metrics/registry.h"
 
 /* Appends the answer to `:status`. */
-void status_write(struct buf *out, const struct meters *meters);
+void status_write(struct buf *out, const struct registry *registry);

@@ -42,13 +42,13 @@ static void write_error(struct buf *out, const struct error *error)
     etf_error(out, &sentence);
 }
 
-static void send_bundle(struct subscription *subscription)
+static void send_batch_encoder(struct subscription *subscription)
 {
     struct buf *out = &subscription->frames;
     size_t mark = begin_event(subscription);
     etf_tuple(out, 2);
     etf_atom(out, "batch");
-    bundle_write(&subscription->feed.bundle, subscription->feed.reader, out);
+    batch_encoder_write(&subscription->feed.batch_encoder, subscription->feed.reader, out);
     etf_length_end(out, mark);
     task_send(&subscription->task, out);
 }
@@ -77,8 +77,8 @@ static void serve_demand(struct subscription *subscription)
     while (result == READ_RECORD && take_demand(subscription)) {
         result = feed_gather(feed, &error);
         feed_report(feed);
-        if (result != READ_IDLE && bundle_size(&feed->bundle) > 0) {
-            send_bundle(subscription);
+        if (result != READ_IDLE && batch_encoder_size(&feed->batch_encoder) > 0) {
+            send_batch_encoder(subscription);
         }
     }
     if (subscription->is_cancelled) {
@@ -100,7 +100,7 @@ static bool open_and_reply(struct subscription *subscription)
 {
     struct buf *out = &subscription->frames;
     struct error error;
-    bool is_open = feed_open(&subscription->feed, subscription->task.tasks->host->meters, &error);
+    bool is_open = feed_open(&subscription->feed, subscription->task.tasks->host->registry, &error);
     size_t mark = signal_begin_reply(out, subscription->caller);
     if (is_open) {
         etf_tuple(out, 2);
@@ -147,8 +147,8 @@ bool subscription_start(struct tasks *tasks, struct caller caller, struct text a
     }
     *subscription =
         (struct subscription){.process = {.number = ++host->last_pid & ((1U << PID_BITS) - 1)},
-                              .feed = {.patience = {.stop = &subscription->task.stop},
-                                       .bundle = {.node = host->identity->name}}};
+                              .feed = {.cancellation = {.stop = &subscription->task.stop},
+                                       .batch_encoder = {.node = host->identity->name}}};
     (void)caller_copy(&subscription->caller, caller, subscription->storage);
     if (!feed_options_read(host->config, arguments, &subscription->feed.options, error) ||
         !task_start(tasks, &subscription->task, TASK_SUBSCRIPTION, work, error)) {

@@ -1,5 +1,5 @@
-/* Work that would hold up a connection gets a thread of its own: each subscription, and each desk.
- * The connection's thread starts, finds and ends them. */
+/* Work that would hold up a connection gets a thread of its own: each subscription, and each
+ * request queue. The connection's thread starts, finds and ends them. */
 #pragma once
 
 #include "beam/channel.h"

@@ -5,8 +5,8 @@
 #include "topic/source.h"
 #include "topic/writer.h"
 
-/* What a request is about: a topic, or a pipeline and a group. One clerk serves one subject, and
- * keeps its connection between requests. */
+/* What a request is about: a topic, or a pipeline and a group. One topic client serves one subject,
+ * and keeps its connection between requests. */
 struct subject {
     struct topic_name topic;
     const struct pipeline *pipeline;
@@ -19,38 +19,39 @@ static inline bool subject_equal(const struct subject *a, const struct subject *
            strcmp(a->group.string, b->group.string) == 0;
 }
 
-/* Start with `config`, `subject` and the patience's `stop` set. It belongs to one thread. */
-struct clerk {
+/* Start with `config`, `subject` and the cancellation's `stop` set. It belongs to one thread. */
+struct topic_client {
     const struct config *config;
     struct subject subject;
-    struct patience patience;
+    struct cancellation cancellation;
     struct writer *writer;
     struct reader *reader;
 };
 
 /* A kind of request. `arguments` are the terms after its tag. */
-struct errand {
+struct request_type {
     bool (*find_subject)(const struct config *config, struct text arguments,
                          struct subject *subject, struct error *error);
-    bool (*perform)(struct clerk *clerk, struct text arguments, struct error *error);
+    bool (*perform)(struct topic_client *topic_client, struct text arguments, struct error *error);
 };
 
-extern const struct errand publish_errand;
-extern const struct errand ack_errand;
+extern const struct request_type publish_request_type;
+extern const struct request_type ack_request_type;
 
-/* Closes its connection. A later errand opens another. */
-static inline void clerk_rest(struct clerk *clerk)
+/* Closes its connection. A later request opens another. */
+static inline void topic_client_rest(struct topic_client *topic_client)
 {
-    writer_close(clerk->writer);
-    reader_close(clerk->reader);
-    clerk->writer = NULL;
-    clerk->reader = NULL;
+    writer_close(topic_client->writer);
+    reader_close(topic_client->reader);
+    topic_client->writer = NULL;
+    topic_client->reader = NULL;
 }
 
 /* Returns false. */
-static inline bool clerk_fail(struct clerk *clerk, const struct error *failure, struct error *error)
+static inline bool topic_client_fail(struct topic_client *topic_client, const struct error *failure,
+                                     struct error *error)
 {
-    clerk_rest(clerk);
+    topic_client_rest(topic_client);
     *error = *failure;
     error_as_sentence(error);
     return false;

@@ -257,12 +257,12 @@ static bool repair_locked(struct topic_file *file, struct error *error)
     return is_repaired;
 }
 
-bool append_repair(struct topic_file *file, struct patience *patience, struct error *error)
+bool append_repair(struct topic_file *file, struct cancellation *cancellation, struct error *error)
 {
     if (access(file->intent_path, F_OK) != 0) {
         return true;
     }
-    if (!lock_range(file, F_WRLCK, 0, 0, patience, error)) {
+    if (!lock_range(file, F_WRLCK, 0, 0, cancellation, error)) {
         return false;
     }
     bool is_repaired = repair_locked(file, error);
@@ -288,7 +288,7 @@ static bool find_dead_intent(struct topic_file *file, int64_t end, bool *is_foun
 }
 
 /* A reader's own descriptor cannot write. */
-static bool repair_for_reader(const struct topic_file *file, struct patience *patience,
+static bool repair_for_reader(const struct topic_file *file, struct cancellation *cancellation,
                               struct error *error)
 {
     struct topic_file writable = *file;
@@ -296,18 +296,18 @@ static bool repair_for_reader(const struct topic_file *file, struct patience *pa
     if (!topic_file_open(&writable, OPEN_TO_REPAIR, error)) {
         return false;
     }
-    bool is_repaired =
-        writable.fd < 0 ? remove_intent(file, error) : append_repair(&writable, patience, error);
+    bool is_repaired = writable.fd < 0 ? remove_intent(file, error)
+                                       : append_repair(&writable, cancellation, error);
     (void)topic_file_close(&writable); /* the repair was synced */
     return is_repaired;
 }
 
-bool append_exclude(struct topic_file *file, int64_t start, int64_t size, struct patience *patience,
-                    struct error *error)
+bool append_exclude(struct topic_file *file, int64_t start, int64_t size,
+                    struct cancellation *cancellation, struct error *error)
 {
     while (file->fd >= 0 && !file->is_ours) {
         bool is_torn = false;
-        if (!lock_range(file, F_RDLCK, start, size, patience, error)) {
+        if (!lock_range(file, F_RDLCK, start, size, cancellation, error)) {
             return false;
         }
         bool is_known =
@@ -315,7 +315,8 @@ bool append_exclude(struct topic_file *file, int64_t start, int64_t size, struct
         if (is_known && !is_torn) {
             break;
         }
-        if (!unlock_range(file, error) || !is_known || !repair_for_reader(file, patience, error)) {
+        if (!unlock_range(file, error) || !is_known ||
+            !repair_for_reader(file, cancellation, error)) {
             return false;
         }
     }

@@ -18,9 +18,9 @@
 bool append_lines(struct topic_file *file, int64_t start, struct text lines, struct error *error);
 
 /* Repairs the append of a writer that died, if there was one. */
-bool append_repair(struct topic_file *file, struct patience *patience, struct error *error);
+bool append_repair(struct topic_file *file, struct cancellation *cancellation, struct error *error);
 
 /* Keeps appends from changing `size` bytes from `start` on, or with 0 all from there on. */
-bool append_exclude(struct topic_file *file, int64_t start, int64_t size, struct patience *patience,
-                    struct error *error);
+bool append_exclude(struct topic_file *file, int64_t start, int64_t size,
+                    struct cancellation *cancellation, struct error *error);
 bool append_admit(const struct topic_file *file, struct error *error);

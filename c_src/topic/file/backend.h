@@ -11,9 +11,9 @@ enum {
 
 struct reader *file_reader_open(const struct reading *reading, struct error *error);
 
-struct writer *file_writer_open(const struct config *config, struct patience *patience,
+struct writer *file_writer_open(const struct config *config, struct cancellation *cancellation,
                                 struct error *error);
 
 /* Where the next line of the topic will start. */
-bool file_writer_find_end(struct writer *writer, const char *topic, struct mark *end,
+bool file_writer_find_end(struct writer *writer, const char *topic, struct offset *end,
                           struct error *error);

@@ -29,7 +29,7 @@ bool follower_fail_lost(struct follower *follower, struct error *error)
     }
     int64_t offset = follower->cursor.next.offset;
     const char *fate = size < offset ? "was truncated or replaced" : "was replaced or edited";
-    error_position_lost(error, &follower->reading->keeper,
+    error_position_lost(error, &follower->reading->owner,
                         "%s %s: the first %" PRId64 " bytes, which were read, are not there as "
                         "they were, and it has %" PRId64 " now",
                         follower->file.path, follower->file.fd < 0 ? "was removed" : fate, offset,
@@ -40,7 +40,7 @@ bool follower_fail_lost(struct follower *follower, struct error *error)
 /* Reads up to `size` bytes from the cursor on, as `unread`. */
 static bool load(struct follower *follower, size_t size, struct error *error)
 {
-    const struct mark *next = &follower->cursor.next;
+    const struct offset *next = &follower->cursor.next;
     size_t before = next->offset < DIGEST_BYTES ? (size_t)next->offset : DIGEST_BYTES;
     follower_seal(follower);
     follower->unread.size = 0;
@@ -120,8 +120,8 @@ static enum read_result pass_over(struct follower *follower, int64_t end, struct
     start_record(follower, record);
     record->unread_size = (uint64_t)(end - follower->cursor.next.offset) - strlen("\n");
     follower->cursor.is_moved = true;
-    return topic_file_mark(&follower->file, end, &follower->cursor.next, error) ? READ_RECORD
-                                                                                : READ_FAILED;
+    return topic_file_offset(&follower->file, end, &follower->cursor.next, error) ? READ_RECORD
+                                                                                  : READ_FAILED;
 }
 
 /* Its producer may be in the middle of it, unless it is a whole value. */
@@ -189,7 +189,7 @@ static bool load_past_zeros(struct follower *follower, struct error *error)
     struct topic_file *file = &follower->file;
     for (;;) {
         if (!append_exclude(file, follower->cursor.next.offset, READ_BYTES,
-                            follower->reading->patience, error)) {
+                            follower->reading->cancellation, error)) {
             return false;
         }
         bool is_loaded = load(follower, READ_BYTES, error);
@@ -214,7 +214,7 @@ static enum read_result fill(struct follower *follower, struct record *record, s
         return READ_IDLE;
     }
     if (!append_exclude(&follower->file, follower->cursor.next.offset, 0,
-                        follower->reading->patience, error)) {
+                        follower->reading->cancellation, error)) {
         return READ_FAILED;
     }
     enum read_result result = fill_with_one_line(follower, record, error);

@@ -17,7 +17,7 @@ struct slots {
 
 static struct slots list_slots(struct journal *journal)
 {
-    struct mark *ends = journal->ends;
+    struct offset *ends = journal->ends;
     return (struct slots){{{"input", &journal->reach.offset, NULL},
                            {"input_digest", &journal->reach.digest, NULL},
                            {"output", &ends[0].offset, NULL},
@@ -65,14 +65,14 @@ static bool remember(struct journal *journal, struct text line, struct error *er
     journal->lines[journal->line_count++] =
         (struct written){found.origin.offset, found.timestamp, 1U << found.kind};
     if (found.has_timestamp && journal->pipeline->delay_policy != DELAY_PASS) {
-        timeline_advance(&journal->reader->cursors->timeline, found.timestamp);
+        watermark_advance(&journal->reader->cursors->watermark, found.timestamp);
     }
     return true;
 }
 
 /* Opens one of the pipeline's files at a mark. */
 static struct reader *open_at(const struct journal *journal, const char *topic,
-                              const struct mark *mark, struct error *error)
+                              const struct offset *mark, struct error *error)
 {
     struct reading reading = journal->reader->reading;
     reading.topic = topic;
@@ -128,7 +128,7 @@ bool journal_recover(struct journal *journal, struct error *error)
         return true;
     }
     if (!find_path(journal->path, reader->reading.config, journal->pipeline, error) ||
-        !state_load(journal->path, &reader->reading.keeper, list_slots(journal).items, SLOT_COUNT,
+        !state_load(journal->path, &reader->reading.owner, list_slots(journal).items, SLOT_COUNT,
                     &is_found, error)) {
         return false;
     }
@@ -147,7 +147,7 @@ bool journal_recover(struct journal *journal, struct error *error)
 static bool note(struct journal *journal, bool syncs, struct error *error)
 {
     reader_seal(journal->reader);
-    const struct mark *read = &journal->reader->cursors->next;
+    const struct offset *read = &journal->reader->cursors->next;
     if (journal->is_settled || read->offset > journal->reach.offset) {
         journal->reach = *read;
     }

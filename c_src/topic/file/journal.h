@@ -32,8 +32,8 @@ struct journal {
     struct reader *reader;
     struct writer *writer;
     char path[PATH_MAX];
-    struct mark reach;
-    struct mark ends[JOURNAL_TOPIC_COUNT];
+    struct offset reach;
+    struct offset ends[JOURNAL_TOPIC_COUNT];
     /* No line beyond the stored position is in the topics. */
     bool is_settled;
     /* By offset. Those before `next` have been passed. */
@@ -43,7 +43,7 @@ struct journal {
     size_t next;
 };
 
-/* Finds what was written beyond the reader's position, and brings its timeline up to there. It
+/* Finds what was written beyond the reader's position, and brings its watermark up to there. It
  * needs no writer. The error is `position_lost` if the input has changed beyond the position. */
 bool journal_recover(struct journal *journal, struct error *error);
 

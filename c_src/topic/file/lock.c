@@ -22,7 +22,7 @@ static int try_lock(int fd, const struct flock *range)
 }
 
 static bool take(const struct topic_file *file, const struct flock *range,
-                 struct patience *patience, struct error *error)
+                 struct cancellation *cancellation, struct error *error)
 {
     int64_t started_ms = clock_monotonic_ms();
     for (long pause_us = FIRST_PAUSE_US; try_lock(file->fd, range) != 0;) {
@@ -30,31 +30,32 @@ static bool take(const struct topic_file *file, const struct flock *range,
             error_from_errno(error, "lock", file->path);
             return false;
         }
-        if (!patience_lasts_to_drain(patience)) {
+        if (!cancellation_allows_draining(cancellation)) {
             error_fail(error, "gave up waiting for another process to unlock %s", file->path);
             return false;
         }
         if (clock_monotonic_ms() - started_ms >= LONG_WAIT_MS) {
-            patience->is_waiting = true;
+            cancellation->is_waiting = true;
             log_cause("waiting for another process to unlock %s", file->path);
         }
         (void)nanosleep(&(struct timespec){.tv_nsec = pause_us * 1000}, NULL); /* may end early */
         pause_us += pause_us < LONGEST_PAUSE_US ? pause_us / 2 : 0;
     }
-    patience->is_waiting = false;
+    cancellation->is_waiting = false;
     return true;
 }
 
-bool lock_file(const struct topic_file *file, struct patience *patience, struct error *error)
+bool lock_file(const struct topic_file *file, struct cancellation *cancellation,
+               struct error *error)
 {
-    return take(file, NULL, patience, error);
+    return take(file, NULL, cancellation, error);
 }
 
 bool lock_range(const struct topic_file *file, short type, int64_t start, int64_t size,
-                struct patience *patience, struct error *error)
+                struct cancellation *cancellation, struct error *error)
 {
-    return take(file, &(struct flock){.l_type = type, .l_start = start, .l_len = size}, patience,
-                error);
+    return take(file, &(struct flock){.l_type = type, .l_start = start, .l_len = size},
+                cancellation, error);
 }
 
 static bool is_unlocked(int outcome, const struct topic_file *file, struct error *error)

@@ -4,11 +4,12 @@
 #include "topic/file/topic_file.h"
 
 /* Among writers: flock, which other programs can take too. */
-bool lock_file(const struct topic_file *file, struct patience *patience, struct error *error);
+bool lock_file(const struct topic_file *file, struct cancellation *cancellation,
+               struct error *error);
 bool unlock_file(const struct topic_file *file, struct error *error);
 
 /* Between a writer and the readers: F_RDLCK or F_WRLCK on `size` bytes from `start` on, or with 0
  * on all from there on. */
 bool lock_range(const struct topic_file *file, short type, int64_t start, int64_t size,
-                struct patience *patience, struct error *error);
+                struct cancellation *cancellation, struct error *error);
 bool unlock_range(const struct topic_file *file, struct error *error);

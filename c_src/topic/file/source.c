@@ -55,7 +55,7 @@ static void list_slots(struct cursor *cursor, struct field_slot slots[SLOT_COUNT
     slots[0] = (struct field_slot){"offset", &cursor->next.offset, NULL};
     slots[1] = (struct field_slot){"digest", &cursor->next.digest, NULL};
     slots[2] =
-        (struct field_slot){"last_timestamp", &cursor->timeline.last, &cursor->timeline.has_last};
+        (struct field_slot){"last_timestamp", &cursor->watermark.last, &cursor->watermark.has_last};
 }
 
 static bool store(struct reader *base, struct cursor *cursors, size_t count, struct error *error)
@@ -74,7 +74,7 @@ static bool store(struct reader *base, struct cursor *cursors, size_t count, str
         return false;
     }
     list_slots(cursors, slots);
-    cursors->is_moved = !state_path_of(path, base->reading.config, &base->reading.keeper, error) ||
+    cursors->is_moved = !state_path_of(path, base->reading.config, &base->reading.owner, error) ||
                         !state_store(path, slots, SLOT_COUNT, true, error);
     return !cursors->is_moved;
 }
@@ -112,13 +112,13 @@ static bool survey(struct file_reader *reader, struct error *error)
         config_reads_topic(reader->base.reading.config, reader->base.reading.topic)) {
         log_cause("waiting for the file %s", file->path);
     }
-    if (!append_exclude(file, 0, 0, reader->base.reading.patience, error)) {
+    if (!append_exclude(file, 0, 0, reader->base.reading.cancellation, error)) {
         return false;
     }
     bool surveyed = topic_file_size(file, &size, error) &&
                     topic_file_last_line(file, size, &end, error) &&
-                    topic_file_mark(file, 0, &reader->follower.cursor.first, error) &&
-                    topic_file_mark(file, end, &reader->follower.cursor.end, error);
+                    topic_file_offset(file, 0, &reader->follower.cursor.first, error) &&
+                    topic_file_offset(file, end, &reader->follower.cursor.end, error);
     reader->follower.stop_at = reach == REACH_FOLLOW ? INT64_MAX : size;
     return append_admit(file, error) && surveyed;
 }
@@ -135,19 +135,19 @@ static bool load_position(struct file_reader *reader, struct error *error)
         return true;
     }
     list_slots(cursor, slots);
-    return reading->keeper.kind == KEEPER_NONE ||
-           (state_path_of(path, reading->config, &reading->keeper, error) &&
-            state_load(path, &reading->keeper, slots, SLOT_COUNT, &cursor->is_stored, error));
+    return reading->owner.kind == OWNER_NONE ||
+           (state_path_of(path, reading->config, &reading->owner, error) &&
+            state_load(path, &reading->owner, slots, SLOT_COUNT, &cursor->is_stored, error));
 }
 
 static bool find_position(struct file_reader *reader, struct error *error)
 {
     struct cursor *cursor = &reader->follower.cursor;
-    struct mark found = {.digest = -1};
+    struct offset found = {.digest = -1};
     bool is_found =
         load_position(reader, error) &&
         (cursor->next.offset < 0 ||
-         topic_file_mark(&reader->follower.file, cursor->next.offset, &found, error)) &&
+         topic_file_offset(&reader->follower.file, cursor->next.offset, &found, error)) &&
         (found.digest == cursor->next.digest || follower_fail_lost(&reader->follower, error));
     cursor->is_lost = !is_found && error->code == ERROR_POSITION_LOST;
     return is_found || (cursor->is_lost && reader->base.reading.reach == REACH_NONE);

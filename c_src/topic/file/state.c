@@ -7,20 +7,20 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-static const char *const keeper_names[] = {[KEEPER_RUN] = "run",
-                                           [KEEPER_REPLAY] = "replay",
-                                           [KEEPER_GROUP] = "@",
-                                           [KEEPER_CONTROL] = "control"};
+static const char *const owner_names[] = {[OWNER_RUN] = "run",
+                                          [OWNER_REPLAY] = "replay",
+                                          [OWNER_GROUP] = "@",
+                                          [OWNER_CONTROL] = "control"};
 
-bool state_path_of(char path[PATH_MAX], const struct config *config, const struct keeper *keeper,
-                   struct error *error)
+bool state_path_of(char path[PATH_MAX], const struct config *config,
+                   const struct position_owner *owner, struct error *error)
 {
-    return data_path(path, config, error, "positions/%s/%s%s", keeper->pipeline,
-                     keeper_names[keeper->kind], keeper->kind == KEEPER_GROUP ? keeper->group : "");
+    return data_path(path, config, error, "positions/%s/%s%s", owner->pipeline,
+                     owner_names[owner->kind], owner->kind == OWNER_GROUP ? owner->group : "");
 }
 
-bool state_load(const char *path, const struct keeper *keeper, const struct field_slot *slots,
-                size_t count, bool *is_found, struct error *error)
+bool state_load(const char *path, const struct position_owner *owner,
+                const struct field_slot *slots, size_t count, bool *is_found, struct error *error)
 {
     struct buf contents = {0};
     int fd = open(path, O_RDONLY | O_CLOEXEC);
@@ -29,7 +29,7 @@ bool state_load(const char *path, const struct keeper *keeper, const struct fiel
     if (!is_read) {
         error_from_errno(error, "read", path);
     } else if (*is_found && !fields_read(buf_text(&contents), slots, count)) {
-        error_position_lost(error, keeper, "%s is damaged, or from a later version", path);
+        error_position_lost(error, owner, "%s is damaged, or from a later version", path);
         is_read = false;
     }
     if (fd >= 0) {
@@ -65,7 +65,7 @@ bool state_store(const char *path, const struct field_slot *slots, size_t count,
     return is_stored;
 }
 
-bool state_claim(const struct config *config, const struct keeper *keeper, int *claim,
+bool state_claim(const struct config *config, const struct position_owner *owner, int *claim,
                  struct error *error)
 {
     char path[PATH_MAX];
@@ -73,7 +73,7 @@ bool state_claim(const struct config *config, const struct keeper *keeper, int *
     if (config->uses_kafka) {
         return true;
     }
-    if (!state_path_of(path, config, keeper, error)) {
+    if (!state_path_of(path, config, owner, error)) {
         return false;
     }
     *claim = file_open_or_create(path, O_WRONLY);
@@ -82,8 +82,8 @@ bool state_claim(const struct config *config, const struct keeper *keeper, int *
     }
     if (errno == EWOULDBLOCK) {
         error_fail(error, "%s is already running for the %s %s (it has locked %s)",
-                   keeper->kind == KEEPER_REPLAY ? "loadnorm replay" : "loadnorm run",
-                   keeper->kind == KEEPER_CONTROL ? "router" : "pipeline", keeper->pipeline, path);
+                   owner->kind == OWNER_REPLAY ? "loadnorm replay" : "loadnorm run",
+                   owner->kind == OWNER_CONTROL ? "router" : "pipeline", owner->pipeline, path);
         error->code = ERROR_REFUSED;
     } else {
         error_from_errno(error, *claim >= 0 ? "lock" : "create or open", path);

@@ -11,12 +11,12 @@ enum {
 };
 
 /* "run", "replay", "control" or "@GROUP". */
-bool state_path_of(char path[PATH_MAX], const struct config *config, const struct keeper *keeper,
-                   struct error *error);
+bool state_path_of(char path[PATH_MAX], const struct config *config,
+                   const struct position_owner *owner, struct error *error);
 
-/* A file that cannot be understood is `position_lost` for the keeper. */
-bool state_load(const char *path, const struct keeper *keeper, const struct field_slot *slots,
-                size_t count, bool *is_found, struct error *error);
+/* A file that cannot be understood is `position_lost` for the owner. */
+bool state_load(const char *path, const struct position_owner *owner,
+                const struct field_slot *slots, size_t count, bool *is_found, struct error *error);
 
 /* Replaces the first sector of an open file. False with errno. */
 bool state_overwrite(int fd, const struct field_slot *slots, size_t count);
@@ -26,10 +26,10 @@ bool state_overwrite(int fd, const struct field_slot *slots, size_t count);
 bool state_store(const char *path, const struct field_slot *slots, size_t count, bool syncs,
                  struct error *error);
 
-/* Keeps every other process from claiming the keeper's position, until `*claim` is closed or this
+/* Keeps every other process from claiming the owner's position, until `*claim` is closed or this
  * one ends. On Kafka, where consumer groups see to that, `*claim` is -1. The error
  * is `refused` when another has it. */
-bool state_claim(const struct config *config, const struct keeper *keeper, int *claim,
+bool state_claim(const struct config *config, const struct position_owner *owner, int *claim,
                  struct error *error);
 
 /* Takes -1 too. */

@@ -132,14 +132,14 @@ int64_t digest_before(struct text bytes)
     return (int64_t)(hash >> 1);
 }
 
-bool topic_file_mark(struct topic_file *file, int64_t offset, struct mark *mark,
-                     struct error *error)
+bool topic_file_offset(struct topic_file *file, int64_t offset, struct offset *mark,
+                       struct error *error)
 {
     size_t size = offset < DIGEST_BYTES ? (size_t)offset : DIGEST_BYTES;
     if (!topic_file_read(file, offset - (int64_t)size, size, &file->scratch, error)) {
         return false;
     }
-    *mark = (struct mark){
+    *mark = (struct offset){
         offset, file->scratch.size == size ? digest_before(buf_text(&file->scratch)) : -1};
     return true;
 }

@@ -57,8 +57,8 @@ bool topic_file_read(const struct topic_file *file, int64_t offset, size_t size,
                      struct error *error);
 
 /* A mark past the end gets a digest that no other has. */
-bool topic_file_mark(struct topic_file *file, int64_t offset, struct mark *mark,
-                     struct error *error);
+bool topic_file_offset(struct topic_file *file, int64_t offset, struct offset *mark,
+                       struct error *error);
 
 /* The offset after the last newline before `size`, or 0. */
 bool topic_file_last_line(struct topic_file *file, int64_t size, int64_t *start,

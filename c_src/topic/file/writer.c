@@ -20,11 +20,11 @@ enum {
     WAIT_TO_REFUSE_MS = 1000,
     WAIT_TO_OVERTAKE_MS = 20,
     RETRY_PAUSE_MS = 2,
-    MAX_OUTLETS = 1024,
+    MAX_OPEN_TOPICS = 1024,
 };
 
-struct outlet {
-    struct roster_entry entry;
+struct open_topic {
+    struct topic_map_entry entry;
     bool is_named;
     struct topic_file file;
     bool is_synced;
@@ -34,39 +34,42 @@ struct outlet {
 
 struct file_writer {
     struct writer base;
-    struct roster outlets;
+    struct topic_map open_topics;
 };
 
-static bool sync_outlet(struct outlet *outlet, struct error *error)
+static bool sync_open_topic(struct open_topic *open_topic, struct error *error)
 {
-    outlet->is_synced = outlet->is_synced || outlet->file.fd < 0 || fdatasync(outlet->file.fd) == 0;
-    return outlet->is_synced || topic_file_fail_writing(&outlet->file, error);
+    open_topic->is_synced =
+        open_topic->is_synced || open_topic->file.fd < 0 || fdatasync(open_topic->file.fd) == 0;
+    return open_topic->is_synced || topic_file_fail_writing(&open_topic->file, error);
 }
 
 /* Lines written to a file that was moved away or removed would reach nobody. */
-static bool reopen_if_stale(struct outlet *outlet, struct error *error)
+static bool reopen_if_stale(struct open_topic *open_topic, struct error *error)
 {
-    struct topic_file *file = &outlet->file;
+    struct topic_file *file = &open_topic->file;
     if (!topic_file_is_stale(file)) {
         return true;
     }
-    if (!sync_outlet(outlet, error)) {
+    if (!sync_open_topic(open_topic, error)) {
         return false;
     }
     /* A process that was killed may have left lines that we will count as written. */
-    outlet->is_synced = false;
+    open_topic->is_synced = false;
     return (topic_file_close(file) || topic_file_fail_writing(file, error)) &&
            topic_file_open(file, OPEN_TO_APPEND, error);
 }
 
-static struct outlet *find_outlet(struct file_writer *writer, const char *topic,
-                                  struct error *error)
+static struct open_topic *find_open_topic(struct file_writer *writer, const char *topic,
+                                          struct error *error)
 {
-    struct outlet *outlet = roster_find(&writer->outlets, topic, sizeof *outlet, error);
-    if (outlet != NULL && !outlet->is_named) {
-        outlet->is_named = topic_file_name(&outlet->file, writer->base.config, topic, error);
+    struct open_topic *open_topic =
+        topic_map_find(&writer->open_topics, topic, sizeof *open_topic, error);
+    if (open_topic != NULL && !open_topic->is_named) {
+        open_topic->is_named =
+            topic_file_name(&open_topic->file, writer->base.config, topic, error);
     }
-    return outlet != NULL && outlet->is_named ? outlet : NULL;
+    return open_topic != NULL && open_topic->is_named ? open_topic : NULL;
 }
 
 /* `is_done` is false if the file ends in a line that another producer may yet finish, and
@@ -86,22 +89,23 @@ static bool try_to_append(struct topic_file *file, struct text lines, bool overt
     return !*is_done || append_lines(file, tail.start, lines, error);
 }
 
-static bool append_to_shared(struct outlet *outlet, struct text lines, struct patience *patience,
-                             struct error *error)
+static bool append_to_shared(struct open_topic *open_topic, struct text lines,
+                             struct cancellation *cancellation, struct error *error)
 {
-    struct topic_file *file = &outlet->file;
+    struct topic_file *file = &open_topic->file;
     int64_t deadline =
-        clock_monotonic_ms() + (outlet->overtakes ? WAIT_TO_OVERTAKE_MS : WAIT_TO_REFUSE_MS);
+        clock_monotonic_ms() + (open_topic->overtakes ? WAIT_TO_OVERTAKE_MS : WAIT_TO_REFUSE_MS);
     for (bool is_done = false;; pause_ms(RETRY_PAUSE_MS)) {
         bool is_overdue = clock_monotonic_ms() >= deadline;
         int64_t size = 0;
         int64_t start = 0;
         if (!topic_file_size(file, &size, error) ||
             !topic_file_last_line(file, size, &start, error) ||
-            !lock_range(file, F_WRLCK, start, 0, patience, error)) {
+            !lock_range(file, F_WRLCK, start, 0, cancellation, error)) {
             return false;
         }
-        bool is_well = try_to_append(file, lines, is_overdue && outlet->overtakes, &is_done, error);
+        bool is_well =
+            try_to_append(file, lines, is_overdue && open_topic->overtakes, &is_done, error);
         if (!unlock_range(file, error) || !is_well) {
             return false;
         }
@@ -136,112 +140,113 @@ static bool append_to_own(struct topic_file *file, struct text lines, struct err
     return true;
 }
 
-static bool append_locked(struct outlet *outlet, struct text lines, struct patience *patience,
-                          struct error *error)
+static bool append_locked(struct open_topic *open_topic, struct text lines,
+                          struct cancellation *cancellation, struct error *error)
 {
-    outlet->is_synced &= lines.size == 0;
-    if (outlet->file.is_ours) {
-        return append_to_own(&outlet->file, lines, error);
+    open_topic->is_synced &= lines.size == 0;
+    if (open_topic->file.is_ours) {
+        return append_to_own(&open_topic->file, lines, error);
     }
-    return append_repair(&outlet->file, patience, error) &&
-           (lines.size == 0 || append_to_shared(outlet, lines, patience, error));
+    return append_repair(&open_topic->file, cancellation, error) &&
+           (lines.size == 0 || append_to_shared(open_topic, lines, cancellation, error));
 }
 
 /* Appends `lines`, which may be none, and finds the new end if `end` is given. */
-static bool visit(struct writer *base, const char *topic, struct text lines, struct mark *end,
-                  struct error *error)
+static bool append_and_measure(struct writer *base, const char *topic, struct text lines,
+                               struct offset *end, struct error *error)
 {
-    struct outlet *outlet = find_outlet((struct file_writer *)base, topic, error);
-    if (outlet == NULL || !reopen_if_stale(outlet, error) ||
-        !lock_file(&outlet->file, base->patience, error)) {
+    struct open_topic *open_topic = find_open_topic((struct file_writer *)base, topic, error);
+    if (open_topic == NULL || !reopen_if_stale(open_topic, error) ||
+        !lock_file(&open_topic->file, base->cancellation, error)) {
         return false;
     }
-    struct topic_file *file = &outlet->file;
+    struct topic_file *file = &open_topic->file;
     int64_t size = 0;
-    bool visited = append_locked(outlet, lines, base->patience, error) &&
+    bool visited = append_locked(open_topic, lines, base->cancellation, error) &&
                    (end == NULL || (topic_file_size(file, &size, error) &&
-                                    topic_file_mark(file, size, end, error)));
+                                    topic_file_offset(file, size, end, error)));
     return unlock_file(file, error) && visited;
 }
 
-bool file_writer_find_end(struct writer *writer, const char *topic, struct mark *end,
+bool file_writer_find_end(struct writer *writer, const char *topic, struct offset *end,
                           struct error *error)
 {
-    return visit(writer, topic, text_of(""), end, error);
+    return append_and_measure(writer, topic, text_of(""), end, error);
 }
 
 static bool prepare(struct writer *writer, const char *topic, size_t *partition_count,
                     struct error *error)
 {
     *partition_count = 1;
-    return visit(writer, topic, text_of(""), NULL, error);
+    return append_and_measure(writer, topic, text_of(""), NULL, error);
 }
 
 static bool sync_all(struct writer *base, struct error *error)
 {
-    struct roster_entry *at = ((struct file_writer *)base)->outlets.newest;
-    while (at != NULL && sync_outlet((struct outlet *)at, error)) {
+    struct topic_map_entry *at = ((struct file_writer *)base)->open_topics.newest;
+    while (at != NULL && sync_open_topic((struct open_topic *)at, error)) {
         at = at->next;
     }
     return at == NULL;
 }
 
-static void close_outlets(struct file_writer *writer)
+static void close_open_topics(struct file_writer *writer)
 {
-    for (struct roster_entry *at = writer->outlets.newest; at != NULL; at = at->next) {
-        (void)topic_file_close(&((struct outlet *)at)->file); /* what counts has been synced */
+    for (struct topic_map_entry *at = writer->open_topics.newest; at != NULL; at = at->next) {
+        (void)topic_file_close(&((struct open_topic *)at)->file); /* what counts has been synced */
     }
-    roster_free(&writer->outlets);
+    topic_map_free(&writer->open_topics);
 }
 
 /* Rules may name any number of topics. The pipelines share what descriptors are left for them. */
-static bool has_many_outlets(const struct file_writer *writer)
+static bool has_many_open_topics(const struct file_writer *writer)
 {
-    size_t count = writer->outlets.table.count;
+    size_t count = writer->open_topics.table.count;
     size_t share = resources_descriptors() /
                    (writer->base.config->pipeline_count + writer->base.config->router_count);
-    return count >= MAX_OUTLETS || count + (size_t)2 * FILE_DESCRIPTORS > share;
+    return count >= MAX_OPEN_TOPICS || count + (size_t)2 * FILE_DESCRIPTORS > share;
 }
 
-static bool send_routed(struct file_writer *writer, struct parcels *parcels, struct error *error)
+static bool send_routed(struct file_writer *writer, struct record_buffer *buffer,
+                        struct error *error)
 {
-    if (has_many_outlets(writer)) {
+    if (has_many_open_topics(writer)) {
         if (!sync_all(&writer->base, error)) {
             return false;
         }
-        close_outlets(writer);
+        close_open_topics(writer);
     }
-    struct outlet *outlet = find_outlet(writer, parcels->topic, error);
-    if (outlet == NULL) {
+    struct open_topic *open_topic = find_open_topic(writer, buffer->topic, error);
+    if (open_topic == NULL) {
         return false;
     }
-    outlet->overtakes = true;
-    if (visit(&writer->base, parcels->topic, buf_text(&parcels->lines), NULL, error)) {
+    open_topic->overtakes = true;
+    if (append_and_measure(&writer->base, buffer->topic, buf_text(&buffer->lines), NULL, error)) {
         return true;
     }
     if (error->code != ERROR_REFUSED) {
         return false;
     }
-    for (; parcels->refused_count < parcels->count; parcels->refused_count++) {
-        parcels->items[parcels->refused_count].refusal = "its file cannot be opened for appending";
+    for (; buffer->refused_count < buffer->count; buffer->refused_count++) {
+        buffer->items[buffer->refused_count].refusal = "its file cannot be opened for appending";
     }
     return true;
 }
 
-static bool send(struct writer *writer, struct parcels *parcels, struct error *error)
+static bool send(struct writer *writer, struct record_buffer *buffer, struct error *error)
 {
-    return parcels->is_routed
-               ? send_routed((struct file_writer *)writer, parcels, error)
-               : visit(writer, parcels->topic, buf_text(&parcels->lines), NULL, error);
+    return buffer->is_routed
+               ? send_routed((struct file_writer *)writer, buffer, error)
+               : append_and_measure(writer, buffer->topic, buf_text(&buffer->lines), NULL, error);
 }
 
 static void close_writer(struct writer *base)
 {
-    close_outlets((struct file_writer *)base);
+    close_open_topics((struct file_writer *)base);
     free(base);
 }
 
-struct writer *file_writer_open(const struct config *config, struct patience *patience,
+struct writer *file_writer_open(const struct config *config, struct cancellation *cancellation,
                                 struct error *error)
 {
     static const struct writer_methods methods = {prepare, send, sync_all, close_writer};
@@ -249,6 +254,6 @@ struct writer *file_writer_open(const struct config *config, struct patience *pa
     if (!allocated(writer, error)) {
         return NULL;
     }
-    *writer = (struct file_writer){.base = {&methods, config, patience}};
+    *writer = (struct file_writer){.base = {&methods, config, cancellation}};
     return &writer->base;
 }

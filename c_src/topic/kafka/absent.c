@@ -16,10 +16,10 @@ struct reader *kafka_reader_open(const struct reading *reading, struct error *er
     return NULL;
 }
 
-struct writer *kafka_writer_open(const struct config *config, struct patience *patience,
+struct writer *kafka_writer_open(const struct config *config, struct cancellation *cancellation,
                                  struct error *error)
 {
-    (void)patience;
+    (void)cancellation;
     (void)kafka_check(config, error);
     return NULL;
 }

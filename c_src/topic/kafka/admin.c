@@ -159,7 +159,8 @@ static bool perform(struct admin *admin, rd_kafka_resp_err_t (*request)(struct a
         outcome = outcome == RD_KAFKA_RESP_ERR_NO_ERROR ? request(admin) : outcome;
         rd_kafka_queue_destroy(admin->replies);
         rd_kafka_AdminOptions_destroy(admin->options);
-    } while (may_pass(outcome) && ++tries < TRIES && patience_lasts(admin->client.patience));
+    } while (may_pass(outcome) && ++tries < TRIES &&
+             cancellation_allows_waiting(admin->client.cancellation));
     return outcome == RD_KAFKA_RESP_ERR_NO_ERROR;
 }
 
@@ -214,10 +215,10 @@ bool admin_prepare(const struct client *client, struct topic_plan plan, struct e
     const struct router *router = config_router_using(plan.config, plan.topic);
     bool is_control = router != NULL && strcmp(router->control, plan.topic) == 0;
     plan.partition_count = router != NULL ? 1 : plan.partition_count;
-    struct admin admin = {
-        .client = {.patience = client->patience, .has_work_in_hand = client->has_work_in_hand},
-        .plan = plan,
-        .keeps_records = router != NULL};
+    struct admin admin = {.client = {.cancellation = client->cancellation,
+                                     .has_work_in_flight = client->has_work_in_flight},
+                          .plan = plan,
+                          .keeps_records = router != NULL};
     bool is_prepared = plan.partition_count == 0 ||
                        (connect_admin(&admin, error) && look_up(&admin, 0, error) &&
                         create_if_missing(&admin, is_control, error) &&

@@ -9,5 +9,5 @@ bool kafka_check(const struct config *config, struct error *error);
 
 struct reader *kafka_reader_open(const struct reading *reading, struct error *error);
 
-struct writer *kafka_writer_open(const struct config *config, struct patience *patience,
+struct writer *kafka_writer_open(const struct config *config, struct cancellation *cancellation,
                                  struct error *error);

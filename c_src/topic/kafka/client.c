@@ -72,7 +72,7 @@ void client_note_success(struct client *client)
     (void)rd_kafka_poll(client->handle, 0);
     client->login_refusal[0] = '\0';
     client->hang_up_count = 0;
-    client->patience->is_waiting = false;
+    client->cancellation->is_waiting = false;
 }
 
 int request_timeout_ms(const struct request *request)
@@ -127,17 +127,17 @@ static bool has_stalled(struct client *client, const char *topic)
 bool client_waits(struct client *client, const struct request *request, const char *reason,
                   struct error *error)
 {
-    struct patience *patience = client->patience;
-    patience->is_waiting = true;
+    struct cancellation *cancellation = client->cancellation;
+    cancellation->is_waiting = true;
     (void)rd_kafka_poll(client->handle, 0);
     if (client->login_refusal[0] != '\0') {
         error_fail(error, "cannot log in to Kafka: %s", client->login_refusal);
         return false;
     }
-    if (!(client->has_work_in_hand ? patience_lasts_to_drain(patience)
-                                   : patience_lasts(patience)) ||
+    if (!(client->has_work_in_flight ? cancellation_allows_draining(cancellation)
+                                     : cancellation_allows_waiting(cancellation)) ||
         has_stalled(client, request->topic)) {
-        patience->was_cut_short = patience_is_stopped(patience);
+        cancellation->was_cut_short = cancellation_is_stopped(cancellation);
         error_fail(error, "gave up waiting for Kafka to %s %s: %s", request->action, request->topic,
                    reason);
         return false;

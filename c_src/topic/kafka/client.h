@@ -14,12 +14,12 @@ struct stall_limit {
     bool is_reached;
 };
 
-/* Start with `patience` set. */
+/* Start with `cancellation` set. */
 struct client {
     rd_kafka_t *handle;
-    struct patience *patience;
+    struct cancellation *cancellation;
     /* A failure then ends the wait only after the time for draining. */
-    bool has_work_in_hand;
+    bool has_work_in_flight;
     /* The library has reported trouble with a connection. */
     bool is_cut_off;
     /* Since a request last succeeded: why a broker will not let us in, or "". */

@@ -66,7 +66,7 @@ static void log_assignment(const struct reader *reader)
         buf_append_format(&numbers, "%s%d", i > 0 ? ", " : "", (int)reader->cursors[i].partition);
     }
     buf_append_string(&numbers, reader->cursor_count == 0 ? "none" : "");
-    log_line("%s: the partitions of %s for this instance: %.*s", reader->reading.keeper.pipeline,
+    log_line("%s: the partitions of %s for this instance: %.*s", reader->reading.owner.pipeline,
              reader->reading.topic, (int)numbers.size, buf_text(&numbers).data);
     buf_free(&numbers);
 }
@@ -120,13 +120,13 @@ static bool connect_consumer(struct consumer *consumer, struct error *error)
         return false;
     }
     /* With the instance's id, a client that is no member would be taken for the one that is. */
-    if (!client_set(settings, "group.id", group_id_of(&reading->keeper).string, error) ||
+    if (!client_set(settings, "group.id", group_id_of(&reading->owner).string, error) ||
         (!reading->joins_group && !client_set(settings, "group.instance.id", NULL, error))) {
         rd_kafka_conf_destroy(settings);
         return false;
     }
     rd_kafka_conf_set_rebalance_cb(settings, on_rebalance);
-    consumer->client.patience = reading->patience;
+    consumer->client.cancellation = reading->cancellation;
     return client_start(&consumer->client, RD_KAFKA_CONSUMER, settings, error);
 }
 
@@ -207,7 +207,7 @@ void consumer_stop(struct consumer *consumer)
     rd_kafka_t *handle = consumer->client.handle;
     consumer->is_closing = true;
     if (handle != NULL && consumer->base.reading.joins_group &&
-        !consumer->client.patience->is_waiting) {
+        !consumer->client.cancellation->is_waiting) {
         leave_group(handle);
     }
     client_discard(&consumer->client);

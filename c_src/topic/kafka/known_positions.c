@@ -15,12 +15,12 @@ static bool find_path(char path[PATH_MAX], struct client *client, const struct r
     char *cluster = rd_kafka_clusterid(client->handle, 0);
     bool is_found = data_path(path, reading->config, error, "kafka/%s/%s/%s-%" PRId32,
                               cluster != NULL && is_topic_name(cluster) ? cluster : "unnamed",
-                              group_id_of(&reading->keeper).string, reading->topic, partition);
+                              group_id_of(&reading->owner).string, reading->topic, partition);
     rd_kafka_mem_free(client->handle, cluster);
     return is_found;
 }
 
-void ledger_add(struct client *client, const struct reading *reading, int32_t partition)
+void known_positions_add(struct client *client, const struct reading *reading, int32_t partition)
 {
     static atomic_bool has_failed;
     char path[PATH_MAX];
@@ -38,7 +38,7 @@ void ledger_add(struct client *client, const struct reading *reading, int32_t pa
     }
 }
 
-bool ledger_has(struct client *client, const struct reading *reading, int32_t partition)
+bool known_positions_has(struct client *client, const struct reading *reading, int32_t partition)
 {
     char path[PATH_MAX];
     struct error error;

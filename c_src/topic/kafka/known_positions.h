@@ -6,6 +6,6 @@
 #include "topic/source.h"
 
 /* A failure is only logged, since a pipeline on Kafka must work without a disk to write to. */
-void ledger_add(struct client *client, const struct reading *reading, int32_t partition);
+void known_positions_add(struct client *client, const struct reading *reading, int32_t partition);
 
-bool ledger_has(struct client *client, const struct reading *reading, int32_t partition);
+bool known_positions_has(struct client *client, const struct reading *reading, int32_t partition);

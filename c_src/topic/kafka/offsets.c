@@ -13,17 +13,17 @@ enum {
     COMMIT_LOCK_COUNT = 32,
 };
 
-struct group_id group_id_of(const struct keeper *keeper)
+struct group_id group_id_of(const struct position_owner *owner)
 {
     /* No pipeline's name has these signs. librdkafka wants a group even where none is used. */
-    static const char *const marks[] = {[KEEPER_NONE] = "@",
-                                        [KEEPER_RUN] = "",
-                                        [KEEPER_REPLAY] = "+replay",
-                                        [KEEPER_GROUP] = "@",
-                                        [KEEPER_CONTROL] = "+control"};
+    static const char *const marks[] = {[OWNER_NONE] = "@",
+                                        [OWNER_RUN] = "",
+                                        [OWNER_REPLAY] = "+replay",
+                                        [OWNER_GROUP] = "@",
+                                        [OWNER_CONTROL] = "+control"};
     struct group_id id;
-    (void)snprintf(id.string, sizeof id.string, "loadnorm.%s%s%s", keeper->pipeline,
-                   marks[keeper->kind], keeper->kind == KEEPER_GROUP ? keeper->group : "");
+    (void)snprintf(id.string, sizeof id.string, "loadnorm.%s%s%s", owner->pipeline,
+                   marks[owner->kind], owner->kind == OWNER_GROUP ? owner->group : "");
     return id;
 }
 
@@ -122,8 +122,8 @@ bool offsets_survey(struct client *client, struct reader *reader, struct error *
 
 static struct field_slot last_timestamp_slot(struct cursor *cursor)
 {
-    return (struct field_slot){"last_timestamp", &cursor->timeline.last,
-                               &cursor->timeline.has_last};
+    return (struct field_slot){"last_timestamp", &cursor->watermark.last,
+                               &cursor->watermark.has_last};
 }
 
 /* Metadata that is not ours, as after a reset with Kafka's own tools, has no last timestamp. */
@@ -134,7 +134,7 @@ static void take_stored(struct cursor *cursor, const rd_kafka_topic_partition_t 
     cursor->next.offset = stored->offset;
     if (!cursor->is_stored || stored->metadata_size == 0 ||
         !fields_read((struct text){stored->metadata, stored->metadata_size}, &slot, 1)) {
-        cursor->timeline = (struct timeline){0};
+        cursor->watermark = (struct watermark){0};
     }
 }
 
@@ -158,16 +158,16 @@ static void start_without_position(struct client *client, const struct reading *
                                    struct cursor *cursor, bool from_end)
 {
     cursor->next = from_end ? cursor->end : cursor->first;
-    cursor->is_lost =
-        reading->keeper.kind != KEEPER_NONE && ledger_has(client, reading, cursor->partition);
+    cursor->is_lost = reading->owner.kind != OWNER_NONE &&
+                      known_positions_has(client, reading, cursor->partition);
     /* Stored even with nothing read, so that a run notices what expires while it is away. */
-    cursor->is_moved = reading->keeper.kind == KEEPER_RUN && reading->reach != REACH_NONE;
+    cursor->is_moved = reading->owner.kind == OWNER_RUN && reading->reach != REACH_NONE;
 }
 
 bool offsets_load(struct client *client, struct reader *reader, struct error *error)
 {
     const struct reading *reading = &reader->reading;
-    bool is_kept = reading->keeper.kind != KEEPER_NONE;
+    bool is_kept = reading->owner.kind != OWNER_NONE;
     bool has_any = false;
     bool has_choice = false;
     if ((is_kept && !load_stored(client, reader, &has_any, error)) ||
@@ -179,10 +179,9 @@ bool offsets_load(struct client *client, struct reader *reader, struct error *er
     for (size_t i = 0; i < reader->cursor_count; i++) {
         struct cursor *cursor = &reader->cursors[i];
         if (cursor->is_stored) {
-            ledger_add(client, reading, cursor->partition);
+            known_positions_add(client, reading, cursor->partition);
             /* Kafka expires each partition's offset by itself, so a replay stores them all. */
-            cursor->is_moved =
-                reading->keeper.kind == KEEPER_REPLAY && reading->reach != REACH_NONE;
+            cursor->is_moved = reading->owner.kind == OWNER_REPLAY && reading->reach != REACH_NONE;
         } else {
             start_without_position(client, reading, cursor, from_end);
             has_choice |= !cursor->is_lost && cursor->first.offset < cursor->end.offset;
@@ -190,7 +189,7 @@ bool offsets_load(struct client *client, struct reader *reader, struct error *er
     }
     if (has_choice && is_kept && reading->reach != REACH_NONE) {
         log_line("the consumer group %s has no position in %s%s, so it starts at the %s",
-                 group_id_of(&reading->keeper).string, has_any ? "some partitions of " : "",
+                 group_id_of(&reading->owner).string, has_any ? "some partitions of " : "",
                  reading->topic, from_end ? "end" : "beginning");
     }
     return true;
@@ -206,15 +205,15 @@ bool offsets_check(const struct reader *reader, struct error *error)
         }
         if (is_within_bounds(cursor)) {
             error_position_lost(
-                error, &reading->keeper,
+                error, &reading->owner,
                 "Kafka has deleted the position of the consumer group %s in the topic %s, partition %" PRId32
                 ", as it does after offsets.retention.minutes without use",
-                group_id_of(&reading->keeper).string, reading->topic, cursor->partition);
+                group_id_of(&reading->owner).string, reading->topic, cursor->partition);
             return false;
         }
         bool has_expired = cursor->next.offset < cursor->first.offset;
         error_position_lost(
-            error, &reading->keeper,
+            error, &reading->owner,
             "offsets %" PRId64 " to %" PRId64 " of the topic %s, partition %" PRId32 ", %s",
             has_expired ? cursor->next.offset : cursor->end.offset,
             (has_expired ? cursor->first.offset : cursor->next.offset) - 1, reading->topic,
@@ -271,11 +270,11 @@ static void init_commit_locks(void)
 
 /* Commits share a group's lock. A renewal has it alone, or it could undo an acknowledgement that
  * another thread stores between its two requests. */
-static pthread_rwlock_t *commit_lock(const struct keeper *keeper)
+static pthread_rwlock_t *commit_lock(const struct position_owner *owner)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     (void)pthread_once(&once, init_commit_locks);
-    struct group_id id = group_id_of(keeper);
+    struct group_id id = group_id_of(owner);
     size_t sum = 0;
     for (const char *at = id.string; *at != '\0'; at++) {
         sum += (unsigned char)*at;
@@ -292,17 +291,17 @@ static bool is_rebalance(rd_kafka_resp_err_t outcome)
 }
 
 /* Kafka takes a commit from outside a group only while that has no members. */
-static void error_from_members(struct error *error, const struct keeper *keeper)
+static void error_from_members(struct error *error, const struct position_owner *owner)
 {
-    if (keeper->kind == KEEPER_RUN || keeper->kind == KEEPER_CONTROL) {
+    if (owner->kind == OWNER_RUN || owner->kind == OWNER_CONTROL) {
         error_fail(error,
                    "loadnorm run is already running for %s; stop it first. After a kill, or "
                    "with group.instance.id, Kafka counts it as running for session.timeout.ms more",
-                   keeper->pipeline);
+                   owner->pipeline);
     } else {
         error_fail(error,
                    "cannot store the position: another program has joined the consumer group %s",
-                   group_id_of(keeper).string);
+                   group_id_of(owner).string);
     }
     error->code = ERROR_REFUSED;
 }
@@ -314,18 +313,18 @@ static bool commit_patiently(struct client *client, const struct reading *readin
 {
     struct request request = {.action = "store the position in", .topic = reading->topic};
     rd_kafka_resp_err_t outcome = RD_KAFKA_RESP_ERR_NO_ERROR;
-    pthread_rwlock_t *lock = commit_lock(&reading->keeper);
+    pthread_rwlock_t *lock = commit_lock(&reading->owner);
     do {
         rwlock_read(lock);
         outcome = commit(client, list, request_timeout_ms(&request));
         rwlock_unlock(lock);
         if (is_rebalance(outcome) && !reading->joins_group) {
-            error_from_members(error, &reading->keeper);
+            error_from_members(error, &reading->owner);
             return false;
         }
         if (is_rebalance(outcome)) {
             log_cause("%s: the position was not stored, so records may repeat: %s",
-                      reading->keeper.pipeline, rd_kafka_err2str(outcome));
+                      reading->owner.pipeline, rd_kafka_err2str(outcome));
             return true;
         }
     } while (client_retries(client, &request, outcome, error));
@@ -342,13 +341,13 @@ bool offsets_store(struct client *client, const struct reading *reading, struct 
         is_well = !cursors[i].is_moved || add_position(list, reading->topic, &cursors[i]);
     }
     if (had_memory(is_well, error) && list->cnt > 0) {
-        client->has_work_in_hand = true;
+        client->has_work_in_flight = true;
         is_well = commit_patiently(client, reading, list, &is_stored, error);
-        client->has_work_in_hand = false;
+        client->has_work_in_flight = false;
     }
     for (size_t i = 0; i < count && is_stored; i++) {
         if (cursors[i].is_moved && !cursors[i].is_stored) {
-            ledger_add(client, reading, cursors[i].partition);
+            known_positions_add(client, reading, cursors[i].partition);
             cursors[i].is_stored = true;
         }
         cursors[i].is_moved = false;
@@ -374,7 +373,7 @@ static void choose_renewals(rd_kafka_topic_partition_list_t *list, const struct 
 rd_kafka_resp_err_t offsets_renew(struct client *client, const struct reader *reader,
                                   const int64_t *gap_starts)
 {
-    pthread_rwlock_t *lock = commit_lock(&reader->reading.keeper);
+    pthread_rwlock_t *lock = commit_lock(&reader->reading.owner);
     rd_kafka_topic_partition_list_t *list = offsets_list(reader, RD_KAFKA_OFFSET_INVALID);
     rwlock_write(lock);
     rd_kafka_resp_err_t outcome = ask_stored(client->handle, list, RENEWAL_TIMEOUT_MS);

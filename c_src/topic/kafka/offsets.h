@@ -8,8 +8,8 @@ struct group_id {
     char string[1024];
 };
 
-/* The keeper's consumer group. */
-struct group_id group_id_of(const struct keeper *keeper);
+/* The owner's consumer group. */
+struct group_id group_id_of(const struct position_owner *owner);
 
 /* The cursors' partitions, each at `offset`, or with RD_KAFKA_OFFSET_STORED at its cursor's. */
 rd_kafka_topic_partition_list_t *offsets_list(const struct reader *reader, int64_t offset);

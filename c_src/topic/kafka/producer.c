@@ -35,7 +35,7 @@ bool producer_connect(struct producer *producer, struct error *error)
 
 void producer_disconnect(struct producer *producer)
 {
-    for (struct roster_entry *at = producer->destinations.newest; at != NULL; at = at->next) {
+    for (struct topic_map_entry *at = producer->destinations.newest; at != NULL; at = at->next) {
         struct destination *destination = (struct destination *)at;
         if (destination->handle != NULL) {
             rd_kafka_topic_destroy(destination->handle);
@@ -147,5 +147,5 @@ rd_kafka_resp_err_t producer_enqueue(struct producer *producer, const struct des
 void producer_free(struct producer *producer)
 {
     producer_disconnect(producer);
-    roster_free(&producer->destinations);
+    topic_map_free(&producer->destinations);
 }

@@ -6,7 +6,7 @@
 #include "topic/topic_map.h"
 
 struct destination {
-    struct roster_entry entry;
+    struct topic_map_entry entry;
     rd_kafka_topic_t *handle; /* or NULL */
     struct layout layout;     /* no partitions while it is to be looked up */
     int64_t layout_due_ms;
@@ -14,7 +14,7 @@ struct destination {
     int64_t refused_until_ms;
 };
 
-/* Start with `config` and the client's patience set. */
+/* Start with `config` and the client's cancellation set. */
 struct producer {
     const struct config *config;
     struct client client;
@@ -23,7 +23,7 @@ struct producer {
     size_t batch_count;
     /* How long a rule's topic may take nothing while the brokers answer. */
     size_t stall_ms;
-    struct roster destinations;
+    struct topic_map destinations;
 };
 
 bool producer_connect(struct producer *producer, struct error *error);
@@ -35,7 +35,7 @@ void producer_disconnect(struct producer *producer);
 static inline struct destination *producer_find(struct producer *producer, const char *topic,
                                                 struct error *error)
 {
-    return roster_find(&producer->destinations, topic, sizeof(struct destination), error);
+    return topic_map_find(&producer->destinations, topic, sizeof(struct destination), error);
 }
 
 /* Connects again if need be, and leaves the destination with partitions or with a fault: a denial,

@@ -14,7 +14,7 @@ static void renew_own(struct consumer *consumer)
         offsets_renew(&consumer->client, &consumer->base, consumer->gap_starts);
     if (outcome != RD_KAFKA_RESP_ERR_NO_ERROR) {
         log_cause("cannot renew the position of the consumer group %s: %s",
-                  group_id_of(&consumer->base.reading.keeper).string, rd_kafka_err2str(outcome));
+                  group_id_of(&consumer->base.reading.owner).string, rd_kafka_err2str(outcome));
     }
 }
 
@@ -23,17 +23,17 @@ static void renew_replay(const struct reading *run)
 {
     struct error rejection;
     struct error error;
-    struct patience patience = {.stop = run->patience->stop,
-                                .deadline_ms = clock_monotonic_ms() + OPEN_TIMEOUT_MS};
+    struct cancellation cancellation = {.stop = run->cancellation->stop,
+                                        .deadline_ms = clock_monotonic_ms() + OPEN_TIMEOUT_MS};
     const struct pipeline *pipeline =
-        config_find_pipeline(run->config, text_of(run->keeper.pipeline), &rejection);
+        config_find_pipeline(run->config, text_of(run->owner.pipeline), &rejection);
     struct reader *reader =
         kafka_reader_open(&(struct reading){.config = run->config,
                                             .topic = pipeline->errors,
-                                            .keeper = {KEEPER_REPLAY, pipeline->name, NULL},
+                                            .owner = {OWNER_REPLAY, pipeline->name, NULL},
                                             .reach = REACH_NONE,
                                             .partition = ALL_PARTITIONS,
-                                            .patience = &patience},
+                                            .cancellation = &cancellation},
                           &error);
     if (reader != NULL) {
         renew_own((struct consumer *)reader);
@@ -47,9 +47,9 @@ void renewal_tick(struct consumer *consumer)
     if (clock_monotonic_ms() < consumer->renewal_due_ms) {
         return;
     }
-    if (reading->keeper.kind == KEEPER_GROUP) {
+    if (reading->owner.kind == OWNER_GROUP) {
         renew_own(consumer);
-    } else if (reading->keeper.kind == KEEPER_RUN) {
+    } else if (reading->owner.kind == OWNER_RUN) {
         renew_replay(reading);
     }
     consumer->renewal_due_ms = clock_monotonic_ms() + consumer->client.refresh_ms;
@@ -63,8 +63,8 @@ void renewal_finish(struct consumer *consumer)
     for (size_t i = 0; reader->is_assigned && i < reader->cursor_count; i++) {
         has_gap |= consumer->gap_starts[i] < reader->cursors[i].next.offset;
     }
-    if (has_gap && reader->reading.keeper.kind == KEEPER_GROUP &&
-        reader->reading.reach != REACH_NONE && !reader->reading.patience->is_waiting) {
+    if (has_gap && reader->reading.owner.kind == OWNER_GROUP &&
+        reader->reading.reach != REACH_NONE && !reader->reading.cancellation->is_waiting) {
         renew_own(consumer);
     }
 }

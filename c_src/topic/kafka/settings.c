@@ -146,13 +146,13 @@ static void log_from_library(const rd_kafka_t *handle, int level, const char *fa
     enum {
         DEBUG_LEVEL = 7
     };
-    static struct ration ration;
+    static struct rate_limit rate_limit;
     (void)handle;
     if (level == DEBUG_LEVEL) {
         log_line("librdkafka: %s: %s", facility, message);
     } else if (strstr(message, "will be ignored by this") == NULL) {
         /* Those come of one section serving both consumers and producers. */
-        log_rationed(&ration, "librdkafka: %s", message);
+        log_limited(&rate_limit, "librdkafka: %s", message);
     }
 }
 

@@ -102,8 +102,7 @@ static bool survives(struct consumer *consumer, struct error *error)
     /* After the last three, the library would skip the batch that it cannot decode. */
     if (is_permanent(code) || code == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET ||
         code == RD_KAFKA_RESP_ERR__FATAL || code == RD_KAFKA_RESP_ERR__BAD_MSG ||
-        code == RD_KAFKA_RESP_ERR__BAD_COMPRESSION ||
-        code == RD_KAFKA_RESP_ERR__NOT_IMPLEMENTED) {
+        code == RD_KAFKA_RESP_ERR__BAD_COMPRESSION || code == RD_KAFKA_RESP_ERR__NOT_IMPLEMENTED) {
         error_fail(error, "cannot read %s: %s", reader->reading.topic,
                    rd_kafka_message_errstr(message));
         return false;
@@ -199,13 +198,13 @@ static bool check_layout(struct consumer *consumer, struct error *error)
         pause_ms(layout.fault != RD_KAFKA_RESP_ERR_NO_ERROR ? LAYOUT_TIMEOUT_MS : 0);
         /* A stop is for the reader's owner to see. */
         return client_waits(&consumer->client, &request, rd_kafka_err2str(outcome), error) ||
-               patience_is_stopped(reading->patience);
+               cancellation_is_stopped(reading->cancellation);
     }
     if (!consumer->base.is_assigned) {
         const struct request join = {.action = "hand out the partitions of",
                                      .topic = reading->topic};
         return client_waits(&consumer->client, &join, "the group has not formed", error) ||
-               patience_is_stopped(reading->patience);
+               cancellation_is_stopped(reading->cancellation);
     }
     client_note_success(&consumer->client);
     if (reading->joins_group || reading->partition >= 0 || reading->reach != REACH_FOLLOW ||
@@ -287,7 +286,7 @@ static void pass_markers(struct consumer *consumer)
 static void seal(struct reader *base)
 {
     struct consumer *consumer = (struct consumer *)base;
-    if (base->reading.keeper.kind != KEEPER_GROUP || consumer->recent_cursor == NULL) {
+    if (base->reading.owner.kind != OWNER_GROUP || consumer->recent_cursor == NULL) {
         return;
     }
     /* The library passes markers only on its way to the next message. One that a fetch has

@@ -30,16 +30,16 @@ enum {
 struct kafka_writer {
     struct writer base;
     struct producer producer;
-    /* For each parcel of the send in progress. */
+    /* For each record of the send in progress. */
     rd_kafka_resp_err_t *outcomes;
     size_t outcome_capacity;
     /* Until then, no missing topic of a rule's is awaited. */
     int64_t impatient_until_ms;
 };
 
-/* The parcels from `from` up to `to`. */
+/* The records from `from` up to `to`. */
 struct span {
-    struct parcels *parcels;
+    struct record_buffer *buffer;
     struct destination *destination;
     size_t from;
     size_t to;
@@ -58,12 +58,12 @@ static bool is_about_record(rd_kafka_resp_err_t outcome)
            outcome == RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP;
 }
 
-static void refuse(struct kafka_writer *writer, struct parcels *parcels, size_t index,
+static void refuse(struct kafka_writer *writer, struct record_buffer *buffer, size_t index,
                    rd_kafka_resp_err_t reason)
 {
-    parcels->items[index].refusal = rd_kafka_err2str(reason);
-    parcels->items[index].is_too_large = is_about_size(reason);
-    parcels->refused_count++;
+    buffer->items[index].refusal = rd_kafka_err2str(reason);
+    buffer->items[index].is_too_large = is_about_size(reason);
+    buffer->refused_count++;
     writer->outcomes[index] = DONE;
 }
 
@@ -78,7 +78,7 @@ static bool enqueue(struct kafka_writer *writer, struct span span, struct error 
         if (*outcome == DONE || is_blocked) {
             continue;
         }
-        if (!had_memory(parcels_unpack(span.parcels, i, &record), error)) {
+        if (!had_memory(record_buffer_unpack(span.buffer, i, &record), error)) {
             return false;
         }
         rd_kafka_resp_err_t failure = span.destination->layout.fault;
@@ -87,7 +87,7 @@ static bool enqueue(struct kafka_writer *writer, struct span span, struct error 
                       ? failure
                       : producer_enqueue(&writer->producer, span.destination, &record, outcome);
         if (is_hopeless || is_about_size(failure)) {
-            refuse(writer, span.parcels, i, failure);
+            refuse(writer, span.buffer, i, failure);
         } else if (failure != RD_KAFKA_RESP_ERR_NO_ERROR) {
             *outcome = failure;
             is_blocked = true;
@@ -116,7 +116,7 @@ static rd_kafka_resp_err_t review(struct kafka_writer *writer, struct span span)
     for (size_t i = span.from; i < span.to; i++) {
         rd_kafka_resp_err_t outcome = writer->outcomes[i];
         if (is_denial(outcome) || (is_about_record(outcome) && span.to - span.from == 1)) {
-            refuse(writer, span.parcels, i, outcome);
+            refuse(writer, span.buffer, i, outcome);
         } else if (first == DONE) {
             first = outcome;
         }
@@ -137,7 +137,7 @@ static bool find_topic(struct kafka_writer *writer, struct span span, struct err
                       clock_monotonic_ms() >= writer->impatient_until_ms;
     int wait_ms = is_patient ? MISSING_AT_FIRST_MS : 0;
     if (!producer_prepare(&writer->producer, span.destination, 0,
-                          span.parcels->is_routed ? wait_ms : MISSING_LATER_MS, error)) {
+                          span.buffer->is_routed ? wait_ms : MISSING_LATER_MS, error)) {
         return false;
     }
     if (layout->partition_count > 0 || is_denial(layout->fault)) {
@@ -146,13 +146,13 @@ static bool find_topic(struct kafka_writer *writer, struct span span, struct err
     if (is_patient) {
         writer->impatient_until_ms = clock_monotonic_ms() + MISSING_LATER_MS;
     }
-    error_from_fault(error, span.parcels->topic, layout->fault);
-    return span.parcels->is_routed;
+    error_from_fault(error, span.buffer->topic, layout->fault);
+    return span.buffer->is_routed;
 }
 
 static bool deliver(struct kafka_writer *writer, struct span span, struct error *error)
 {
-    struct request request = {.action = "take the records for", .topic = span.parcels->topic};
+    struct request request = {.action = "take the records for", .topic = span.buffer->topic};
     rd_kafka_resp_err_t outcome = UNSENT;
     do {
         if (!find_topic(writer, span, error) || !enqueue(writer, span, error) ||
@@ -190,26 +190,26 @@ static bool deliver_routed(struct kafka_writer *writer, struct span span, struct
             return is_delivered;
         }
         producer_disconnect(&writer->producer);
-        client->patience->is_waiting = false;
+        client->cancellation->is_waiting = false;
     }
     for (size_t i = span.from; i < span.to; i++) {
         if (writer->outcomes[i] != DONE) {
-            refuse(writer, span.parcels, i, RD_KAFKA_RESP_ERR__MSG_TIMED_OUT);
+            refuse(writer, span.buffer, i, RD_KAFKA_RESP_ERR__MSG_TIMED_OUT);
         }
     }
     return true;
 }
 
-static size_t find_batch_end(const struct kafka_writer *writer, const struct parcels *parcels,
+static size_t find_batch_end(const struct kafka_writer *writer, const struct record_buffer *buffer,
                              size_t from)
 {
-    const struct parcel *items = parcels->items;
-    size_t start = (from > 0 ? items[from - 1].end : 0) + items[from].labels_start;
+    const struct buffered_record *items = buffer->items;
+    size_t start = (from > 0 ? items[from - 1].end : 0) + items[from].metadata_start;
     size_t to = from + 1;
-    for (; to < parcels->count && to - from < writer->producer.batch_count; to++) {
-        size_t labels_end =
-            to + 1 < parcels->count ? items[to + 1].labels_start : parcels->labels.size;
-        size_t size = items[to].end + labels_end - start;
+    for (; to < buffer->count && to - from < writer->producer.batch_count; to++) {
+        size_t metadata_end =
+            to + 1 < buffer->count ? items[to + 1].metadata_start : buffer->metadata.size;
+        size_t size = items[to].end + metadata_end - start;
         if (size + BATCH_OVERHEAD + (to - from + 1) * RECORD_OVERHEAD >
             writer->producer.batch_bytes) {
             break;
@@ -234,17 +234,17 @@ static bool reset_outcomes(struct kafka_writer *writer, size_t count, struct err
     return true;
 }
 
-static bool send_all(struct writer *base, struct parcels *parcels, struct error *error)
+static bool send_all(struct writer *base, struct record_buffer *buffer, struct error *error)
 {
     struct kafka_writer *writer = (struct kafka_writer *)base;
-    struct span span = {parcels, producer_find(&writer->producer, parcels->topic, error), 0, 0};
-    bool is_sent = span.destination != NULL && reset_outcomes(writer, parcels->count, error);
-    writer->producer.client.has_work_in_hand = true;
-    for (; is_sent && span.to < parcels->count; span.from = span.to) {
-        span.to = find_batch_end(writer, parcels, span.from);
-        is_sent = (parcels->is_routed ? deliver_routed : deliver)(writer, span, error);
+    struct span span = {buffer, producer_find(&writer->producer, buffer->topic, error), 0, 0};
+    bool is_sent = span.destination != NULL && reset_outcomes(writer, buffer->count, error);
+    writer->producer.client.has_work_in_flight = true;
+    for (; is_sent && span.to < buffer->count; span.from = span.to) {
+        span.to = find_batch_end(writer, buffer, span.from);
+        is_sent = (buffer->is_routed ? deliver_routed : deliver)(writer, span, error);
     }
-    writer->producer.client.has_work_in_hand = false;
+    writer->producer.client.has_work_in_flight = false;
     if (!is_sent) {
         producer_disconnect(&writer->producer);
     }
@@ -282,7 +282,7 @@ static void close_writer(struct writer *base)
     free(writer);
 }
 
-struct writer *kafka_writer_open(const struct config *config, struct patience *patience,
+struct writer *kafka_writer_open(const struct config *config, struct cancellation *cancellation,
                                  struct error *error)
 {
     static const struct writer_methods methods = {prepare, send_all, sync_all, close_writer};
@@ -290,9 +290,9 @@ struct writer *kafka_writer_open(const struct config *config, struct patience *p
     if (!allocated(writer, error)) {
         return NULL;
     }
-    *writer =
-        (struct kafka_writer){.base = {&methods, config, patience},
-                              .producer = {.config = config, .client = {.patience = patience}}};
+    *writer = (struct kafka_writer){
+        .base = {&methods, config, cancellation},
+        .producer = {.config = config, .client = {.cancellation = cancellation}}};
     if (!producer_connect(&writer->producer, error)) {
         close_writer(&writer->base);
         return NULL;
