@@ -65,7 +65,7 @@ LANGUAGE := -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -Ic_src -isystem '$(ER
 FLAGS := $(LANGUAGE) $(WARNINGS) -pthread -fPIC -fvisibility=hidden $(CPPFLAGS) $(CFLAGS)
 COMPILE := $(CC) $(FLAGS)
 LIBS := -linih -lyaml -lm
-PROGRAM_LIBS := -lz $(if $(filter yes,$(KAFKA)),-lrdkafka) $(if $(filter yes,$(METRICS)),-lmicrohttpd)
+PROGRAM_LIBS := -lz -ljansson $(if $(filter yes,$(KAFKA)),-lrdkafka) $(if $(filter yes,$(METRICS)),-lmicrohttpd)
 EI := '$(ERL_ROOT)/usr/lib/libei.a'
 # GNU ld's relaxations break the thread-local variables of some builds of libei.a.
 ifeq ($(shell uname -sm),Linux x86_64)
@@ -85,7 +85,7 @@ $(BUILD)/$(1)/%.o: %.c $(BUILD)/settings
 	@mkdir -p $$(@D)
 	@$(2) -MMD -MP -c $$< -o $$@
 $(BUILD)/$(1)/unit_tests: $(call objects,$(1),$(LIBRARY) $(C_TESTS)) | needs-test
-	@$(2) $$^ $$(LDFLAGS) $$(EI) $$(LIBS) $$(PROGRAM_LIBS) -lcmocka -ljansson -o $$@
+	@$(2) $$^ $$(LDFLAGS) $$(EI) $$(LIBS) $$(PROGRAM_LIBS) -lcmocka -o $$@
 $(BUILD)/$(1)/loadnorm: $(call objects,$(1),$(PROGRAM))
 	@$(2) $$^ $$(LDFLAGS) $$(EI) $$(LIBS) $$(PROGRAM_LIBS) -o $$@
 $(call objects,$(1),$(C_TESTS)): | needs-test

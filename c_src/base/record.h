@@ -14,6 +14,8 @@ struct origin {
 /* Kafka tells null from empty, so here a null key, header value or payload has NULL data. */
 struct record {
     struct origin origin;
+    /* It came with metadata, from Kafka or an envelope, and is not a bare line. */
+    bool is_framed;
     bool has_received_at;
     int64_t received_at;
     struct text key;

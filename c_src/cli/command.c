@@ -23,7 +23,7 @@ enum exit_status command_with_config(const struct arguments *arguments,
     struct error error;
     struct config *config = command_load_config(arguments, DEFAULT_CONFIG_FILE, &error);
     enum exit_status status = config != NULL ? act(config, arguments) : command_fail(&error);
-    config_free(config);
+    config_release(config);
     return status;
 }
 

@@ -194,7 +194,7 @@ static enum exit_status run_normalize(const struct arguments *arguments)
         batch_read(&batch, input_at(arguments, i));
     }
     batch_finish(&batch);
-    config_free(setup.config);
+    config_release(setup.config);
     if (batch.halted) {
         return command_fail(&batch.error);
     }

@@ -53,7 +53,7 @@ static enum exit_status run_schema(const struct arguments *arguments)
         list(config);
     }
     bool is_done = config != NULL && (lists || describe(config, words[0], words[1], &error));
-    config_free(config);
+    config_release(config);
     return is_done ? command_finish_printing() : command_fail(&error);
 }
 

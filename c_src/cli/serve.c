@@ -17,7 +17,7 @@ static enum exit_status run_port(const struct arguments *arguments)
     struct error error;
     struct config *config = load_optional_config(arguments, &error);
     bool served = config != NULL && port_serve(config, &error);
-    config_free(config);
+    config_release(config);
     return served ? EXIT_ALL_WELL : command_fail(&error);
 }
 
@@ -51,7 +51,7 @@ static enum exit_status run_node(const struct arguments *arguments)
     } else if (!serve_as_node(config, arguments, options, &error)) {
         status = command_fail(&error);
     }
-    config_free(config);
+    config_release(config);
     return status;
 }
 

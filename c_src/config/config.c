@@ -186,7 +186,8 @@ static bool load_builtins(const struct loader *loader)
             return false;
         }
         config->normalizers[config->normalizer_count++] =
-            (struct normalizer){.schema = schema,
+            (struct normalizer){.index = i,
+                                .schema = schema,
                                 .unknown_fields = schema->unknown_fields,
                                 .max_message_bytes = config->max_message_bytes,
                                 .module = text_of(module)};
@@ -236,19 +237,28 @@ struct config *config_load(const char *path, environment_fn *environment, struct
     if (!allocated(config, error)) {
         return NULL;
     }
+    config->references = 1;
     const struct section *sections = path != NULL ? read_sections(&loader, path) : NULL;
     if ((path != NULL && sections == NULL) || !check_sections(&loader, sections) ||
         !load_own_sections(&loader, sections) || !load_pipelines(&loader, sections)) {
-        config_free(config);
+        config_release(config);
         return NULL;
     }
     return config;
 }
 
-void config_free(struct config *config)
+/* The count is the one part that changes. */
+const struct config *config_retain(const struct config *config)
 {
-    if (config != NULL) {
-        arena_free(&config->arena);
-        free(config);
+    ((struct config *)config)->references++;
+    return config;
+}
+
+void config_release(const struct config *config)
+{
+    struct config *owned = (struct config *)config;
+    if (owned != NULL && --owned->references == 0) {
+        arena_free(&owned->arena);
+        free(owned);
     }
 }

@@ -4,6 +4,8 @@
 
 #include "schema/normalize.h"
 
+#include <stdatomic.h>
+
 enum input_format {
     INPUT_RAW,
     INPUT_ENVELOPE,
@@ -32,6 +34,8 @@ struct router {
     const char *control;
     const char *events;
     const char *passed;
+    /* How many routers the config names before it. It may feed only those of a higher rank. */
+    size_t rank;
 };
 
 struct pipeline {
@@ -53,7 +57,7 @@ struct pipeline {
     size_t line;
     /* The length of the longest chain of pipelines that feeds this one, or may do so by routing. */
     size_t depth;
-    /* The lowest index of a router that its records reach, its own included, or SIZE_MAX. */
+    /* The lowest rank of a router that its records reach, its own included, or SIZE_MAX. */
     size_t first_router;
 };
 
@@ -68,6 +72,7 @@ struct node_settings {
 };
 
 struct config {
+    atomic_size_t references;
     struct arena arena;
     const char *file; /* NULL when there is none */
     const char *data_dir;
@@ -92,7 +97,9 @@ typedef const char *environment_fn(struct arena *arena, const char *name);
 /* With no path, gives the defaults and no pipelines. Returns NULL with an error. */
 struct config *config_load(const char *path, environment_fn *environment, struct error *error);
 
-void config_free(struct config *config);
+/* Loading gives one reference. The config is freed with the last, and releasing takes NULL too. */
+const struct config *config_retain(const struct config *config);
+void config_release(const struct config *config);
 
 /* These return NULL with `unknown_pipeline`. A pipeline that is found is one of ours. */
 const struct pipeline *config_find_pipeline(const struct config *config, struct text name,

@@ -63,8 +63,7 @@ static bool measure_depth(const struct survey *survey, size_t index)
     for (size_t i = 0; i < config->pipeline_count; i++) {
         const struct pipeline *feeder = &config->pipelines[i];
         if (!writes(feeder, pipeline->input) &&
-            !(feeder->router != NULL &&
-              (size_t)(feeder->router - config->routers) < routers_before)) {
+            !(feeder->router != NULL && feeder->router->rank < routers_before)) {
             continue;
         }
         if (survey->visits[i] == BEING_VISITED) {
@@ -158,7 +157,7 @@ bool pipelines_check_feeds(const struct loader *loader)
     }
     for (struct pipeline *at = config->pipelines; at < end; at++) {
         if (at->router != NULL) {
-            spread_router(config, at, (size_t)(at->router - config->routers));
+            spread_router(config, at, at->router->rank);
         }
     }
     return config->router_count == 0 || measure_depths(loader, true);

@@ -197,7 +197,8 @@ static bool load_normalizer(const struct loader *loader, struct entry *const *fo
                             struct pipeline *pipeline)
 {
     struct config *config = loader->config;
-    struct normalizer *normalizer = &config->normalizers[config->normalizer_count++];
+    struct normalizer *normalizer = &config->normalizers[config->normalizer_count];
+    normalizer->index = config->normalizer_count++;
     pipeline->normalizer = normalizer;
     normalizer->max_message_bytes = config->max_message_bytes;
     normalizer->schema = load_schema(loader, found[DEFINITION], pipeline);

@@ -25,8 +25,9 @@ bool pipeline_set_router(const struct loader *loader, const struct entry *entry,
     if (name == NULL || (pipeline->router = config_find_router(config, name)) != NULL) {
         return true;
     }
-    struct router *router = &config->routers[config->router_count++];
+    struct router *router = &config->routers[config->router_count];
     *router = (struct router){.name = name,
+                              .rank = config->router_count++,
                               .control = arena_format(&config->arena, "%s.control", name),
                               .events = arena_format(&config->arena, "%s.events", name),
                               .passed = arena_format(&config->arena, "%s.passed", name)};
@@ -67,11 +68,11 @@ const char *config_check_destination(const struct config *config, const struct r
     if (config_writes_topic(config, topic) || config_router_using(config, topic) != NULL) {
         return "the config uses for control, events, output, errors or jitter";
     }
-    size_t own = (size_t)(router - config->routers);
     size_t first = first_router_after(config, topic);
-    if (first == own) {
+    if (first == router->rank) {
         return "leads back to the router";
     }
-    return first < own ? "leads to a router named earlier in the config, which could lead back"
-                       : NULL;
+    return first < router->rank
+               ? "leads to a router named earlier in the config, which could lead back"
+               : NULL;
 }

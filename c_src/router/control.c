@@ -279,8 +279,8 @@ bool control_read(struct control *control, const struct record *record, struct e
         error_too_large(error, "a control record", record->unread_size, MAX_CONTROL_BYTES);
     } else {
         struct text raw = record->payload.data != NULL ? record->payload : text_of("");
-        is_valid = (control->config->uses_kafka ? normalize_payload : normalize)(
-            &normalizer, &control->tape, raw, &message, error);
+        is_valid = (record->is_framed ? normalize_payload : normalize)(&normalizer, &control->tape,
+                                                                       raw, &message, error);
     }
     control->root = is_valid || !is_about_json(error->code) ? control->tape.tokens : NULL;
     control->timestamp = message.timestamp;

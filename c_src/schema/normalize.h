@@ -7,6 +7,7 @@
 
 /* A schema with the settings of one pipeline. Threads may share it. */
 struct normalizer {
+    size_t index; /* among its config's */
     const struct schema *schema;
     enum unknown_fields unknown_fields;
     const struct name *default_type; /* or NULL */

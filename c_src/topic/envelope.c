@@ -195,7 +195,7 @@ bool envelope_read(struct envelope_reader *reader, struct text json, struct reco
         error_out_of_memory(error);
         return false;
     }
-    struct record found = {0};
+    struct record found = {.is_framed = true};
     return read_metadata(reader, &found, error) && read_payload(reader, &found, record, error);
 }
 

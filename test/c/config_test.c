@@ -22,7 +22,7 @@ static bool load_text(struct text contents)
     char path[] = "/tmp/loadnorm-config-XXXXXX";
     int fd = mkstemp(path);
     assert_true(fd >= 0 && file_write_all(fd, contents) && close(fd) == 0);
-    config_free(config);
+    config_release(config);
     config = config_load(path, environment, &error);
     assert_int_equal(unlink(path), 0);
     return config != NULL;
@@ -228,6 +228,6 @@ int config_tests(void)
         cmocka_unit_test(a_folder_or_an_endless_file_is_no_config),
     };
     int failed = cmocka_run_group_tests_name("config", tests, NULL, NULL);
-    config_free(config);
+    config_release(config);
     return failed;
 }

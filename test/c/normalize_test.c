@@ -29,7 +29,7 @@ static int set_up(void **state)
 
 static int tear_down(void **state)
 {
-    config_free(config);
+    config_release(config);
     tape_free(&tape);
     return 0;
 }

@@ -13,6 +13,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         require(p->normalizer == NULL || (is_topic_name(p->input) && is_topic_name(p->output) &&
                                           is_topic_name(p->errors) && is_topic_name(p->jitter)));
     }
-    config_free(config);
+    config_release(config);
     return 0;
 }

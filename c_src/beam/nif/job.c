@@ -52,7 +52,7 @@ static bool choose(struct job *job, const struct loaded_config *loaded, struct s
             return false;
         }
         job->chosen = *found;
-        job->builder.vocabulary = &loaded->vocabularies[found - config->normalizers];
+        job->builder.vocabulary = &loaded->vocabularies[found->index];
     }
     struct text type = selection.selector.type;
     return type.data == NULL || normalizer_set_type(&job->chosen, type, &job->error);

@@ -59,7 +59,7 @@ bool loaded_schema_open(ErlNifEnv *env, const char *path, struct loaded_config *
 static void destroy_config(ErlNifEnv *env, void *resource)
 {
     (void)env;
-    config_free(((struct loaded_config *)resource)->config);
+    config_release(((struct loaded_config *)resource)->config);
 }
 
 struct library *library_open(ErlNifEnv *env)
@@ -92,7 +92,7 @@ void library_close(struct library *library)
         owned = next;
     }
     (void)pthread_key_delete(library->workspace_key); /* fails only for a key that is not valid */
-    config_free(library->defaults.config);
+    config_release(library->defaults.config);
     free(library);
 }
 

@@ -82,6 +82,7 @@ static bool read_record(struct consumer *consumer, struct record *record, struct
     int64_t received_at = rd_kafka_message_timestamp(message, NULL);
     *record = (struct record){
         .origin = {text_of(consumer->base.reading.topic), message->partition, message->offset},
+        .is_framed = true,
         .has_received_at = received_at >= 0,
         .received_at = received_at,
         .key = {message->key, message->key_len},
