@@ -35,7 +35,9 @@ static void judge_each(const struct rules *rules, struct matcher *matcher,
     for (struct route *at = NULL; (at = table_next(&rules->routes, &index)) != NULL; out.size = 0) {
         match_count += !at->is_dormant && matcher_allows(matcher, at) &&
                        matcher_check(matcher, rules, input->tape, &at->entry);
-        activity_write(&out, &activity, at, 0);
+        struct receiver receiver = {at->destination, route_tag(at), route_id(at),
+                                    at->additional_data};
+        activity_write(&out, &activity, &receiver, 0);
         require_json(buf_text(&out));
         matcher_explain(matcher, at, &out);
     }
