@@ -1,5 +1,5 @@
-/* Finds the predicates that a record makes true. It reads the tape in source order, which the
- * checker leaves as it was received. */
+/* Finds a record's hits: the predicates that it makes true. It reads the tape in source order,
+ * which the checker leaves as it was received. */
 #pragma once
 
 #include "base/record.h"
@@ -19,10 +19,10 @@ struct hits {
     struct buf scratch;
 };
 
-void hits_gather(struct hits *hits, const struct predicates *predicates,
-                 const struct match_input *input);
+void hits_collect(struct hits *hits, const struct predicates *predicates,
+                  const struct match_input *input);
 
-/* Adds the predicates of a value at a subject and below it, out of order. */
+/* Appends the hits of a field's value and of all that is inside it, without sorting them. */
 void hits_add_value(struct hits *hits, const struct predicates *predicates,
-                    const struct subject *subject, const struct tape *tape,
+                    const struct match_field *field, const struct tape *tape,
                     const struct token *value);

@@ -29,8 +29,8 @@ static struct table_key edge(const struct index_node *parent, const struct predi
     return (struct table_key){.owner = (void *)parent, .number = (uintptr_t)predicate};
 }
 
-static struct index_node *obtain(struct index *index, struct index_node *parent,
-                                 struct predicate *predicate)
+static struct index_node *obtain_node(struct index *index, struct index_node *parent,
+                                      struct predicate *predicate)
 {
     struct index_node *node = table_obtain(&index->nodes, edge(parent, predicate), sizeof *node);
     if (node == NULL || node->predicate != NULL) {
@@ -62,7 +62,7 @@ static void prune(struct index *index, struct index_node *node)
 }
 
 /* How many rules name one of its predicates, on average. */
-static size_t commonness(const struct condition *condition)
+static size_t average_uses(const struct condition *condition)
 {
     size_t uses = 0;
     for (size_t i = 0; i < condition->predicate_count; i++) {
@@ -79,7 +79,7 @@ static uint64_t choose_conditions(const struct index_entry *entry, size_t *path_
     size_t ranks[MAX_CONDITIONS] = {0};
     size_t most = FEW_PATHS;
     for (size_t i = 0; i < entry->condition_count; i++) {
-        ranks[i] = commonness(&conditions[i]);
+        ranks[i] = average_uses(&conditions[i]);
         most = conditions[i].predicate_count * MAX_FANOUT > most
                    ? conditions[i].predicate_count * MAX_FANOUT
                    : most;
@@ -101,8 +101,8 @@ static uint64_t choose_conditions(const struct index_entry *entry, size_t *path_
     return chosen;
 }
 
-static bool hang(struct index *index, struct index_entry *entry, struct index_node *at,
-                 uint64_t left)
+static bool add_paths(struct index *index, struct index_entry *entry, struct index_node *at,
+                      uint64_t left)
 {
     if (left == 0) {
         struct leaf *leaf = &entry->leaves[entry->leaf_count++];
@@ -112,8 +112,8 @@ static bool hang(struct index *index, struct index_entry *entry, struct index_no
     }
     const struct condition *condition = &entry->conditions[__builtin_ctzll(left)];
     for (size_t i = 0; i < condition->predicate_count; i++) {
-        struct index_node *next = obtain(index, at, condition->predicates[i]);
-        if (next == NULL || !hang(index, entry, next, left & (left - 1))) {
+        struct index_node *next = obtain_node(index, at, condition->predicates[i]);
+        if (next == NULL || !add_paths(index, entry, next, left & (left - 1))) {
             return false;
         }
     }
@@ -126,7 +126,7 @@ bool index_add(struct index *index, struct index_entry *entry, struct arena *are
     uint64_t chosen = choose_conditions(entry, &path_count);
     entry->is_partial = (size_t)__builtin_popcountll(chosen) < entry->condition_count;
     entry->leaves = arena_array(arena, path_count, sizeof *entry->leaves);
-    return entry->leaves != NULL && chosen != 0 && hang(index, entry, NULL, chosen);
+    return entry->leaves != NULL && chosen != 0 && add_paths(index, entry, NULL, chosen);
 }
 
 void index_remove(struct index *index, struct index_entry *entry)

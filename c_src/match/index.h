@@ -1,8 +1,8 @@
-/* Finds the rules that a set of predicates may satisfy, in time that does not depend on how many
+/* Finds the rules that a record's hits may satisfy, in time that does not depend on how many
  * rules there are.
  *
- * It is a tree whose edges are predicates. A rule hangs at the end of a path that has one predicate
- * from each of its conditions, once for each way to choose them. So rules that share a condition
+ * It is a tree whose edges are predicates. A rule has a path for each way to choose one predicate
+ * from each of its conditions, and a leaf at the end of each path. So rules that share a condition
  * share an edge, and are told apart further down. */
 #pragma once
 
@@ -13,15 +13,15 @@ enum {
     MAX_CONDITIONS = 64
 };
 
-/* Any one of its predicates satisfies it. They are of one subject, and in address order. */
+/* Any one of its predicates satisfies it. They are of one field, and in address order. */
 struct condition {
-    struct subject *subject;
+    struct match_field *field;
     void *const *predicates;
     size_t predicate_count;
 };
 
 /* A rule as the index knows it. Set `owner` and the conditions, which are in the order of their
- * subjects' serials. */
+ * fields' serials. */
 struct index_entry {
     void *owner;
     const struct condition *conditions;

@@ -1,6 +1,6 @@
-/* What rules speak of. A subject is a place in a record, and a predicate is one value there. Each
- * exists once however many rules name it, so a message's values become predicates by one lookup
- * each, and all later comparing is of addresses. */
+/* A field is a place in a record, and a predicate says that a field has a certain value or prefix.
+ * Each exists once however many rules name it. So one lookup finds the predicate for a value of a
+ * message, and from then on only addresses are compared. */
 #pragma once
 
 #include "base/buf.h"
@@ -21,17 +21,18 @@ enum field_kind {
 
 extern const char *const field_kind_words[FIELD_KIND_COUNT];
 
-/* The prefixes of one size on a subject. Their last bytes spare most lookups. */
+/* The prefixes of one size on a field. Their last bytes spare most lookups. */
 struct prefix_size {
     size_t size;
     size_t count;
     uint64_t last_bytes[4];
 };
 
-/* A tree for each source, with a level for each key of a property and for a header's name. */
-struct subject {
+/* Fields form a tree for each kind, with a level for each key of a property and for a header's
+ * name. */
+struct match_field {
     struct table_key key; /* its parent, and its name */
-    enum field_kind source;
+    enum field_kind kind;
     uint64_t serial;
     size_t uses; /* by its children, its predicates and message configs */
     size_t child_count;
@@ -48,57 +49,57 @@ enum predicate_form {
 };
 
 struct predicate {
-    struct table_key key; /* its subject, its form and its text */
+    struct table_key key; /* its field, its form and its text */
     size_t uses;
-    /* Where the index goes on for rules whose first predicate this is, or NULL. */
+    /* The index's node for the paths that start with this predicate, or NULL. */
     struct index_node *node;
 };
 
-/* Start with predicates_init. */
+/* All the fields and predicates that a router's rules name. */
 struct predicates {
-    struct subject roots[FIELD_KIND_COUNT];
-    struct table subjects;
-    struct table predicates;
+    struct match_field roots[FIELD_KIND_COUNT];
+    struct table fields;
+    struct table table; /* of struct predicate */
     uint64_t last_serial;
 };
 
 void predicates_init(struct predicates *predicates);
 void predicates_free(struct predicates *predicates);
 
-static inline struct subject *subject_parent(const struct subject *subject)
+static inline struct match_field *field_parent(const struct match_field *field)
 {
-    return subject->key.owner;
+    return field->key.owner;
 }
 
-static inline struct subject *predicate_subject(const struct predicate *predicate)
+static inline struct match_field *predicate_field(const struct predicate *predicate)
 {
     return predicate->key.owner;
 }
 
-/* A subject or a predicate that is taken stays until it is released as often. Taking a child stands
- * for taking its parent. These return NULL when memory runs out. */
-struct subject *subject_take(struct predicates *predicates, struct subject *parent,
-                             struct text name);
-void subject_release(struct predicates *predicates, struct subject *subject);
-struct predicate *predicate_take(struct predicates *predicates, struct subject *subject,
-                                 enum predicate_form form, struct text text);
+/* Fields and predicates count their references, and a child holds one to its parent. Acquiring
+ * returns NULL when memory runs out. */
+struct match_field *field_acquire(struct predicates *predicates, struct match_field *parent,
+                                  struct text name);
+void field_release(struct predicates *predicates, struct match_field *field);
+struct predicate *predicate_acquire(struct predicates *predicates, struct match_field *field,
+                                    enum predicate_form form, struct text text);
 void predicate_release(struct predicates *predicates, struct predicate *predicate);
 
-/* NULL when no rule goes that way. */
-static inline const struct subject *subject_find(const struct predicates *predicates,
-                                                 const struct subject *parent, struct text name)
+/* NULL when no rule names that child, or a field below it. */
+static inline const struct match_field *
+field_find(const struct predicates *predicates, const struct match_field *parent, struct text name)
 {
-    return table_find(&predicates->subjects, (struct table_key){(void *)parent, 0, name});
+    return table_find(&predicates->fields, (struct table_key){(void *)parent, 0, name});
 }
 
-/* Adds the predicates that a value makes true: its own, and those that it starts with. */
-void predicates_collect(const struct predicates *predicates, const struct subject *subject,
+/* Adds the predicates that a value makes true: the one that equals it, and its prefixes. */
+void predicates_collect(const struct predicates *predicates, const struct match_field *field,
                         enum predicate_form form, struct text text, struct pointers *found);
-void predicates_collect_prefixes(const struct predicates *predicates, const struct subject *subject,
-                                 struct text text, struct pointers *found);
+void predicates_collect_prefixes(const struct predicates *predicates,
+                                 const struct match_field *field, struct text text,
+                                 struct pointers *found);
 
-/* A scalar as it was received, in the form and the text of its predicate. The text may be in
- * `scratch`.
- */
+/* The form and the text of the predicate that equals a scalar as it was received. The text may be
+ * in `scratch`. */
 enum predicate_form predicate_of_value(const struct tape *tape, const struct token *value,
                                        struct buf *scratch, struct text *text);

@@ -1,15 +1,15 @@
-/* Takes the predicates and the subjects that a control record names. Each function appends what it
- * took, for the caller to release. Running out of memory sets `failed`. */
+/* Acquires the predicates and the fields that a control record names. Each function appends them to
+ * `acquired`, for the caller to release. Running out of memory sets `failed`. */
 #pragma once
 
 #include "match/predicate.h"
 #include "router/control.h"
 
-void take_trigger_predicates(struct predicates *predicates, struct control *control,
-                             struct pointers *taken);
-void take_subscription_predicates(struct predicates *predicates, struct control *control,
-                                  struct pointers *taken);
+void acquire_trigger_predicates(struct predicates *predicates, struct control *control,
+                                struct pointers *acquired);
+void acquire_subscription_predicates(struct predicates *predicates, struct control *control,
+                                     struct pointers *acquired);
 
-/* The subjects of a message config that can start a match. */
-void take_starters(struct predicates *predicates, const struct control *control,
-                   struct pointers *taken);
+/* The fields of a message config that can start a match. */
+void acquire_activity_triggers(struct predicates *predicates, const struct control *control,
+                               struct pointers *acquired);

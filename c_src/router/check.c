@@ -1,22 +1,22 @@
-/* Checks a rule against the message itself, where having its predicates is not enough. */
+/* Checks a rule against the message itself, where the hits alone cannot decide. */
 #include "router/matcher.h"
 
-/* With more elements and more candidates than this, an array is surveyed once, and each rule looks
- * only at the elements that have a predicate of its rarest condition. */
+/* With more elements and more candidates than this, the hits of each element of an array are
+ * cached, and a rule looks only at the elements that satisfy its rarest condition. */
 enum {
     FEW = 16
 };
 
-struct trial {
+struct rule_check {
     struct matcher *matcher;
     const struct predicates *predicates;
     const struct tape *tape;
     const struct condition *conditions;
 };
 
-/* The elements of an array that make a predicate true. With no predicate, it marks the array as
- * surveyed. */
-struct cached {
+/* The elements of an array that make a predicate true. An entry with no predicate says that the
+ * array is in the cache. */
+struct cache_entry {
     struct table_key key; /* the array, and the predicate's address */
     struct pointers elements;
 };
@@ -42,14 +42,14 @@ bool matcher_satisfies(const struct matcher *matcher, const struct condition *co
                           condition->predicate_count);
 }
 
-/* The value's predicates go after the hits for a moment. */
-static bool value_satisfies(const struct trial *trial, const struct condition *condition,
+/* The value's own hits are appended to the record's, and taken off again. */
+static bool value_satisfies(const struct rule_check *check, const struct condition *condition,
                             const struct token *value)
 {
-    struct hits *hits = &trial->matcher->hits;
+    struct hits *hits = &check->matcher->hits;
     size_t start = hits->predicates.count;
     if (value->kind != TOKEN_OBJECT) {
-        hits_add_value(hits, trial->predicates, condition->subject, trial->tape, value);
+        hits_add_value(hits, check->predicates, condition->field, check->tape, value);
     }
     bool is_satisfied = false;
     for (; hits->predicates.count > start; hits->predicates.count--) {
@@ -59,14 +59,15 @@ static bool value_satisfies(const struct trial *trial, const struct condition *c
     return is_satisfied;
 }
 
-static struct table_key cached_key(const struct token *array, const void *predicate)
+static struct table_key cache_key(const struct token *array, const void *predicate)
 {
     return (struct table_key){.owner = (void *)array, .number = (uintptr_t)predicate};
 }
 
-static void sight(struct matcher *matcher, struct table_key key, const struct token *element)
+static void cache_element(struct matcher *matcher, struct table_key key,
+                          const struct token *element)
 {
-    struct cached *cached = table_obtain(&matcher->cache, key, sizeof *cached);
+    struct cache_entry *cached = table_obtain(&matcher->cache, key, sizeof *cached);
     struct pointers *list = cached != NULL ? &cached->elements : NULL;
     if (list != NULL && (list->count == 0 || list->items[list->count - 1] != element)) {
         pointers_add(list, (void *)element);
@@ -74,41 +75,44 @@ static void sight(struct matcher *matcher, struct table_key key, const struct to
     matcher->matches.failed |= list == NULL || list->failed;
 }
 
-static void survey(const struct trial *trial, const struct subject *at, const struct token *array)
+static void cache_array(const struct rule_check *check, const struct match_field *at,
+                        const struct token *array)
 {
-    struct matcher *matcher = trial->matcher;
+    struct matcher *matcher = check->matcher;
     struct pointers *predicates = &matcher->hits.predicates;
     size_t start = predicates->count;
-    if (table_find(&matcher->cache, cached_key(array, NULL)) != NULL) {
+    if (table_find(&matcher->cache, cache_key(array, NULL)) != NULL) {
         return;
     }
-    sight(matcher, cached_key(array, NULL), array);
+    cache_element(matcher, cache_key(array, NULL), array);
     for (const struct token *item = array + 1; item < array + array->span;
          item += token_span(item)) {
-        hits_add_value(&matcher->hits, trial->predicates, at, trial->tape, item);
+        hits_add_value(&matcher->hits, check->predicates, at, check->tape, item);
         for (; predicates->count > start; predicates->count--) {
-            sight(matcher, cached_key(array, predicates->items[predicates->count - 1]), item);
+            cache_element(matcher, cache_key(array, predicates->items[predicates->count - 1]),
+                          item);
         }
     }
 }
 
-static struct pointers elements_with(const struct trial *trial, const struct token *array,
+static struct pointers elements_with(const struct rule_check *check, const struct token *array,
                                      const void *predicate)
 {
-    const struct cached *found = table_find(&trial->matcher->cache, cached_key(array, predicate));
+    const struct cache_entry *found =
+        table_find(&check->matcher->cache, cache_key(array, predicate));
     return found != NULL ? found->elements : (struct pointers){0};
 }
 
 /* NULL when going through the array would cost no more. */
-static const struct condition *find_rarest(const struct trial *trial, uint64_t set,
+static const struct condition *find_rarest(const struct rule_check *check, uint64_t set,
                                            const struct token *array)
 {
     const struct condition *rarest = NULL;
     for (size_t least = array->size; set != 0; set &= set - 1) {
-        const struct condition *condition = &trial->conditions[__builtin_ctzll(set)];
+        const struct condition *condition = &check->conditions[__builtin_ctzll(set)];
         size_t cost = condition->predicate_count;
         for (size_t i = 0; cost < least && i < condition->predicate_count; i++) {
-            cost += elements_with(trial, array, condition->predicates[i]).count;
+            cost += elements_with(check, array, condition->predicates[i]).count;
         }
         if (cost < least) {
             least = cost;
@@ -118,67 +122,68 @@ static const struct condition *find_rarest(const struct trial *trial, uint64_t s
     return rarest;
 }
 
-static bool hold_together(const struct trial *trial, uint64_t set, const struct subject *at,
-                          const struct token *value);
+static bool hold_together(const struct rule_check *check, uint64_t set,
+                          const struct match_field *at, const struct token *value);
 
-static bool hold_on_an_element(const struct trial *trial, uint64_t set, const struct subject *at,
-                               const struct token *array)
+static bool hold_on_an_element(const struct rule_check *check, uint64_t set,
+                               const struct match_field *at, const struct token *array)
 {
     const struct condition *rarest = NULL;
-    if (array->size > FEW && trial->matcher->matches.count > FEW) {
-        survey(trial, at, array);
-        rarest = find_rarest(trial, set, array);
+    if (array->size > FEW && check->matcher->matches.count > FEW) {
+        cache_array(check, at, array);
+        rarest = find_rarest(check, set, array);
     }
     bool holds = false;
     for (size_t i = 0; rarest != NULL && !holds && i < rarest->predicate_count; i++) {
-        struct pointers elements = elements_with(trial, array, rarest->predicates[i]);
+        struct pointers elements = elements_with(check, array, rarest->predicates[i]);
         for (size_t j = 0; !holds && j < elements.count; j++) {
-            holds = hold_together(trial, set, at, elements.items[j]);
+            holds = hold_together(check, set, at, elements.items[j]);
         }
     }
     for (const struct token *item = array + 1;
          rarest == NULL && !holds && item < array + array->span; item += token_span(item)) {
-        holds = hold_together(trial, set, at, item);
+        holds = hold_together(check, set, at, item);
     }
     return holds;
 }
 
-/* The child of `at` on the way to a subject at or below it, or NULL. */
-static const struct subject *step_towards(const struct subject *at, const struct subject *subject)
+/* The child of `at` on the way to a field at or below it, or NULL. */
+static const struct match_field *step_towards(const struct match_field *at,
+                                              const struct match_field *field)
 {
-    while (subject != NULL && subject_parent(subject) != at) {
-        subject = subject_parent(subject);
+    while (field != NULL && field_parent(field) != at) {
+        field = field_parent(field);
     }
-    return subject;
+    return field;
 }
 
 /* Those of the conditions in `set` that go the same way from `at`. */
-static uint64_t going_through(const struct trial *trial, uint64_t set, const struct subject *at,
-                              const struct subject *step)
+static uint64_t going_through(const struct rule_check *check, uint64_t set,
+                              const struct match_field *at, const struct match_field *step)
 {
     uint64_t found = 0;
     for (; set != 0; set &= set - 1) {
         int i = __builtin_ctzll(set);
-        found |= (uint64_t)(step_towards(at, trial->conditions[i].subject) == step) << i;
+        found |= (uint64_t)(step_towards(at, check->conditions[i].field) == step) << i;
     }
     return found;
 }
 
 /* Whether all the conditions in `set`, which are at or below `at`, hold on the value there. */
-static bool hold_together(const struct trial *trial, uint64_t set, const struct subject *at,
-                          const struct token *value)
+static bool hold_together(const struct rule_check *check, uint64_t set,
+                          const struct match_field *at, const struct token *value)
 {
     if (value->kind == TOKEN_ARRAY) {
-        return hold_on_an_element(trial, set, at, value);
+        return hold_on_an_element(check, set, at, value);
     }
     for (uint64_t together = 0; set != 0; set &= ~together) {
-        const struct condition *first = &trial->conditions[__builtin_ctzll(set)];
-        const struct subject *step = step_towards(at, first->subject);
+        const struct condition *first = &check->conditions[__builtin_ctzll(set)];
+        const struct match_field *step = step_towards(at, first->field);
         const struct token *member =
-            step != NULL ? tape_find_received(trial->tape, value, step->key.text) : NULL;
-        together = going_through(trial, set, at, step);
-        if (step == NULL ? !value_satisfies(trial, first, value)
-                         : member == NULL || !hold_together(trial, together, step, member)) {
+            step != NULL ? tape_find_received(check->tape, value, step->key.text) : NULL;
+        together = going_through(check, set, at, step);
+        if (step == NULL ? !value_satisfies(check, first, value)
+                         : member == NULL || !hold_together(check, together, step, member)) {
             return false;
         }
     }
@@ -188,23 +193,23 @@ static bool hold_together(const struct trial *trial, uint64_t set, const struct 
 bool matcher_check(struct matcher *matcher, const struct rules *rules, const struct tape *tape,
                    const struct index_entry *entry)
 {
-    struct trial trial = {matcher, &rules->predicates, tape, entry->conditions};
+    struct rule_check check = {matcher, &rules->predicates, tape, entry->conditions};
     uint64_t properties = 0;
     for (size_t i = 0; i < entry->condition_count; i++) {
-        if (entry->conditions[i].subject->source == FIELD_PROPERTY) {
+        if (entry->conditions[i].field->kind == FIELD_PROPERTY) {
             properties |= UINT64_C(1) << i;
         } else if (!matcher_satisfies(matcher, &entry->conditions[i])) {
             return false;
         }
     }
-    return hold_together(&trial, properties, &rules->predicates.roots[FIELD_PROPERTY],
+    return hold_together(&check, properties, &rules->predicates.roots[FIELD_PROPERTY],
                          tape->tokens);
 }
 
-void matcher_forget_message(struct matcher *matcher)
+void matcher_clear_cache(struct matcher *matcher)
 {
     size_t index = 0;
-    for (struct cached *at = NULL; (at = table_next(&matcher->cache, &index)) != NULL;) {
+    for (struct cache_entry *at = NULL; (at = table_next(&matcher->cache, &index)) != NULL;) {
         pointers_free(&at->elements);
     }
     table_free(&matcher->cache);

@@ -53,8 +53,8 @@ static bool refuse_absence(const struct path *path, const char *expected, struct
     return path_reject(path, error, ERROR_MISSING_FIELD, NO_OFFSET, expected, "none");
 }
 
-static bool take_destination(struct control *control, struct text topic, const struct path *path,
-                             struct error *error)
+static bool set_destination(struct control *control, struct text topic, const struct path *path,
+                            struct error *error)
 {
     char found[sizeof(struct shown) + 128];
     (void)snprintf(found, sizeof found, "\"%s\"", text_show(topic).string);
@@ -62,17 +62,17 @@ static bool take_destination(struct control *control, struct text topic, const s
         control->destination[0] = '\0';
         return refuse(path, "a topic's name of " TOPIC_RULE, found, error);
     }
-    const char *objection =
+    const char *reason =
         config_check_destination(control->config, control->router, control->destination);
     struct table_key key = {.number = (uint64_t)control->offset, .text = topic};
     if (table_find(control->decisions, key) != NULL) {
-        control->is_dormant = objection != NULL;
-        objection = control->is_dormant ? NULL : "the config forbade when this was first answered";
+        control->is_dormant = reason != NULL;
+        reason = control->is_dormant ? NULL : "the config forbade when this was first answered";
     }
-    if (objection == NULL) {
+    if (reason == NULL) {
         return true;
     }
-    (void)snprintf(found, sizeof found, "\"%s\", which %s", text_show(topic).string, objection);
+    (void)snprintf(found, sizeof found, "\"%s\", which %s", text_show(topic).string, reason);
     return path_reject(path, error, ERROR_REFUSED, NO_OFFSET, "a topic that the router may write",
                        found);
 }
@@ -137,7 +137,7 @@ static bool check_group(struct control *control, struct error *error)
         step.index++;
     }
     bool has_topic = control_find(control, control->root, "topic") != NULL;
-    return take_destination(
+    return set_destination(
         control, has_topic ? control_text(control, "topic") : text_of(control->router->passed),
         FIELD(NULL, "topic"), error);
 }
@@ -159,7 +159,7 @@ static bool check_subscription(struct control *control, struct error *error)
             return refuse(&step, "a path of names and predicates", fault, error);
         }
     }
-    return take_destination(control, text_between(sign + 1, id.data + id.size), id_path, error);
+    return set_destination(control, text_between(sign + 1, id.data + id.size), id_path, error);
 }
 
 bool entries_next(const struct control *control, struct entries *entries)
@@ -190,7 +190,7 @@ static bool check_flag(const struct control *control, const struct token *entry,
                        token_describe(flag));
 }
 
-/* A message config has fields for other services too, so only a slip for one of ours is refused. */
+/* A message config has fields for other services too, so only a typo of one of ours is refused. */
 static bool check_spelling(const struct control *control, const struct token *object,
                            const struct path *path, struct error *error)
 {

@@ -1,5 +1,5 @@
-/* Control records, and the events that answer them. Reading one does not depend on the rules,
- * so every instance judges it alike. */
+/* Control records, and the events that acknowledge them. Reading one does not depend on the rules,
+ * so every instance gets the same result. */
 #pragma once
 
 #include "base/buf.h"
@@ -26,7 +26,7 @@ enum {
 struct control {
     const struct config *config;
     const struct router *router;
-    struct table *decisions; /* see past decisions.h */
+    struct table *decisions; /* see decisions.h */
     struct tape tape;
     struct buf scratch;
     enum control_kind kind;
@@ -41,8 +41,7 @@ struct control {
 /* False with the error. Its `kind` and `root` are set either way. */
 bool control_read(struct control *control, const struct record *record, struct error *error);
 
-/* A value in the record, or NULL when it is absent or null, or when `object` is NULL or no object.
- */
+/* A member's value. NULL when it is absent or null, or when `object` is NULL or no object. */
 const struct token *control_find(const struct control *control, const struct token *object,
                                  const char *name);
 

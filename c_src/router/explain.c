@@ -7,16 +7,16 @@ enum {
     MOST_PREDICATES_NAMED = 5
 };
 
-static void write_subject(struct buf *out, const struct subject *subject)
+static void write_field(struct buf *out, const struct match_field *field)
 {
-    const struct subject *parent = subject_parent(subject);
+    const struct match_field *parent = field_parent(field);
     if (parent == NULL) {
-        buf_append_string(out, field_kind_words[subject->source]);
+        buf_append_string(out, field_kind_words[field->kind]);
         return;
     }
-    write_subject(out, parent);
-    buf_append_format(out, "%s%s", subject_parent(parent) == NULL ? " " : ".",
-                      text_show(subject->key.text).string);
+    write_field(out, parent);
+    buf_append_format(out, "%s%s", field_parent(parent) == NULL ? " " : ".",
+                      text_show(field->key.text).string);
 }
 
 static int spelling_order(const void *left, const void *right)
@@ -30,7 +30,7 @@ static int spelling_order(const void *left, const void *right)
 static void write_predicate(struct buf *out, const struct predicate *predicate)
 {
     struct shown text = text_show(predicate->key.text);
-    if (predicate_subject(predicate)->source == FIELD_CHANGE) {
+    if (predicate_field(predicate)->kind == FIELD_CHANGE) {
         struct text path = {predicate->key.text.data,
                             predicate->key.text.size - (predicate->key.text.size > 0)};
         buf_append_format(out, "at or below /%s", text_show(path).string);
@@ -50,14 +50,13 @@ static void write_condition(struct buf *out, const struct condition *condition)
     for (size_t i = 0; i < condition->predicate_count; i++) {
         struct predicate *predicate = condition->predicates[i];
         /* The paths above a subscription's own are implied. */
-        if (condition->subject->source != FIELD_CHANGE ||
-            predicate->key.number == PREDICATE_PREFIX) {
+        if (condition->field->kind != FIELD_CHANGE || predicate->key.number == PREDICATE_PREFIX) {
             pointers_add(&named, predicate);
         }
     }
     pointers_sort(&named, spelling_order);
     buf_append_string(out, "expected ");
-    write_subject(out, condition->subject);
+    write_field(out, condition->field);
     for (size_t i = 0; i < named.count && i < MOST_PREDICATES_NAMED; i++) {
         buf_append_string(out, i == 0 ? " to be " : list_separator(i, named.count, " or "));
         write_predicate(out, named.items[i]);

@@ -2,14 +2,15 @@
 
 bool matcher_allows(const struct matcher *matcher, const struct route *route)
 {
-    const struct gate *gate = matcher->gate;
-    if (gate == NULL || !gate->is_on || !route_is_group(route)) {
-        return gate == NULL || gate->is_on;
+    const struct gate *message_config = matcher->gate;
+    if (message_config == NULL || !message_config->is_on || !route_is_group(route)) {
+        return message_config == NULL || message_config->is_on;
     }
     for (size_t i = 0; i < route->entry.condition_count; i++) {
-        const struct subject *subject = route->entry.conditions[i].subject;
-        if (subject->source == FIELD_SERVICE || subject->source == FIELD_TOPIC ||
-            pointers_have(gate->starters.items, gate->starters.count, subject)) {
+        const struct match_field *field = route->entry.conditions[i].field;
+        if (field->kind == FIELD_SERVICE || field->kind == FIELD_TOPIC ||
+            pointers_have(message_config->activity_triggers.items,
+                          message_config->activity_triggers.count, field)) {
             return true;
         }
     }
@@ -37,7 +38,7 @@ bool matcher_run(struct matcher *matcher, const struct rules *rules,
             ? NULL
             : table_find(&rules->gates, key_of_pair(&hits->scratch, input->service, input->topic));
     matches->count = 0;
-    hits_gather(hits, &rules->predicates, input);
+    hits_collect(hits, &rules->predicates, input);
     index_search(&rules->index, &hits->predicates, matches);
     pointers_sort(matches, match_order);
     size_t kept = 0;
@@ -50,7 +51,7 @@ bool matcher_run(struct matcher *matcher, const struct rules *rules,
     }
     matches->count = kept;
     if (matcher->cache.slots != NULL) {
-        matcher_forget_message(matcher);
+        matcher_clear_cache(matcher);
     }
     return !matches->failed && !hits->predicates.failed && !hits->scratch.failed;
 }

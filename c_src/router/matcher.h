@@ -10,7 +10,7 @@ struct matcher {
     const struct gate *gate; /* or NULL */
     /* The routes that match, each once: groups by age, then subscriptions by their destination. */
     struct pointers matches;
-    struct table cache; /* of check.c */
+    struct table cache; /* the elements of large arrays, by the predicates that they make true */
 };
 
 /* The results last while the rules stay as they are. False when memory runs out. */
@@ -26,7 +26,7 @@ void matcher_free(struct matcher *matcher);
 
 bool matcher_check(struct matcher *matcher, const struct rules *rules, const struct tape *tape,
                    const struct index_entry *entry);
-void matcher_forget_message(struct matcher *matcher);
+void matcher_clear_cache(struct matcher *matcher);
 
 /* Whether a hit satisfies the condition, in whichever element of an array. */
 bool matcher_satisfies(const struct matcher *matcher, const struct condition *condition);

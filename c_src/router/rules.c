@@ -19,8 +19,9 @@ void rules_free(struct rules *rules)
         arena_free(&route->arena);
     }
     index = 0;
-    for (struct gate *gate = NULL; (gate = table_next(&rules->gates, &index)) != NULL;) {
-        pointers_free(&gate->starters);
+    for (struct gate *message_config = NULL;
+         (message_config = table_next(&rules->gates, &index)) != NULL;) {
+        pointers_free(&message_config->activity_triggers);
     }
     table_free(&rules->routes);
     table_free(&rules->gates);
@@ -87,72 +88,69 @@ static enum rule_outcome remove_route(struct rules *rules, struct control *contr
     return RULE_APPLIED;
 }
 
-static int order_by_subject(const void *left, const void *right)
+static int order_by_field(const void *left, const void *right)
 {
-    uint64_t a = predicate_subject(*(struct predicate *const *)left)->serial;
-    uint64_t b = predicate_subject(*(struct predicate *const *)right)->serial;
+    uint64_t a = predicate_field(*(struct predicate *const *)left)->serial;
+    uint64_t b = predicate_field(*(struct predicate *const *)right)->serial;
     return a != b ? (a > b) - (a < b) : address_order(left, right);
 }
 
-/* Sorts the predicates into one run for each subject, releases repeats, and returns the count of
- * runs.
- */
-static size_t group_predicates(struct rules *rules, struct pointers *taken)
+/* Sorts the predicates by field, releases repeats, and returns how many fields there are. */
+static size_t group_predicates(struct rules *rules, struct pointers *acquired)
 {
-    void **predicates = taken->items;
+    void **predicates = acquired->items;
     size_t kept = 1;
-    size_t subject_count = 1;
-    qsort(predicates, taken->count, sizeof *predicates, order_by_subject);
-    for (size_t i = 1; i < taken->count; i++) {
+    size_t field_count = 1;
+    qsort(predicates, acquired->count, sizeof *predicates, order_by_field);
+    for (size_t i = 1; i < acquired->count; i++) {
         if (predicates[i] == predicates[kept - 1]) {
             predicate_release(&rules->predicates, predicates[i]);
         } else {
-            subject_count +=
-                predicate_subject(predicates[i]) != predicate_subject(predicates[kept - 1]);
+            field_count += predicate_field(predicates[i]) != predicate_field(predicates[kept - 1]);
             predicates[kept++] = predicates[i];
         }
     }
-    taken->count = kept;
-    return subject_count;
+    acquired->count = kept;
+    return field_count;
 }
 
-static bool set_conditions(struct route *route, const struct pointers *taken, size_t count)
+static bool set_conditions(struct route *route, const struct pointers *acquired, size_t count)
 {
     struct condition *conditions = arena_array(&route->arena, count, sizeof *conditions);
-    void **predicates = arena_array(&route->arena, taken->count, sizeof *predicates);
+    void **predicates = arena_array(&route->arena, acquired->count, sizeof *predicates);
     if (conditions == NULL || predicates == NULL) {
         return false;
     }
     route->entry = (struct index_entry){.owner = route, .conditions = conditions};
-    for (size_t i = 0; i < taken->count; i++) {
-        predicates[i] = taken->items[i];
-        if (i == 0 || predicate_subject(predicates[i]) != predicate_subject(predicates[i - 1])) {
+    for (size_t i = 0; i < acquired->count; i++) {
+        predicates[i] = acquired->items[i];
+        if (i == 0 || predicate_field(predicates[i]) != predicate_field(predicates[i - 1])) {
             conditions[route->entry.condition_count++] = (struct condition){
-                .subject = predicate_subject(predicates[i]), .predicates = &predicates[i]};
+                .field = predicate_field(predicates[i]), .predicates = &predicates[i]};
         }
         conditions[route->entry.condition_count - 1].predicate_count++;
     }
     return true;
 }
 
-static const struct subject *top_property(const struct subject *subject)
+static const struct match_field *top_property(const struct match_field *field)
 {
-    if (subject->source != FIELD_PROPERTY) {
+    if (field->kind != FIELD_PROPERTY) {
         return NULL;
     }
-    while (subject_parent(subject_parent(subject)) != NULL) {
-        subject = subject_parent(subject);
+    while (field_parent(field_parent(field)) != NULL) {
+        field = field_parent(field);
     }
-    return subject;
+    return field;
 }
 
 /* Only conditions that start with the same key can lie under one array. */
 static bool may_share_an_array(const struct index_entry *entry)
 {
     for (size_t i = 0; i < entry->condition_count; i++) {
-        const struct subject *top = top_property(entry->conditions[i].subject);
+        const struct match_field *top = top_property(entry->conditions[i].field);
         for (size_t j = 0; top != NULL && j < i; j++) {
-            if (top_property(entry->conditions[j].subject) == top) {
+            if (top_property(entry->conditions[j].field) == top) {
                 return true;
             }
         }
@@ -180,18 +178,18 @@ static bool set_outputs(struct route *route, struct control *control)
 }
 
 static enum rule_outcome put_route(struct rules *rules, struct control *control,
-                                   struct pointers *taken)
+                                   struct pointers *acquired)
 {
-    size_t condition_count = group_predicates(rules, taken);
+    size_t condition_count = group_predicates(rules, acquired);
     if (condition_count > MAX_CONDITIONS) {
-        release_predicates(rules, taken->items, taken->count);
+        release_predicates(rules, acquired->items, acquired->count);
         return RULE_TOO_MANY_CONDITIONS;
     }
     struct route *route = remove_route(rules, control) != RULE_OUT_OF_MEMORY
                               ? table_obtain(&rules->routes, key_of_route(control), sizeof *route)
                               : NULL;
     if (route == NULL || !set_outputs(route, control) ||
-        !set_conditions(route, taken, condition_count) ||
+        !set_conditions(route, acquired, condition_count) ||
         !index_add(&rules->index, &route->entry, &route->arena)) {
         return RULE_OUT_OF_MEMORY;
     }
@@ -203,44 +201,47 @@ static enum rule_outcome put_route(struct rules *rules, struct control *control,
 
 static enum rule_outcome add_route(struct rules *rules, struct control *control)
 {
-    struct pointers taken = {0};
-    (control->kind == CONTROL_SUBSCRIBE ? take_subscription_predicates : take_trigger_predicates)(
-        &rules->predicates, control, &taken);
+    struct pointers acquired = {0};
+    (control->kind == CONTROL_SUBSCRIBE
+         ? acquire_subscription_predicates
+         : acquire_trigger_predicates)(&rules->predicates, control, &acquired);
     enum rule_outcome outcome =
-        taken.failed ? RULE_OUT_OF_MEMORY : put_route(rules, control, &taken);
-    pointers_free(&taken);
+        acquired.failed ? RULE_OUT_OF_MEMORY : put_route(rules, control, &acquired);
+    pointers_free(&acquired);
     return outcome;
 }
 
-static enum rule_outcome set_gate(struct rules *rules, struct control *control)
+static enum rule_outcome set_message_config(struct rules *rules, struct control *control)
 {
     struct table_key key = key_of_pair(&control->scratch, control_text(control, "serviceName"),
                                        control_text(control, "topicName"));
-    struct gate *gate = table_find(&rules->gates, key);
-    if (gate != NULL && control->timestamp < gate->timestamp) {
+    struct gate *message_config = table_find(&rules->gates, key);
+    if (message_config != NULL && control->timestamp < message_config->timestamp) {
         return RULE_OUTDATED;
     }
-    gate = control->scratch.failed ? NULL : table_obtain(&rules->gates, key, sizeof *gate);
-    if (gate == NULL) {
+    message_config =
+        control->scratch.failed ? NULL : table_obtain(&rules->gates, key, sizeof *message_config);
+    if (message_config == NULL) {
         return RULE_OUT_OF_MEMORY;
     }
-    struct pointers *starters = &gate->starters;
-    for (; starters->count > 0; starters->count--) {
-        subject_release(&rules->predicates, starters->items[starters->count - 1]);
+    struct pointers *activity_triggers = &message_config->activity_triggers;
+    for (; activity_triggers->count > 0; activity_triggers->count--) {
+        field_release(&rules->predicates, activity_triggers->items[activity_triggers->count - 1]);
     }
     const struct token *on = control_find(control, control_find(control, control->root, "msgCfg"),
                                           "activitySwitchboard");
-    gate->offset = control->offset;
-    gate->timestamp = control->timestamp;
-    gate->is_on =
+    message_config->offset = control->offset;
+    message_config->timestamp = control->timestamp;
+    message_config->is_on =
         on != NULL && on->kind == TOKEN_TRUE && !text_is(control_text(control, "action"), "delete");
-    if (gate->is_on) {
-        take_starters(&rules->predicates, control, starters);
+    if (message_config->is_on) {
+        acquire_activity_triggers(&rules->predicates, control, activity_triggers);
     }
-    if (starters->count > 0) {
-        qsort(starters->items, starters->count, sizeof *starters->items, address_order);
+    if (activity_triggers->count > 0) {
+        qsort(activity_triggers->items, activity_triggers->count, sizeof *activity_triggers->items,
+              address_order);
     }
-    return starters->failed ? RULE_OUT_OF_MEMORY : RULE_APPLIED;
+    return activity_triggers->failed ? RULE_OUT_OF_MEMORY : RULE_APPLIED;
 }
 
 enum rule_outcome rules_apply(struct rules *rules, struct control *control)
@@ -250,7 +251,7 @@ enum rule_outcome rules_apply(struct rules *rules, struct control *control)
     case CONTROL_SUBSCRIBE:
         return add_route(rules, control);
     case CONTROL_MESSAGE_CONFIG:
-        return set_gate(rules, control);
+        return set_message_config(rules, control);
     default:
         return remove_route(rules, control);
     }

@@ -13,7 +13,7 @@ struct route {
     int64_t offset; /* of its control record */
     const char *destination;
     struct text additional_data; /* as JSON */
-    /* Having its predicates is not enough, so it is checked against the message itself. */
+    /* The hits alone cannot decide, so it is checked against the message itself. */
     bool needs_check;
     /* It matches nothing, since the config now forbids its destination. */
     bool is_dormant;
@@ -50,10 +50,9 @@ struct gate {
     int64_t offset;
     int64_t timestamp;
     bool is_on;
-    struct pointers starters; /* the subjects that can start a match, in address order */
+    struct pointers activity_triggers; /* the fields that can start a match, in address order */
 };
 
-/* Start with rules_init. */
 struct rules {
     struct predicates predicates;
     struct index index;

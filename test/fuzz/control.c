@@ -6,26 +6,26 @@
 #include "router/matcher.h"
 #include "json/scan.h"
 
-static void obey(struct rules *rules, struct control *control, const struct record *record)
+static void apply(struct rules *rules, struct control *control, const struct record *record)
 {
     struct buf event = {0};
     struct error error;
-    bool is_sound = control_read(control, record, &error);
-    enum rule_outcome outcome = is_sound ? rules_apply(rules, control) : RULE_APPLIED;
+    bool is_valid = control_read(control, record, &error);
+    enum rule_outcome outcome = is_valid ? rules_apply(rules, control) : RULE_APPLIED;
     if (outcome != RULE_APPLIED) {
         outcome_explain(outcome, &error);
-        is_sound = false;
+        is_valid = false;
     }
-    control_write_event(&event, control, &record->origin, is_sound ? NULL : &error, 0);
-    require_harmless(is_sound ? "" : error.message);
+    control_write_event(&event, control, &record->origin, is_valid ? NULL : &error, 0);
+    require_harmless(is_valid ? "" : error.message);
     require_json(buf_text(&event));
     require(decisions_note_event(control, record->payload));
     buf_free(&event);
 }
 
 /* The index finds just the rules that a check of each would. */
-static void judge_each(const struct rules *rules, struct matcher *matcher,
-                       const struct match_input *input)
+static void check_each_rule(const struct rules *rules, struct matcher *matcher,
+                            const struct match_input *input)
 {
     struct activity activity = {0};
     struct buf out = {0};
@@ -42,7 +42,7 @@ static void judge_each(const struct rules *rules, struct matcher *matcher,
         matcher_explain(matcher, at, &out);
     }
     require(match_count == matcher->matches.count);
-    matcher_forget_message(matcher);
+    matcher_clear_cache(matcher);
     buf_free(&out);
     activity_free(&activity);
 }
@@ -55,7 +55,7 @@ static void route(const struct rules *rules, const struct record *record)
     struct error error;
     if (scan_json(&tape, record->payload, &error) && tape.tokens->kind == TOKEN_OBJECT) {
         require(matcher_run(&matcher, rules, &input));
-        judge_each(rules, &matcher, &input);
+        check_each_rule(rules, &matcher, &input);
     }
     matcher_free(&matcher);
     tape_free(&tape);
@@ -75,7 +75,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                             .origin = {.topic = text_of("in")}};
     for (struct text rest = {(const char *)data, size}; rest.size > 0; record.origin.offset++) {
         headers[2] = headers[3] = record.payload = take_until(&rest, "\n");
-        obey(&rules, &control, &record);
+        apply(&rules, &control, &record);
         route(&rules, &record);
     }
     rules_free(&rules);
