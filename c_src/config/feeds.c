@@ -44,7 +44,7 @@ enum visit {
 };
 
 /* One way upstream through all the pipelines. */
-struct survey {
+struct traversal {
     const struct loader *loader;
     enum visit *visits;
     /* Count in what routers may send, which config_check_destination keeps free of loops. */
@@ -52,33 +52,33 @@ struct survey {
 };
 
 /* Meeting a pipeline again on the way closes a loop. */
-static bool measure_depth(const struct survey *survey, size_t index)
+static bool measure_depth(const struct traversal *traversal, size_t index)
 {
-    struct config *config = survey->loader->config;
+    struct config *config = traversal->loader->config;
     struct pipeline *pipeline = &config->pipelines[index];
-    bool is_routable = survey->with_routes && !config_writes_topic(config, pipeline->input) &&
+    bool is_routable = traversal->with_routes && !config_writes_topic(config, pipeline->input) &&
                        config_router_using(config, pipeline->input) == NULL;
     size_t routers_before = is_routable ? first_router_after(config, pipeline->input) : 0;
-    survey->visits[index] = BEING_VISITED;
+    traversal->visits[index] = BEING_VISITED;
     for (size_t i = 0; i < config->pipeline_count; i++) {
         const struct pipeline *feeder = &config->pipelines[i];
         if (!writes(feeder, pipeline->input) &&
             !(feeder->router != NULL && feeder->router->rank < routers_before)) {
             continue;
         }
-        if (survey->visits[i] == BEING_VISITED) {
-            error_at(survey->loader->error, config->file, feeder->line,
+        if (traversal->visits[i] == BEING_VISITED) {
+            error_at(traversal->loader->error, config->file, feeder->line,
                      "the pipeline %s would feed itself: it writes the topic %s, which %s",
                      feeder->name, pipeline->input,
                      feeder == pipeline ? "is its input" : "leads back to its input");
             return false;
         }
-        if (survey->visits[i] == NOT_VISITED && !measure_depth(survey, i)) {
+        if (traversal->visits[i] == NOT_VISITED && !measure_depth(traversal, i)) {
             return false;
         }
         pipeline->depth = feeder->depth < pipeline->depth ? pipeline->depth : feeder->depth + 1;
     }
-    survey->visits[index] = VISITED;
+    traversal->visits[index] = VISITED;
     return true;
 }
 
@@ -86,13 +86,13 @@ static bool measure_depths(const struct loader *loader, bool with_routes)
 {
     struct config *config = loader->config;
     enum visit *visits = arena_array(&config->arena, config->pipeline_count, sizeof *visits);
-    struct survey survey = {loader, visits, with_routes};
-    bool is_sound = allocated(visits, loader->error);
-    for (size_t i = 0; is_sound && i < config->pipeline_count; i++) {
-        is_sound = config->pipelines[i].normalizer == NULL || visits[i] == VISITED ||
-                   measure_depth(&survey, i);
+    struct traversal traversal = {loader, visits, with_routes};
+    bool is_valid = allocated(visits, loader->error);
+    for (size_t i = 0; is_valid && i < config->pipeline_count; i++) {
+        is_valid = config->pipelines[i].normalizer == NULL || visits[i] == VISITED ||
+                   measure_depth(&traversal, i);
     }
-    return is_sound;
+    return is_valid;
 }
 
 /* Tells the pipeline, and all that feed it, that their records reach the router. */

@@ -3,8 +3,8 @@
 #include "config/setting.h"
 
 /* Refuses an unreadable line and a repeated key. */
-static bool is_sound(const struct loader *loader, const struct section *section,
-                     const struct entry *entry)
+static bool check_entry(const struct loader *loader, const struct section *section,
+                        const struct entry *entry)
 {
     const char *fault = entry->fault;
     if (fault == NULL &&
@@ -95,7 +95,7 @@ bool settings_collect(const struct loader *loader, const struct section *section
         found[i] = NULL;
     }
     for (struct entry *entry = section->entries; entry != NULL; entry = entry->next) {
-        if (!is_sound(loader, section, entry)) {
+        if (!check_entry(loader, section, entry)) {
             return false;
         }
         size_t index = text_index(text_of(entry->key), keys, count);

@@ -14,7 +14,7 @@ struct loader {
 };
 
 /* Sets `found[i]` to the entry for `keys[i]`, with the environment expanded in its value, or to
- * NULL. Any other key is refused, unless `others` is given and the key is no slip for one of
+ * NULL. Any other key is refused, unless `others` is given and the key is no typo of one of
  * `keys`: then it is listed there. */
 bool settings_collect(const struct loader *loader, const struct section *section,
                       const char *const *keys, size_t count, struct entry **found,

@@ -130,7 +130,7 @@ static bool prepare_slots(struct tape *tape, size_t slot_count)
 }
 
 /* Open addressing. Zero marks a free slot, since the first token is never a key. */
-static bool settle_by_hash(struct tape *tape, uint32_t key, struct token *object, uint32_t *run)
+static bool collect_by_hash(struct tape *tape, uint32_t key, struct token *object, uint32_t *run)
 {
     size_t count = object->size;
     size_t mask = 255;
@@ -155,7 +155,7 @@ static bool settle_by_hash(struct tape *tape, uint32_t key, struct token *object
     return true;
 }
 
-bool members_settle(struct tape *tape, struct token *object)
+bool members_collect(struct tape *tape, struct token *object)
 {
     uint32_t *run = tape_reserve_members(tape, object->size);
     if (run == NULL) {
@@ -163,7 +163,7 @@ bool members_settle(struct tape *tape, struct token *object)
     }
     uint32_t first_key = (uint32_t)(object - tape->tokens) + 1;
     if (object->size > SORTED_MEMBERS_MAX) {
-        if (!settle_by_hash(tape, first_key, object, run)) {
+        if (!collect_by_hash(tape, first_key, object, run)) {
             return false;
         }
     } else if (sort_by_prefix(tape, first_key, object->size, run)) {

@@ -1,4 +1,4 @@
-/* Settles which keys an object has, once, so that no emitter can disagree with another. */
+/* Decides which keys an object has, once, so that no emitter can disagree with another. */
 #pragma once
 
 #include "json/tape.h"
@@ -12,4 +12,4 @@ enum {
 /* Gives a finished object, whose `size` counts every key, its run of members: the first of each
  * set of equal keys, in byte order when there are few and in source order otherwise. The other
  * keys are flagged TOKEN_DUPLICATE. False when the system denies memory or randomness. */
-bool members_settle(struct tape *tape, struct token *object);
+bool members_collect(struct tape *tape, struct token *object);

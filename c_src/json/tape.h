@@ -68,7 +68,7 @@ struct tape {
     size_t token_count;
     size_t token_capacity;
 
-    /* For each object, a run with the token index of each distinct key: see members_settle. */
+    /* For each object, a run with the token index of each distinct key: see members_collect. */
     uint32_t *members;
     size_t member_count;
     size_t member_capacity;

@@ -55,9 +55,9 @@ enum rule_key {
 };
 
 /* `node` is a name, a list of alternatives, or a mapping with `type` and its details. A default is
- * refused unless `fallback` is given, which then gets its node or stays as it is. */
+ * refused unless `default_node` is given, which then gets its node or stays as it is. */
 bool rule_compile(struct compiler *c, const yaml_node_t *node, struct rule *rule,
-                  const yaml_node_t **fallback);
+                  const yaml_node_t **default_node);
 
 bool time_rule_compile(const struct compiler *c, bool is_optional, struct rule *rule);
 
@@ -94,11 +94,11 @@ bool shape_compile(struct compiler *c, const yaml_node_t *const *parts, struct h
 bool union_compile(struct compiler *c, const yaml_node_t *tag, const yaml_node_t *cases,
                    struct rule *rule);
 
-/* Leaves `*fate` alone when `node` is NULL. */
+/* Leaves `*policy` alone when `node` is NULL. */
 bool unknown_fields_compile(const struct compiler *c, const yaml_node_t *node,
-                            enum unknown_fields *fate);
+                            enum unknown_fields *policy);
 
-/* fallback.c */
+/* defaults.c */
 
-const struct fallback *fallback_compile(struct compiler *c, const yaml_node_t *node,
-                                        const struct field *field);
+const struct field_default *default_compile(struct compiler *c, const yaml_node_t *node,
+                                            const struct field *field);

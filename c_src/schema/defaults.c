@@ -80,48 +80,48 @@ static bool keep_text(const struct compiler *c, const struct buf *buf, struct te
 /* The bytes are the quoted key and then the value. A string lies there unescaped, after one byte
  * for a quote, and so counts as edited. */
 static bool keep_tokens(const struct compiler *c, const struct field *field,
-                        const struct tape *tape, struct fallback *fallback)
+                        const struct tape *tape, struct field_default *result)
 {
     const struct name *name = &field->name;
     bool is_string = tape->tokens->kind == TOKEN_STRING;
     struct buf bytes = {0};
     buf_append_format(&bytes, "\"%s\"%s", name->text.data, is_string ? "\"" : "");
     buf_append(&bytes, (is_string ? token_text : token_source)(tape, tape->tokens));
-    fallback->key = (struct token){.kind = TOKEN_STRING,
-                                   .flags = TOKEN_DECLARED,
-                                   .name = name->index,
-                                   .end = (uint32_t)name->text.size + 2,
-                                   .size = (uint32_t)name->text.size,
-                                   .prefix = name->prefix};
-    fallback->value = tape->tokens[0];
-    fallback->value.flags = is_string ? TOKEN_EDITED : fallback->value.flags;
-    fallback->value.start = fallback->key.end;
-    fallback->value.end = (uint32_t)bytes.size;
-    bool is_kept = keep_text(c, &bytes, &fallback->bytes);
+    result->key = (struct token){.kind = TOKEN_STRING,
+                                 .flags = TOKEN_DECLARED,
+                                 .name = name->index,
+                                 .end = (uint32_t)name->text.size + 2,
+                                 .size = (uint32_t)name->text.size,
+                                 .prefix = name->prefix};
+    result->value = tape->tokens[0];
+    result->value.flags = is_string ? TOKEN_EDITED : result->value.flags;
+    result->value.start = result->key.end;
+    result->value.end = (uint32_t)bytes.size;
+    bool is_kept = keep_text(c, &bytes, &result->bytes);
     buf_free(&bytes);
     return is_kept;
 }
 
-const struct fallback *fallback_compile(struct compiler *c, const yaml_node_t *node,
-                                        const struct field *field)
+const struct field_default *default_compile(struct compiler *c, const yaml_node_t *node,
+                                            const struct field *field)
 {
-    struct fallback *fallback = document_allocate(c->document, 1, sizeof *fallback);
+    struct field_default *result = document_allocate(c->document, 1, sizeof *result);
     struct tape tape = {0};
     struct buf json = {0};
-    bool is_compiled = fallback != NULL && write_as_json(c, node, &field->rule, &tape, &json) &&
-                       keep_text(c, &json, &fallback->json) &&
-                       check_default(c, node, field, &tape, fallback->json) &&
-                       keep_tokens(c, field, &tape, fallback);
+    bool is_compiled = result != NULL && write_as_json(c, node, &field->rule, &tape, &json) &&
+                       keep_text(c, &json, &result->json) &&
+                       check_default(c, node, field, &tape, result->json) &&
+                       keep_tokens(c, field, &tape, result);
     tape_free(&tape);
     buf_free(&json);
     if (!is_compiled) {
         return NULL;
     }
-    fallback->first_token = c->schema->spare_tokens;
-    fallback->first_byte = c->schema->spare_bytes;
+    result->first_token = c->schema->spare_tokens;
+    result->first_byte = c->schema->spare_bytes;
     c->schema->spare_tokens += 2;
     /* The copy's NUL goes along, since a number is read up to a byte that is no digit. */
-    fallback->bytes.size++;
-    c->schema->spare_bytes += (uint32_t)fallback->bytes.size;
-    return fallback;
+    result->bytes.size++;
+    c->schema->spare_bytes += (uint32_t)result->bytes.size;
+    return result;
 }

@@ -18,14 +18,14 @@ static size_t failed_line(const yaml_parser_t *parser, struct text source)
     return line;
 }
 
-struct survey {
+struct event_counts {
     int depth;
     int anchor_count;
     int document_count;
 };
 
 /* Returns what is wrong with the event, or NULL. */
-static const char *survey_event(struct survey *survey, const yaml_event_t *event)
+static const char *check_event(struct event_counts *counts, const yaml_event_t *event)
 {
     enum {
         MAX_DEPTH = 100,
@@ -42,33 +42,33 @@ static const char *survey_event(struct survey *survey, const yaml_event_t *event
                event->type == YAML_MAPPING_START_EVENT) {
         anchor = event->type == YAML_SEQUENCE_START_EVENT ? event->data.sequence_start.anchor
                                                           : event->data.mapping_start.anchor;
-        survey->depth++;
+        counts->depth++;
     } else {
-        survey->depth -=
+        counts->depth -=
             event->type == YAML_SEQUENCE_END_EVENT || event->type == YAML_MAPPING_END_EVENT;
-        survey->document_count += event->type == YAML_DOCUMENT_START_EVENT;
+        counts->document_count += event->type == YAML_DOCUMENT_START_EVENT;
         return NULL;
     }
-    survey->anchor_count += anchor != NULL;
-    if (survey->depth > MAX_DEPTH || survey->anchor_count > MAX_ANCHORS) {
+    counts->anchor_count += anchor != NULL;
+    if (counts->depth > MAX_DEPTH || counts->anchor_count > MAX_ANCHORS) {
         return "the YAML may be nested 100 deep, and have 1024 anchors";
     }
     if (tag != NULL) {
         return "YAML's tags are not supported; for text, use quotes";
     }
-    return has_content && survey->document_count > 1 ? "expected one YAML document, found a second"
+    return has_content && counts->document_count > 1 ? "expected one YAML document, found a second"
                                                      : NULL;
 }
 
 /* libyaml takes quadratic time over deep nesting and many anchors, and its loader passes over tags
  * and later documents. So its events are looked at first. Bad YAML is left for the load to report.
  */
-static bool survey_events(const struct document *document, yaml_parser_t *parser)
+static bool check_events(const struct document *document, yaml_parser_t *parser)
 {
-    struct survey survey = {0};
+    struct event_counts counts = {0};
     yaml_event_t event;
     while (yaml_parser_parse(parser, &event)) {
-        const char *fault = survey_event(&survey, &event);
+        const char *fault = check_event(&counts, &event);
         bool is_last = event.type == YAML_STREAM_END_EVENT;
         if (fault != NULL) {
             error_at(document->error, document->file, event.start_mark.line + 1, "%s", fault);
@@ -97,9 +97,9 @@ bool document_open(struct document *document, struct text source)
     if (!start_parser(document, &parser, source)) {
         return false;
     }
-    bool is_plain = survey_events(document, &parser);
+    bool is_supported = check_events(document, &parser);
     yaml_parser_delete(&parser);
-    if (!is_plain || !start_parser(document, &parser, source)) {
+    if (!is_supported || !start_parser(document, &parser, source)) {
         return false;
     }
     bool loaded = yaml_parser_load(&parser, &document->yaml);

@@ -20,7 +20,7 @@ struct extras {
 };
 
 /* Variants that differ only in their type. */
-struct entry {
+struct variant_group {
     const struct variant *first;
     size_t count;
 };
@@ -115,40 +115,40 @@ static void export_limits(struct printer *p, const struct rule *rule)
 }
 
 static void export_nested(struct exporter *e, const char *key, const struct rule *rule,
-                          const struct fallback *fallback)
+                          const struct field_default *default_value)
 {
     print_open(&e->printer, key, '{');
     export_rule(e, rule);
-    if (fallback != NULL) {
-        print_json(&e->printer, "default", fallback->json);
+    if (default_value != NULL) {
+        print_json(&e->printer, "default", default_value->json);
     }
     print_close(&e->printer, '}');
 }
 
-static void export_properties(struct exporter *e, struct entry entry, struct extras extras)
+static void export_properties(struct exporter *e, struct variant_group group, struct extras extras)
 {
     struct printer *p = &e->printer;
-    const struct shape *shape = &entry.first->shape;
+    const struct shape *shape = &group.first->shape;
     print_open(p, "properties", '{');
     if (extras.type_field != NULL) {
         print_open(p, extras.type_field->text.data, '{');
         print_open(p, "enum", '[');
-        for (size_t i = 0; i < entry.count; i++) {
-            print_string(p, NULL, entry.first[i].type.text);
+        for (size_t i = 0; i < group.count; i++) {
+            print_string(p, NULL, group.first[i].type.text);
         }
         print_close(p, ']');
         print_close(p, '}');
     }
     if (extras.version_field != NULL) {
         print_open(p, extras.version_field->text.data, '{');
-        print_string(p, "const", entry.first->version);
+        print_string(p, "const", group.first->version);
         print_close(p, '}');
     }
     if (extras.time_field != NULL) {
         export_nested(e, extras.time_field->text.data, &e->schema->time_rule, NULL);
     }
     for (const struct field *at = shape->fields; at < shape->fields + shape->field_count; at++) {
-        export_nested(e, at->name.text.data, &at->rule, at->fallback);
+        export_nested(e, at->name.text.data, &at->rule, at->default_value);
     }
     print_close(p, '}');
 }
@@ -193,11 +193,11 @@ static void export_choice(struct printer *p, const struct choice *choice)
     print_close(p, '}');
 }
 
-static void export_entry(struct exporter *e, struct entry entry, struct extras extras)
+static void export_group(struct exporter *e, struct variant_group group, struct extras extras)
 {
     struct printer *p = &e->printer;
-    const struct shape *shape = &entry.first->shape;
-    export_properties(e, entry, extras);
+    const struct shape *shape = &group.first->shape;
+    export_properties(e, group, extras);
     export_required(e, shape, extras);
     if (shape->choice_count > 0) {
         print_open(p, "allOf", '[');
@@ -217,11 +217,11 @@ static void export_variants(struct exporter *e, const struct variant *variants, 
 {
     struct printer *p = &e->printer;
     print_open(p, "oneOf", '[');
-    for (struct entry entry = {variants, 0}; entry.first < variants + count;
-         entry.first += entry.count) {
-        entry.count = variant_run(entry.first, variants + count);
+    for (struct variant_group group = {variants, 0}; group.first < variants + count;
+         group.first += group.count) {
+        group.count = variant_run(group.first, variants + count);
         print_open(p, NULL, '{');
-        export_entry(e, entry, extras);
+        export_group(e, group, extras);
         print_close(p, '}');
     }
     print_close(p, ']');
@@ -247,7 +247,7 @@ static void export_typed(struct exporter *e, const struct rule *rule)
     if (rule->form == RULE_ARRAY) {
         export_nested(e, "items", rule->children, NULL);
     } else if (rule->form == RULE_OBJECT) {
-        export_entry(e, (struct entry){rule->variants, 1}, (struct extras){0});
+        export_group(e, (struct variant_group){rule->variants, 1}, (struct extras){0});
     } else if (rule->form == RULE_UNION) {
         export_variants(e, rule->variants, rule->variant_count,
                         (struct extras){.type_field = rule->tag});

@@ -74,10 +74,10 @@ static bool take_version(struct walk *walk, const struct schema *schema, struct 
 static bool take_type(struct walk *walk, const struct normalizer *normalizer, struct tag *type)
 {
     const struct name *field = normalizer->schema->type_field;
-    const struct name *fallback =
+    const struct name *default_type =
         field != NULL ? normalizer->default_type : &normalizer->schema->variants[0].type;
-    if (field == NULL || (fallback != NULL && walk_find(walk, field) == NULL)) {
-        *type = (struct tag){fallback->text, NULL};
+    if (field == NULL || (default_type != NULL && walk_find(walk, field) == NULL)) {
+        *type = (struct tag){default_type->text, NULL};
         return true;
     }
     return take_tag(walk, field, type);

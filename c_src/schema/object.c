@@ -16,7 +16,7 @@ static inline void add_member(const struct tape *tape, struct run *run, const st
 static bool reserve_run(const struct walk *walk, const struct shape *shape, struct run *run)
 {
     struct tape *tape = walk->checker->tape;
-    size_t most = walk->object->size + shape->fallback_count;
+    size_t most = walk->object->size + shape->default_count;
     if (tape_reserve_members(tape, most) == NULL) {
         error_out_of_memory(walk->checker->error);
         return false;
@@ -57,20 +57,21 @@ bool walk_reject_missing(const struct walk *walk, const struct name *name)
     return false;
 }
 
-static bool place_fallback(struct checker *c, const struct fallback *fallback, struct run *run)
+static bool place_default(struct checker *c, const struct field_default *default_value,
+                          struct run *run)
 {
-    c->default_bytes += fallback->bytes.size;
+    c->default_bytes += default_value->bytes.size;
     if (c->default_bytes > c->max_default_bytes) {
         error_set(c->error, ERROR_TOO_LARGE, NO_OFFSET,
                   "Expected a message that takes at most %zu bytes of defaults, found more.",
                   c->max_default_bytes);
         return false;
     }
-    struct token *pair = &c->tape->tokens[c->room.first_token + fallback->first_token];
-    uint32_t start = c->room.first_byte + fallback->first_byte;
-    memcpy(c->tape->source + start, fallback->bytes.data, fallback->bytes.size);
-    pair[0] = fallback->key;
-    pair[1] = fallback->value;
+    struct token *pair = &c->tape->tokens[c->room.first_token + default_value->first_token];
+    uint32_t start = c->room.first_byte + default_value->first_byte;
+    memcpy(c->tape->source + start, default_value->bytes.data, default_value->bytes.size);
+    pair[0] = default_value->key;
+    pair[1] = default_value->value;
     for (size_t i = 0; i < 2; i++) {
         pair[i].start += start;
         pair[i].end += start;
@@ -87,8 +88,8 @@ static inline bool take_field(struct walk *walk, const struct field *field, stru
         add_member(walk->checker->tape, run, key);
         return walk_accept(walk, key, &field->name, &field->rule);
     }
-    if (field->fallback != NULL) {
-        return place_fallback(walk->checker, field->fallback, run);
+    if (field->default_value != NULL) {
+        return place_default(walk->checker, field->default_value, run);
     }
     return field->is_optional || walk_reject_missing(walk, &field->name);
 }
@@ -138,17 +139,17 @@ static bool reject_unknown(const struct walk *walk, const struct variant *varian
 }
 
 static bool take_unknown_fields(const struct walk *walk, const struct variant *variant,
-                                enum unknown_fields fate, struct run *run)
+                                enum unknown_fields policy, struct run *run)
 {
     struct token *end = walk->object + walk->object->span;
     for (struct token *key = walk->object + 1; key < end; key += key_span(key)) {
         if (key->flags & (TOKEN_DECLARED | TOKEN_DUPLICATE)) {
             continue;
         }
-        if (fate == UNKNOWN_REJECT) {
+        if (policy == UNKNOWN_REJECT) {
             return reject_unknown(walk, variant, key);
         }
-        if (fate == UNKNOWN_KEEP) {
+        if (policy == UNKNOWN_KEEP) {
             add_member(walk->checker->tape, run, key);
         } else {
             key->flags |= TOKEN_DROPPED;
@@ -162,9 +163,9 @@ bool walk_finish(struct walk *walk, const struct variant *variant, const struct 
 {
     const struct shape *shape = &variant->shape;
     struct token *object = walk->object;
-    enum unknown_fields fate = shape_unknown_fields(shape, walk->checker->unknown_fields);
+    enum unknown_fields policy = shape_unknown_fields(shape, walk->checker->unknown_fields);
     struct run run;
-    if (fate == UNKNOWN_KEEP && shape->field_count + walk->declared_count == 0) {
+    if (policy == UNKNOWN_KEEP && shape->field_count + walk->declared_count == 0) {
         return true;
     }
     if (!reserve_run(walk, shape, &run)) {
@@ -183,7 +184,7 @@ bool walk_finish(struct walk *walk, const struct variant *variant, const struct 
             return false;
         }
     }
-    if (walk->declared_count < object->size && !take_unknown_fields(walk, variant, fate, &run)) {
+    if (walk->declared_count < object->size && !take_unknown_fields(walk, variant, policy, &run)) {
         return false;
     }
     object->flags |= TOKEN_EDITED;

@@ -99,7 +99,7 @@ static size_t find_definition(const struct compiler *c, struct text name, struct
 }
 
 static bool expand(struct compiler *c, const yaml_node_t *use, size_t index, struct rule *rule,
-                   const yaml_node_t **fallback)
+                   const yaml_node_t **default_node)
 {
     struct expansion expansion = {c->expansion, document_value(c->document, c->definitions, index)};
     for (const struct expansion *outer = c->expansion; outer != NULL; outer = outer->outer) {
@@ -109,17 +109,17 @@ static bool expand(struct compiler *c, const yaml_node_t *use, size_t index, str
         }
     }
     c->expansion = &expansion;
-    bool is_compiled = rule_compile(c, expansion.definition, rule, fallback);
+    bool is_compiled = rule_compile(c, expansion.definition, rule, default_node);
     c->expansion = expansion.outer;
     return is_compiled;
 }
 
 static bool compile_reference(struct compiler *c, const yaml_node_t *node, struct text name,
-                              struct rule *rule, const yaml_node_t **fallback)
+                              struct rule *rule, const yaml_node_t **default_node)
 {
     size_t index = find_definition(c, name, NULL);
     if (index < count_definitions(c)) {
-        return expand(c, node, index, rule, fallback);
+        return expand(c, node, index, rule, default_node);
     }
     struct nearest nearest = {.given = name};
     (void)find_definition(c, name, &nearest);
@@ -224,7 +224,7 @@ static bool check_details(const struct compiler *c, const struct type *type,
 }
 
 static bool compile_detailed(struct compiler *c, const yaml_node_t *const *details,
-                             struct rule *rule, const yaml_node_t **fallback)
+                             struct rule *rule, const yaml_node_t **default_node)
 {
     const yaml_node_t *node = details[KEY_TYPE];
     struct text name = text_of("");
@@ -232,7 +232,7 @@ static bool compile_detailed(struct compiler *c, const yaml_node_t *const *detai
     const struct type *type = find_type(name);
     unsigned given = 0;
     if (type == NULL) {
-        return (is_named ? compile_reference(c, node, name, rule, fallback)
+        return (is_named ? compile_reference(c, node, name, rule, default_node)
                          : compile_alternatives(c, node, rule)) &&
                check_details(c, NULL, details, &given);
     }
@@ -250,7 +250,7 @@ static bool compile_detailed(struct compiler *c, const yaml_node_t *const *detai
 }
 
 bool rule_compile(struct compiler *c, const yaml_node_t *node, struct rule *rule,
-                  const yaml_node_t **fallback)
+                  const yaml_node_t **default_node)
 {
     const yaml_node_t *details[RULE_KEY_COUNT] = {[KEY_TYPE] = node};
     if (!count_rules(c, node, 1) ||
@@ -258,16 +258,16 @@ bool rule_compile(struct compiler *c, const yaml_node_t *node, struct rule *rule
          !document_record(c->document, node, rule_keys, RULE_KEY_COUNT, 1, details))) {
         return false;
     }
-    if (details[KEY_DEFAULT] != NULL && fallback == NULL) {
+    if (details[KEY_DEFAULT] != NULL && default_node == NULL) {
         document_fail(c->document, details[KEY_DEFAULT],
                       "only a field under \"optional\" can have a default");
         return false;
     }
     c->depth++;
-    bool is_compiled = compile_detailed(c, details, rule, fallback);
+    bool is_compiled = compile_detailed(c, details, rule, default_node);
     c->depth--;
     if (details[KEY_DEFAULT] != NULL) {
-        *fallback = details[KEY_DEFAULT];
+        *default_node = details[KEY_DEFAULT];
     }
     return is_compiled;
 }
@@ -285,7 +285,7 @@ bool definitions_compile(struct compiler *c, const yaml_node_t *node)
     c->definitions = node;
     for (size_t i = 0; i < count; i++) {
         const yaml_node_t *key = document_key(c->document, node, i);
-        const yaml_node_t *fallback = NULL;
+        const yaml_node_t *default_node = NULL;
         struct text name;
         struct rule unused;
         if (!document_scalar(c->document, key, &name)) {
@@ -296,7 +296,7 @@ bool definitions_compile(struct compiler *c, const yaml_node_t *node)
                           text_show(name).string);
             return false;
         }
-        if (!expand(c, key, i, &unused, &fallback)) {
+        if (!expand(c, key, i, &unused, &default_node)) {
             return false;
         }
     }

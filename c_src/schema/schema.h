@@ -72,7 +72,7 @@ struct rule {
 
 /* A field's default, ready to be put on a tape. Each has a place of its own among the spare tokens
  * and bytes there, which all the objects of a message share. */
-struct fallback {
+struct field_default {
     struct token key;
     struct token value;
     struct text bytes; /* what the two tokens' offsets count in */
@@ -85,7 +85,7 @@ struct field {
     struct name name;
     struct rule rule;
     bool is_optional;
-    const struct fallback *fallback; /* or NULL */
+    const struct field_default *default_value; /* or NULL */
 };
 
 /* Optional fields of which one must be there and not null. */
@@ -100,7 +100,7 @@ struct choice {
 struct shape {
     const struct field *fields;
     size_t field_count;
-    size_t fallback_count;
+    size_t default_count;
     const struct choice *choices;
     size_t choice_count;
     /* Without a rule of its own, it follows the message's. */

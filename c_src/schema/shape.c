@@ -4,13 +4,13 @@
 #include "schema/compiler.h"
 
 bool unknown_fields_compile(const struct compiler *c, const yaml_node_t *node,
-                            enum unknown_fields *fate)
+                            enum unknown_fields *policy)
 {
-    size_t index = *fate;
+    size_t index = *policy;
     bool is_known =
         node == NULL || document_choice(c->document, node, "value", unknown_fields_words,
                                         COUNT_OF(unknown_fields_words), &index);
-    *fate = (enum unknown_fields)index;
+    *policy = (enum unknown_fields)index;
     return is_known;
 }
 
@@ -35,37 +35,39 @@ static bool is_taken(const struct shape *shape, struct header header, const stru
 }
 
 /* A shape while its fields are added. */
-struct draft {
+struct shape_builder {
     struct shape *shape;
     struct field *fields;
     struct header header;
 };
 
-static bool add_field(struct compiler *c, struct draft draft, const yaml_node_t *key,
+static bool add_field(struct compiler *c, struct shape_builder builder, const yaml_node_t *key,
                       const yaml_node_t *value, bool is_optional)
 {
     const struct name *name = name_compile(c, key);
     if (name == NULL) {
         return false;
     }
-    if (is_taken(draft.shape, draft.header, name)) {
+    if (is_taken(builder.shape, builder.header, name)) {
         document_fail(c->document, key, "the field \"%s\" is declared twice%s", name->text.data,
-                      find_field(draft.shape, name)
+                      find_field(builder.shape, name)
                           ? ""
                           : "; as the type, time, version or tag it needs no rule");
         return false;
     }
-    struct field *field = &draft.fields[draft.shape->field_count++];
-    const yaml_node_t *fallback = NULL;
+    struct field *field = &builder.fields[builder.shape->field_count++];
+    const yaml_node_t *default_node = NULL;
     *field = (struct field){.name = *name, .is_optional = is_optional};
-    if (!rule_compile(c, value, &field->rule, is_optional ? &fallback : NULL)) {
+    if (!rule_compile(c, value, &field->rule, is_optional ? &default_node : NULL)) {
         return false;
     }
-    draft.shape->fallback_count += fallback != NULL;
-    return fallback == NULL || (field->fallback = fallback_compile(c, fallback, field)) != NULL;
+    builder.shape->default_count += default_node != NULL;
+    return default_node == NULL ||
+           (field->default_value = default_compile(c, default_node, field)) != NULL;
 }
 
-static bool compile_fields(struct compiler *c, const yaml_node_t *const *parts, struct draft draft)
+static bool compile_fields(struct compiler *c, const yaml_node_t *const *parts,
+                           struct shape_builder builder)
 {
     size_t counts[KEY_OPTIONAL + 1] = {0};
     for (size_t part = KEY_FIELDS; part <= KEY_OPTIONAL; part++) {
@@ -74,13 +76,13 @@ static bool compile_fields(struct compiler *c, const yaml_node_t *const *parts, 
             return false;
         }
     }
-    draft.shape->fields = draft.fields = document_allocate(
-        c->document, counts[KEY_FIELDS] + counts[KEY_OPTIONAL], sizeof *draft.fields);
-    bool is_compiled = draft.fields != NULL;
+    builder.shape->fields = builder.fields = document_allocate(
+        c->document, counts[KEY_FIELDS] + counts[KEY_OPTIONAL], sizeof *builder.fields);
+    bool is_compiled = builder.fields != NULL;
     for (size_t part = KEY_FIELDS; part <= KEY_OPTIONAL; part++) {
         for (size_t i = 0; is_compiled && i < counts[part]; i++) {
             is_compiled =
-                add_field(c, draft, document_key(c->document, parts[part], i),
+                add_field(c, builder, document_key(c->document, parts[part], i),
                           document_value(c->document, parts[part], i), part == KEY_OPTIONAL);
         }
     }
@@ -95,7 +97,7 @@ static bool compile_chosen_name(struct compiler *c, const yaml_node_t *node,
         return false;
     }
     const struct field *field = find_field(shape, name);
-    bool is_fit = field != NULL && field->is_optional && field->fallback == NULL;
+    bool is_fit = field != NULL && field->is_optional && field->default_value == NULL;
     for (size_t i = 0; i < index; i++) {
         is_fit &= names[i].index != name->index;
     }
@@ -167,7 +169,7 @@ bool shape_compile(struct compiler *c, const yaml_node_t *const *parts, struct h
 {
     *shape = (struct shape){.has_unknown_fields = parts[KEY_UNKNOWN_FIELDS] != NULL};
     return unknown_fields_compile(c, parts[KEY_UNKNOWN_FIELDS], &shape->unknown_fields) &&
-           compile_fields(c, parts, (struct draft){.shape = shape, .header = header}) &&
+           compile_fields(c, parts, (struct shape_builder){.shape = shape, .header = header}) &&
            compile_choices(c, parts, shape);
 }
 

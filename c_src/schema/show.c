@@ -1,15 +1,15 @@
 #include "schema/describe.h"
 
 /* The table is gone through twice: first only to find the width of its first column. */
-struct table {
+struct field_table {
     struct buf *out; /* NULL the first time */
     size_t width;
     struct buf path;
 };
 
-static void add_shape(struct table *table, const struct shape *shape);
+static void add_shape(struct field_table *table, const struct shape *shape);
 
-static void add_row(struct table *table, const char *presence, const char *expected)
+static void add_row(struct field_table *table, const char *presence, const char *expected)
 {
     struct text path = buf_text(&table->path);
     size_t width = utf8_length(path);
@@ -21,7 +21,7 @@ static void add_row(struct table *table, const char *presence, const char *expec
                       (int)(table->width - width), "", presence, expected);
 }
 
-static void add_words(struct table *table, const char *before, struct text text)
+static void add_words(struct field_table *table, const char *before, struct text text)
 {
     if (table->out != NULL) {
         buf_append_string(table->out, before);
@@ -29,28 +29,28 @@ static void add_words(struct table *table, const char *before, struct text text)
     }
 }
 
-static void end_row(struct table *table)
+static void end_row(struct field_table *table)
 {
     add_words(table, "\n", text_of(""));
 }
 
-/* Returns the mark for leave. */
-static size_t enter(struct table *table, const struct name *name)
+/* Returns the path's size before the name, for leave. */
+static size_t enter(struct field_table *table, const struct name *name)
 {
-    size_t mark = table->path.size;
-    buf_append_string(&table->path, mark > 0 ? "." : "");
+    size_t parent_size = table->path.size;
+    buf_append_string(&table->path, parent_size > 0 ? "." : "");
     buf_append(&table->path, name->text);
-    return mark;
+    return parent_size;
 }
 
-static void leave(struct table *table, size_t mark)
+static void leave(struct field_table *table, size_t parent_size)
 {
-    table->path.size = mark;
+    table->path.size = parent_size;
 }
 
-static void add_cases(struct table *table, const struct rule *rule)
+static void add_cases(struct field_table *table, const struct rule *rule)
 {
-    size_t mark = enter(table, rule->tag);
+    size_t parent_size = enter(table, rule->tag);
     add_row(table, "required", "");
     for (size_t i = 0; i < rule->variant_count; i++) {
         add_words(table, list_separator(i, rule->variant_count, " or "), text_of("\""));
@@ -58,16 +58,16 @@ static void add_cases(struct table *table, const struct rule *rule)
     }
     end_row(table);
     for (size_t i = 0; i < rule->variant_count; i++) {
-        leave(table, mark);
+        leave(table, parent_size);
         buf_append_format(&table->path, "(%s)", rule->variants[i].type.text.data);
         add_shape(table, &rule->variants[i].shape);
     }
 }
 
 /* The rows for what is inside a value. */
-static void add_contents(struct table *table, const struct rule *rule)
+static void add_contents(struct field_table *table, const struct rule *rule)
 {
-    size_t mark = table->path.size;
+    size_t parent_size = table->path.size;
     if (rule->form == RULE_ARRAY) {
         buf_append_string(&table->path, "[]");
         add_row(table, "", rule->children->expected);
@@ -80,25 +80,25 @@ static void add_contents(struct table *table, const struct rule *rule)
     for (size_t i = 0; i < rule->child_count; i++) {
         add_contents(table, &rule->children[i]);
     }
-    leave(table, mark);
+    leave(table, parent_size);
 }
 
-static void add_field(struct table *table, const struct field *field)
+static void add_field(struct field_table *table, const struct field *field)
 {
-    size_t mark = enter(table, &field->name);
+    size_t parent_size = enter(table, &field->name);
     add_row(table, field->is_optional ? "optional" : "required", field->rule.expected);
-    if (field->fallback != NULL) {
-        add_words(table, ", by default ", field->fallback->json);
+    if (field->default_value != NULL) {
+        add_words(table, ", by default ", field->default_value->json);
     }
     end_row(table);
     add_contents(table, &field->rule);
-    leave(table, mark);
+    leave(table, parent_size);
 }
 
-static const char *const fates[] = {
+static const char *const policy_words[] = {
     [UNKNOWN_DROP] = "left out", [UNKNOWN_KEEP] = "kept", [UNKNOWN_REJECT] = "refused"};
 
-static void add_shape(struct table *table, const struct shape *shape)
+static void add_shape(struct field_table *table, const struct shape *shape)
 {
     for (size_t i = 0; i < shape->field_count; i++) {
         add_field(table, &shape->fields[i]);
@@ -108,7 +108,7 @@ static void add_shape(struct table *table, const struct shape *shape)
         end_row(table);
     }
     if (shape->has_unknown_fields) {
-        add_row(table, "others", fates[shape->unknown_fields]);
+        add_row(table, "others", policy_words[shape->unknown_fields]);
         end_row(table);
     }
 }
@@ -126,7 +126,8 @@ static void write_header(struct buf *out, const struct schema *schema)
                           schema->time_field->text.data,
                           rule_takes(&schema->time_rule, TOKEN_NULL) ? "optional" : "required");
     }
-    buf_append_format(out, "Fields that are not declared are %s.\n", fates[schema->unknown_fields]);
+    buf_append_format(out, "Fields that are not declared are %s.\n",
+                      policy_words[schema->unknown_fields]);
 }
 
 void describe_as_table(struct buf *out, const struct schema *schema)
@@ -135,7 +136,7 @@ void describe_as_table(struct buf *out, const struct schema *schema)
     const struct variant *end = schema->variants + schema->variant_count;
     for (const struct variant *variant = schema->variants; variant < end;
          variant += variant_run(variant, end)) {
-        struct table table = {0};
+        struct field_table table = {0};
         for (size_t i = 0, count = variant_run(variant, end); i < count; i++) {
             buf_append_format(out, "%s%s", i == 0 ? "\n" : ", ", variant[i].type.text.data);
         }

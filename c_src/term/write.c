@@ -69,9 +69,9 @@ size_t etf_length_begin(struct buf *out)
     return out->size;
 }
 
-void etf_length_end(struct buf *out, size_t mark)
+void etf_length_end(struct buf *out, size_t start)
 {
     if (!out->failed) {
-        put_big_endian(out->data + mark - 4, out->size - mark, 4);
+        put_big_endian(out->data + start - 4, out->size - start, 4);
     }
 }

@@ -129,7 +129,7 @@ void etf_big_integer(struct buf *out, struct text decimal);
 
 /* A four-byte length, to be filled in by etf_length_end once what it covers is written. */
 size_t etf_length_begin(struct buf *out);
-void etf_length_end(struct buf *out, size_t mark);
+void etf_length_end(struct buf *out, size_t start);
 
 /* A binary whose bytes follow, and then etf_length_end. */
 static inline size_t etf_binary_begin(struct buf *out)

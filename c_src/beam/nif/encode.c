@@ -1,4 +1,4 @@
-/* Writes the terms as they are, and leaves all judging of the message to the checker.
+/* Writes the terms as they are, and leaves all validation to the checker.
  *
  * It recurses for each level, and a dirty scheduler's stack is small. So whatever has a large frame
  * and is not part of the recursion is kept from being inlined. */
@@ -270,11 +270,11 @@ static bool encode_value(struct encoder *e, ERL_NIF_TERM term, struct step *at)
     }
 }
 
-static bool encode_header(struct encoder *e, const struct vocabulary *vocabulary,
+static bool encode_header(struct encoder *e, const struct atom_table *atom_table,
                           const struct name *field, ERL_NIF_TERM value)
 {
     return field == NULL || value == e->atoms->nil ||
-           encode_member(e, vocabulary->names[field->index], value, NULL);
+           encode_member(e, atom_table->names[field->index], value, NULL);
 }
 
 /* Without a type field the type is not written, so the checker would not see a wrong one. */
@@ -314,8 +314,8 @@ static enum encoding check_json(struct workspace *workspace, const struct normal
     return check_distinct_keys(&workspace->tape, error) ? ENCODED : ENCODING_REFUSED;
 }
 
-enum encoding encode_draft(const struct builder *builder, const struct normalizer *normalizer,
-                           struct draft draft, size_t budget, struct error *error)
+enum encoding encode_message(const struct builder *builder, const struct normalizer *normalizer,
+                             struct encoder_input input, size_t budget, struct error *error)
 {
     const struct schema *schema = normalizer->schema;
     size_t limit = normalizer->max_message_bytes;
@@ -327,10 +327,10 @@ enum encoding encode_draft(const struct builder *builder, const struct normalize
                         .error = error};
     e.out->size = 0;
     buf_append_byte(e.out, '{');
-    bool is_written = check_only_type(&e, *normalizer, draft.type) &&
-                      encode_header(&e, builder->vocabulary, schema->type_field, draft.type) &&
-                      encode_header(&e, builder->vocabulary, schema->time_field, draft.timestamp) &&
-                      encode_members(&e, draft.body, NULL) && has_room(&e, 0);
+    bool is_written = check_only_type(&e, *normalizer, input.type) &&
+                      encode_header(&e, builder->atom_table, schema->type_field, input.type) &&
+                      encode_header(&e, builder->atom_table, schema->time_field, input.timestamp) &&
+                      encode_members(&e, input.body, NULL) && has_room(&e, 0);
     if (e.out->failed) {
         buf_free(e.out);
         error_out_of_memory(error);
@@ -345,7 +345,7 @@ enum encoding encode_draft(const struct builder *builder, const struct normalize
     if (encoding == ENCODING_REFUSED && error->code == ERROR_INVALID_JSON) {
         e.out->size = strlen("{");
         e.checks_text = true;
-        (void)encode_members(&e, draft.body, NULL); /* only for a better error */
+        (void)encode_members(&e, input.body, NULL); /* only for a better error */
     }
     return encoding;
 }

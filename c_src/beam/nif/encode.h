@@ -3,7 +3,7 @@
 
 #include "beam/nif/terms.h"
 
-struct draft {
+struct encoder_input {
     ERL_NIF_TERM type;
     ERL_NIF_TERM timestamp;
     ERL_NIF_TERM body;
@@ -17,5 +17,5 @@ enum encoding {
 
 /* Leaves JSON that the normalizer takes in the workspace's `json`, unless that would be larger than
  * `budget`. */
-enum encoding encode_draft(const struct builder *builder, const struct normalizer *normalizer,
-                           struct draft draft, size_t budget, struct error *error);
+enum encoding encode_message(const struct builder *builder, const struct normalizer *normalizer,
+                             struct encoder_input input, size_t budget, struct error *error);

@@ -45,14 +45,14 @@ static bool choose(struct job *job, const struct loaded_config *loaded, struct s
     if (selection.schema != NULL) {
         job->chosen = selection.schema->own;
         job->chosen.max_message_bytes = config->max_message_bytes;
-        job->builder.vocabulary = &selection.schema->own_vocabulary;
+        job->builder.atom_table = &selection.schema->own_atom_table;
     } else {
         const struct normalizer *found = config_select(config, selection.selector, &job->error);
         if (found == NULL) {
             return false;
         }
         job->chosen = *found;
-        job->builder.vocabulary = &loaded->vocabularies[found->index];
+        job->builder.atom_table = &loaded->atom_tables[found->index];
     }
     struct text type = selection.selector.type;
     return type.data == NULL || normalizer_set_type(&job->chosen, type, &job->error);

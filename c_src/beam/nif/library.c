@@ -32,12 +32,12 @@ bool loaded_config_open(ErlNifEnv *env, const char *path, struct loaded_config *
     if (config == NULL) {
         return false;
     }
-    loaded->vocabularies =
-        arena_array(&config->arena, config->normalizer_count, sizeof *loaded->vocabularies);
-    bool made = loaded->vocabularies != NULL;
+    loaded->atom_tables =
+        arena_array(&config->arena, config->normalizer_count, sizeof *loaded->atom_tables);
+    bool made = loaded->atom_tables != NULL;
     for (size_t i = 0; made && i < config->normalizer_count; i++) {
         made =
-            vocabulary_make(env, &config->normalizers[i], &config->arena, &loaded->vocabularies[i]);
+            atom_table_make(env, &config->normalizers[i], &config->arena, &loaded->atom_tables[i]);
     }
     if (!made) {
         error_fail(error, "out of memory");
@@ -52,7 +52,7 @@ bool loaded_schema_open(ErlNifEnv *env, const char *path, struct loaded_config *
         !config_load_schema(loaded->config, path, &loaded->own, error)) {
         return false;
     }
-    bool made = vocabulary_make(env, &loaded->own, &loaded->config->arena, &loaded->own_vocabulary);
+    bool made = atom_table_make(env, &loaded->own, &loaded->config->arena, &loaded->own_atom_table);
     return had_memory(made, error);
 }
 

@@ -9,10 +9,10 @@
 /* What `%Loadnorm.Config{}` and `%Loadnorm.Schema{}` hold. */
 struct loaded_config {
     struct config *config;
-    struct vocabulary *vocabularies; /* one for each of the config's normalizers */
+    struct atom_table *atom_tables; /* one for each of the config's normalizers */
     /* Of a schema alone, which lives in the default config that it was loaded with. */
     struct normalizer own;
-    struct vocabulary own_vocabulary;
+    struct atom_table own_atom_table;
 };
 
 struct library {

@@ -161,9 +161,9 @@ static ERL_NIF_TERM parse_some(ErlNifEnv *env, int argc, const ERL_NIF_TERM *arg
 
 static enum encoding encode_within(struct job *job, const ERL_NIF_TERM *argv, size_t budget)
 {
-    struct draft draft = {argv[TYPE], argv[TIMESTAMP], argv[BODY]};
+    struct encoder_input input = {argv[TYPE], argv[TIMESTAMP], argv[BODY]};
     return job->normalizer != NULL
-               ? encode_draft(&job->builder, job->normalizer, draft, budget, &job->error)
+               ? encode_message(&job->builder, job->normalizer, input, budget, &job->error)
                : ENCODING_REFUSED;
 }
 
@@ -220,7 +220,7 @@ static ERL_NIF_TERM list_types(ErlNifEnv *env, const struct loaded_config *loade
     const struct schema *schema = loaded->own.schema;
     ERL_NIF_TERM types = enif_make_list(env, 0);
     for (size_t i = schema->variant_count; i-- > 0;) {
-        ERL_NIF_TERM type = loaded->own_vocabulary.names[schema->variants[i].type.index];
+        ERL_NIF_TERM type = loaded->own_atom_table.names[schema->variants[i].type.index];
         types = enif_make_list_cell(env, type, types);
     }
     return types;

@@ -35,8 +35,8 @@ static bool decode(ErlNifEnv *env, struct buf *encoded, ERL_NIF_TERM *term)
     return decoded;
 }
 
-bool vocabulary_make(ErlNifEnv *env, const struct normalizer *normalizer, struct arena *arena,
-                     struct vocabulary *vocabulary)
+bool atom_table_make(ErlNifEnv *env, const struct normalizer *normalizer, struct arena *arena,
+                     struct atom_table *atom_table)
 {
     struct buf encoded = {0};
     etf_version(&encoded);
@@ -51,8 +51,8 @@ bool vocabulary_make(ErlNifEnv *env, const struct normalizer *normalizer, struct
     if (names == NULL) {
         return false;
     }
-    vocabulary->names = memcpy(names, atoms, (size_t)count * sizeof *names);
-    vocabulary->module = enif_make_atom_len(env, normalizer->module.data, normalizer->module.size);
+    atom_table->names = memcpy(names, atoms, (size_t)count * sizeof *names);
+    atom_table->module = enif_make_atom_len(env, normalizer->module.data, normalizer->module.size);
     return true;
 }
 
@@ -76,7 +76,7 @@ static ERL_NIF_TERM build_big_integer(struct builder *b, const struct token *val
 static inline ERL_NIF_TERM build_key(struct builder *b, const struct token *key)
 {
     if (key->flags & TOKEN_DECLARED) {
-        return b->vocabulary->names[key->name];
+        return b->atom_table->names[key->name];
     }
     struct workspace *workspace = b->workspace;
     struct text text = token_text(&workspace->tape, key);
@@ -84,7 +84,7 @@ static inline ERL_NIF_TERM build_key(struct builder *b, const struct token *key)
         return build_binary(b->env, text);
     }
     b->cache_credit++;
-    /* The last eight bytes, or zero when the prefix has them all. The two settle most comparisons
+    /* The last eight bytes, or zero when the prefix has them all. The two decide most comparisons
      * with no branch on the key's size. */
     uint64_t suffix = load_word(text.data + text.size - 8) & (0 - (uint64_t)(text.size > 8));
     uint64_t mixed = key->prefix + suffix;
@@ -192,7 +192,7 @@ ERL_NIF_TERM build_row(struct builder *b, const struct message *message)
         return build_error(b, &error);
     }
     const ERL_NIF_TERM row[] = {
-        b->vocabulary->module, b->vocabulary->names[message->type->index],
+        b->atom_table->module, b->atom_table->names[message->type->index],
         message->has_timestamp ? enif_make_int64(b->env, message->timestamp) : b->atoms->nil, body};
     return enif_make_tuple_from_array(b->env, row, 4);
 }

@@ -22,14 +22,14 @@ struct atoms {
 struct atoms atoms_make(ErlNifEnv *env);
 
 /* The atoms of one normalizer. */
-struct vocabulary {
+struct atom_table {
     ERL_NIF_TERM module;
     const ERL_NIF_TERM *names;
 };
 
 /* False when memory runs out. */
-bool vocabulary_make(ErlNifEnv *env, const struct normalizer *normalizer, struct arena *arena,
-                     struct vocabulary *vocabulary);
+bool atom_table_make(ErlNifEnv *env, const struct normalizer *normalizer, struct arena *arena,
+                     struct atom_table *atom_table);
 
 enum {
     KEY_CACHE_BITS = 10,
@@ -61,7 +61,7 @@ void workspace_release(struct workspace *workspace);
 struct builder {
     ErlNifEnv *env;
     const struct atoms *atoms;
-    const struct vocabulary *vocabulary;
+    const struct atom_table *atom_table;
     struct workspace *workspace;
     /* The cache of keys is used until its misses outnumber its hits by this much. */
     ptrdiff_t cache_credit;
