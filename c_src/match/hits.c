@@ -1,7 +1,7 @@
 #include "match/hits.h"
 
 #include "base/bounds.h"
-#include "router/xpath.h"
+#include "match/xpath.h"
 
 void hits_add_value(struct hits *hits, const struct predicates *predicates,
                     const struct match_field *field, const struct tape *tape,

@@ -1,6 +1,6 @@
 #include "router/build.h"
 
-#include "router/xpath.h"
+#include "match/xpath.h"
 
 static void keep(struct pointers *acquired, void *item)
 {

@@ -3,7 +3,7 @@
 
 #include "base/bounds.h"
 #include "base/nearest.h"
-#include "router/xpath.h"
+#include "match/xpath.h"
 #include "schema/path.h"
 #include "topic/lines.h"
 #include "json/write.h"

@@ -1,4 +1,4 @@
-#include "router/xpath.h"
+#include "match/xpath.h"
 
 /* Each path above a subscription's own is indexed too. */
 enum {
