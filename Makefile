@@ -53,7 +53,7 @@ HTTP := c_src/metrics/http.c c_src/metrics/absent.c
 PROGRAM := $(CORE) $(filter-out $(HTTP),$(call sources,match os metrics topic topic/file \
 		topic/stream engine router pipeline beam beam/node cli)) \
 	$(call optional,$(call sources,topic/kafka),$(KAFKA)) $(call optional,$(HTTP),$(METRICS))
-NIF := $(filter-out $(addprefix c_src/schema/,export.c show.c printer.c),$(CORE)) \
+NIF := $(filter-out $(addprefix c_src/schema/,export.c show.c),$(CORE)) \
 	$(call sources,beam/nif)
 # What the C tests and the fuzzers link.
 LIBRARY := $(filter-out %/main.c,$(PROGRAM))

@@ -213,7 +213,7 @@ static bool load_pipelines(const struct loader *loader, const struct section *se
          section = section->next) {
         loaded = !is_pipeline(section) || pipeline_load(loader, section);
     }
-    return loaded && pipelines_check_feeds(loader);
+    return loaded && pipelines_check_topology(loader);
 }
 
 static const struct section *read_sections(const struct loader *loader, const char *path)

@@ -16,11 +16,8 @@ bool pipeline_has_key(const char *key);
 
 /* Refuses pipelines that would feed themselves or write the same records to one topic, and sets
  * each one's depth. */
-bool pipelines_check_feeds(const struct loader *loader);
+bool pipelines_check_topology(const struct loader *loader);
 
 /* `entry` may be NULL. */
 bool pipeline_set_router(const struct loader *loader, const struct entry *entry,
                          struct pipeline *pipeline);
-
-/* The lowest index of a router that the topic's records reach, or SIZE_MAX. */
-size_t first_router_after(const struct config *config, const char *topic);

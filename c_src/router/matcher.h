@@ -22,8 +22,9 @@ void matcher_explain(const struct matcher *matcher, const struct route *route, s
 
 void matcher_free(struct matcher *matcher);
 
-/* For the parts of the matcher. */
+/* The steps of matcher_run, for explanations and for testing the index against. */
 
+/* Whether the message itself satisfies the entry. Clear the cache before the next message. */
 bool matcher_check(struct matcher *matcher, const struct rules *rules, const struct tape *tape,
                    const struct index_entry *entry);
 void matcher_clear_cache(struct matcher *matcher);

@@ -1,12 +1,16 @@
+/* Writes a schema as JSON Schema. Bounds and defaults keep the spelling that the schema gave them,
+ * which jansson would lose: it rounds floats, and refuses integers past 64 bits. */
 #include "schema/cron.h"
 #include "schema/describe.h"
-#include "schema/printer.h"
 #include "schema/timestamp.h"
+#include "json/write.h"
 
 #include <ctype.h>
 
 struct exporter {
-    struct printer printer;
+    struct buf *out;
+    int depth;
+    bool has_sibling;
     const struct schema *schema;
     bool uses_time;
     bool uses_cron;
@@ -25,13 +29,57 @@ struct variant_group {
     size_t count;
 };
 
+/* Each member or item gets a line. `key` is NULL for an array's item and for the root. */
+static void start_value(struct exporter *e, const char *key)
+{
+    if (e->depth > 0) {
+        buf_append_format(e->out, "%s\n%*s", e->has_sibling ? "," : "", 2 * e->depth, "");
+    }
+    if (key != NULL) {
+        write_json_string(e->out, text_of(key));
+        buf_append_string(e->out, ": ");
+    }
+    e->has_sibling = true;
+}
+
+static void print_open(struct exporter *e, const char *key, char bracket)
+{
+    start_value(e, key);
+    buf_append_byte(e->out, bracket);
+    e->depth++;
+    e->has_sibling = false;
+}
+
+static void print_close(struct exporter *e, char bracket)
+{
+    e->depth--;
+    if (e->has_sibling) {
+        buf_append_format(e->out, "\n%*s", 2 * e->depth, "");
+    }
+    buf_append_byte(e->out, bracket);
+    e->has_sibling = true;
+}
+
+static void print_string(struct exporter *e, const char *key, struct text text)
+{
+    start_value(e, key);
+    write_json_string(e->out, text);
+}
+
+/* A value that is JSON already. */
+static void print_json(struct exporter *e, const char *key, struct text json)
+{
+    start_value(e, key);
+    buf_append(e->out, json);
+}
+
+static void print_word(struct exporter *e, const char *key, const char *word)
+{
+    print_string(e, key, text_of(word));
+}
+
 /* These write keywords into the schema object that is open. */
 static void export_rule(struct exporter *e, const struct rule *rule);
-
-static void print_word(struct printer *p, const char *key, const char *word)
-{
-    print_string(p, key, text_of(word));
-}
 
 static const char *type_word(const struct rule *rule)
 {
@@ -46,10 +94,10 @@ static const char *type_word(const struct rule *rule)
     return words[widest];
 }
 
-static void print_pattern(struct printer *p, struct buf *pattern)
+static void print_pattern(struct exporter *e, struct buf *pattern)
 {
-    print_string(p, "pattern", buf_text(pattern));
-    p->out->failed |= pattern->failed;
+    print_string(e, "pattern", buf_text(pattern));
+    e->out->failed |= pattern->failed;
     buf_free(pattern);
 }
 
@@ -67,7 +115,7 @@ static void append_code(struct buf *pattern, uint32_t code)
 }
 
 /* As "no other character", since in some dialects `$` also matches before a last newline. */
-static void export_characters(struct printer *p, const struct charset *set)
+static void export_characters(struct exporter *e, const struct charset *set)
 {
     struct buf pattern = {0};
     buf_append_string(&pattern, "[^");
@@ -79,12 +127,12 @@ static void export_characters(struct printer *p, const struct charset *set)
         }
     }
     buf_append_byte(&pattern, ']');
-    print_open(p, "not", '{');
-    print_pattern(p, &pattern);
-    print_close(p, '}');
+    print_open(e, "not", '{');
+    print_pattern(e, &pattern);
+    print_close(e, '}');
 }
 
-static void export_bounds(struct printer *p, const struct rule *rule)
+static void export_bounds(struct exporter *e, const struct rule *rule)
 {
     static const char *const keys[][2] = {
         {"minimum", "maximum"}, {"minLength", "maxLength"}, {"minItems", "maxItems"}};
@@ -92,57 +140,56 @@ static void export_bounds(struct printer *p, const struct rule *rule)
     const char *const sources[] = {rule->limits->min.source, rule->limits->max.source};
     for (size_t i = 0; i < 2; i++) {
         if (sources[i] != NULL) {
-            print_json(p, keys[kind][i], text_of(sources[i]));
+            print_json(e, keys[kind][i], text_of(sources[i]));
         }
     }
 }
 
-static void export_limits(struct printer *p, const struct rule *rule)
+static void export_limits(struct exporter *e, const struct rule *rule)
 {
     const struct limits *limits = rule->limits;
-    export_bounds(p, rule);
+    export_bounds(e, rule);
     if (limits->value_count > 0) {
-        print_open(p, "enum", '[');
+        print_open(e, "enum", '[');
         for (size_t i = 0; i < limits->value_count; i++) {
-            (rule_takes(rule, TOKEN_STRING) ? print_string : print_json)(p, NULL,
+            (rule_takes(rule, TOKEN_STRING) ? print_string : print_json)(e, NULL,
                                                                          limits->values[i]);
         }
-        print_close(p, ']');
+        print_close(e, ']');
     }
     if (limits->characters != NULL) {
-        export_characters(p, limits->characters);
+        export_characters(e, limits->characters);
     }
 }
 
 static void export_nested(struct exporter *e, const char *key, const struct rule *rule,
                           const struct field_default *default_value)
 {
-    print_open(&e->printer, key, '{');
+    print_open(e, key, '{');
     export_rule(e, rule);
     if (default_value != NULL) {
-        print_json(&e->printer, "default", default_value->json);
+        print_json(e, "default", default_value->json);
     }
-    print_close(&e->printer, '}');
+    print_close(e, '}');
 }
 
 static void export_properties(struct exporter *e, struct variant_group group, struct extras extras)
 {
-    struct printer *p = &e->printer;
     const struct shape *shape = &group.first->shape;
-    print_open(p, "properties", '{');
+    print_open(e, "properties", '{');
     if (extras.type_field != NULL) {
-        print_open(p, extras.type_field->text.data, '{');
-        print_open(p, "enum", '[');
+        print_open(e, extras.type_field->text.data, '{');
+        print_open(e, "enum", '[');
         for (size_t i = 0; i < group.count; i++) {
-            print_string(p, NULL, group.first[i].type.text);
+            print_string(e, NULL, group.first[i].type.text);
         }
-        print_close(p, ']');
-        print_close(p, '}');
+        print_close(e, ']');
+        print_close(e, '}');
     }
     if (extras.version_field != NULL) {
-        print_open(p, extras.version_field->text.data, '{');
-        print_string(p, "const", group.first->version);
-        print_close(p, '}');
+        print_open(e, extras.version_field->text.data, '{');
+        print_string(e, "const", group.first->version);
+        print_close(e, '}');
     }
     if (extras.time_field != NULL) {
         export_nested(e, extras.time_field->text.data, &e->schema->time_rule, NULL);
@@ -150,64 +197,59 @@ static void export_properties(struct exporter *e, struct variant_group group, st
     for (const struct field *at = shape->fields; at < shape->fields + shape->field_count; at++) {
         export_nested(e, at->name.text.data, &at->rule, at->default_value);
     }
-    print_close(p, '}');
+    print_close(e, '}');
 }
 
 static void export_required(struct exporter *e, const struct shape *shape, struct extras extras)
 {
-    struct printer *p = &e->printer;
-    print_open(p, "required", '[');
+    print_open(e, "required", '[');
     if (extras.type_field != NULL) {
-        print_string(p, NULL, extras.type_field->text);
+        print_string(e, NULL, extras.type_field->text);
     }
     if (extras.version_field != NULL) {
-        print_string(p, NULL, extras.version_field->text);
+        print_string(e, NULL, extras.version_field->text);
     }
     if (extras.time_field != NULL && !rule_takes(&e->schema->time_rule, TOKEN_NULL)) {
-        print_string(p, NULL, extras.time_field->text);
+        print_string(e, NULL, extras.time_field->text);
     }
     for (size_t i = 0; i < shape->field_count; i++) {
         if (!shape->fields[i].is_optional) {
-            print_string(p, NULL, shape->fields[i].name.text);
+            print_string(e, NULL, shape->fields[i].name.text);
         }
     }
-    print_close(p, ']');
+    print_close(e, ']');
 }
 
-static void export_choice(struct printer *p, const struct choice *choice)
+static void export_choice(struct exporter *e, const struct choice *choice)
 {
-    print_open(p, NULL, '{');
-    print_open(p, choice->is_exclusive ? "oneOf" : "anyOf", '[');
+    print_open(e, NULL, '{');
+    print_open(e, choice->is_exclusive ? "oneOf" : "anyOf", '[');
     for (size_t i = 0; i < choice->count; i++) {
-        struct buf present = {0};
         const char *name = choice->names[i].text.data;
-        buf_append_format(&present,
+        start_value(e, NULL);
+        buf_append_format(e->out,
                           "{\"required\": [\"%s\"], "
                           "\"properties\": {\"%s\": {\"not\": {\"type\": \"null\"}}}}",
                           name, name);
-        print_json(p, NULL, buf_text(&present));
-        p->out->failed |= present.failed;
-        buf_free(&present);
     }
-    print_close(p, ']');
-    print_close(p, '}');
+    print_close(e, ']');
+    print_close(e, '}');
 }
 
 static void export_group(struct exporter *e, struct variant_group group, struct extras extras)
 {
-    struct printer *p = &e->printer;
     const struct shape *shape = &group.first->shape;
     export_properties(e, group, extras);
     export_required(e, shape, extras);
     if (shape->choice_count > 0) {
-        print_open(p, "allOf", '[');
+        print_open(e, "allOf", '[');
         for (size_t i = 0; i < shape->choice_count; i++) {
-            export_choice(p, &shape->choices[i]);
+            export_choice(e, &shape->choices[i]);
         }
-        print_close(p, ']');
+        print_close(e, ']');
     }
     if (shape_unknown_fields(shape, e->schema->unknown_fields) == UNKNOWN_REJECT) {
-        print_json(p, "additionalProperties", text_of("false"));
+        print_json(e, "additionalProperties", text_of("false"));
     }
 }
 
@@ -215,34 +257,32 @@ static void export_group(struct exporter *e, struct variant_group group, struct 
 static void export_variants(struct exporter *e, const struct variant *variants, size_t count,
                             struct extras extras)
 {
-    struct printer *p = &e->printer;
-    print_open(p, "oneOf", '[');
+    print_open(e, "oneOf", '[');
     for (struct variant_group group = {variants, 0}; group.first < variants + count;
          group.first += group.count) {
         group.count = variant_run(group.first, variants + count);
-        print_open(p, NULL, '{');
+        print_open(e, NULL, '{');
         export_group(e, group, extras);
-        print_close(p, '}');
+        print_close(e, '}');
     }
-    print_close(p, ']');
+    print_close(e, ']');
 }
 
 static void export_time(struct exporter *e, const struct rule *rule)
 {
-    struct printer *p = &e->printer;
     e->uses_time = true;
     if (rule_takes(rule, TOKEN_NULL)) {
-        print_json(p, "anyOf", text_of("[{\"$ref\": \"#/$defs/time\"}, {\"type\": \"null\"}]"));
+        print_json(e, "anyOf", text_of("[{\"$ref\": \"#/$defs/time\"}, {\"type\": \"null\"}]"));
     } else {
-        print_word(p, "$ref", "#/$defs/time");
+        print_word(e, "$ref", "#/$defs/time");
     }
 }
 
 static void export_typed(struct exporter *e, const struct rule *rule)
 {
-    print_word(&e->printer, "type", type_word(rule));
+    print_word(e, "type", type_word(rule));
     if (rule->limits != NULL) {
-        export_limits(&e->printer, rule);
+        export_limits(e, rule);
     }
     if (rule->form == RULE_ARRAY) {
         export_nested(e, "items", rule->children, NULL);
@@ -260,13 +300,13 @@ static void export_rule(struct exporter *e, const struct rule *rule)
         export_time(e, rule);
     } else if (rule->form == RULE_CRON) {
         e->uses_cron = true;
-        print_word(&e->printer, "$ref", "#/$defs/cron");
+        print_word(e, "$ref", "#/$defs/cron");
     } else if (rule->form == RULE_ALTERNATIVES) {
-        print_open(&e->printer, "anyOf", '[');
+        print_open(e, "anyOf", '[');
         for (size_t i = 0; i < rule->child_count; i++) {
             export_nested(e, NULL, &rule->children[i], NULL);
         }
-        print_close(&e->printer, ']');
+        print_close(e, ']');
     } else if (rule->kinds != ALL_KINDS) {
         export_typed(e, rule);
     }
@@ -274,38 +314,36 @@ static void export_rule(struct exporter *e, const struct rule *rule)
 
 static void export_definitions(struct exporter *e)
 {
-    struct printer *p = &e->printer;
-    print_open(p, "$defs", '{');
+    print_open(e, "$defs", '{');
     if (e->uses_time) {
-        print_open(p, "time", '{');
-        print_json(p, "type", text_of("[\"integer\", \"string\"]"));
-        print_json(p, "minimum", text_of("-9223372036854775808"));
-        print_json(p, "maximum", text_of("9223372036854775807"));
-        print_word(p, "pattern", TIMESTAMP_PATTERN);
-        print_close(p, '}');
+        print_open(e, "time", '{');
+        print_json(e, "type", text_of("[\"integer\", \"string\"]"));
+        print_json(e, "minimum", text_of("-9223372036854775808"));
+        print_json(e, "maximum", text_of("9223372036854775807"));
+        print_word(e, "pattern", TIMESTAMP_PATTERN);
+        print_close(e, '}');
     }
     if (e->uses_cron) {
         struct buf pattern = {0};
         cron_write_pattern(&pattern);
-        print_open(p, "cron", '{');
-        print_word(p, "type", "string");
-        print_pattern(p, &pattern);
-        print_close(p, '}');
+        print_open(e, "cron", '{');
+        print_word(e, "type", "string");
+        print_pattern(e, &pattern);
+        print_close(e, '}');
     }
-    print_close(p, '}');
+    print_close(e, '}');
 }
 
 void describe_as_json_schema(struct buf *out, const struct schema *schema, const char *title)
 {
-    struct exporter e = {.printer = {.out = out}, .schema = schema};
-    struct printer *p = &e.printer;
-    print_open(p, NULL, '{');
-    print_word(p, "$schema", "https://json-schema.org/draft/2020-12/schema");
-    print_word(p, "title", title);
-    print_word(p, "type", "object");
-    export_variants(&e, schema->variants, schema->variant_count,
+    struct exporter *e = &(struct exporter){.out = out, .schema = schema};
+    print_open(e, NULL, '{');
+    print_word(e, "$schema", "https://json-schema.org/draft/2020-12/schema");
+    print_word(e, "title", title);
+    print_word(e, "type", "object");
+    export_variants(e, schema->variants, schema->variant_count,
                     (struct extras){schema->type_field, schema->version_field, schema->time_field});
-    export_definitions(&e);
-    print_close(p, '}');
+    export_definitions(e);
+    print_close(e, '}');
     buf_append_byte(out, '\n');
 }

@@ -1,11 +1,183 @@
+/* Loads a schema, and compiles the top of its YAML: the header fields and the messages. */
 #include "schema/schema.h"
 
 #include "base/file.h"
+#include "schema/compiler.h"
 
+#include <stdlib.h>
 #include <strings.h>
+
+enum {
+    MAX_VARIANTS = 1024
+};
 
 const char *const unknown_fields_words[] = {
     [UNKNOWN_DROP] = "drop", [UNKNOWN_KEEP] = "keep", [UNKNOWN_REJECT] = "reject"};
+
+/* They are gathered apart, since how many there are is known only at the end. */
+struct variants {
+    struct variant *items;
+    size_t count;
+};
+
+static bool add_variant(struct compiler *c, struct variants *all, const yaml_node_t *type,
+                        struct variant variant)
+{
+    const struct name *name = name_compile(c, type);
+    if (name == NULL) {
+        return false;
+    }
+    variant.type = *name;
+    for (size_t i = 0; i < all->count; i++) {
+        bool is_same_type = all->items[i].type.index == name->index;
+        if (is_same_type && text_equal(all->items[i].version, variant.version)) {
+            document_fail(c->document, type, "the type \"%s\" is declared twice", name->text.data);
+            return false;
+        }
+        if (!is_same_type && c->schema->type_field == NULL) {
+            document_fail(c->document, type, "a schema with several types needs a \"type_field\"");
+            return false;
+        }
+    }
+    if (all->count == MAX_VARIANTS) {
+        document_fail(c->document, type, "a schema may have %d types, counting each version",
+                      MAX_VARIANTS);
+        return false;
+    }
+    all->items[all->count++] = variant;
+    return true;
+}
+
+static bool compile_version(const struct compiler *c, const yaml_node_t *entry,
+                            const yaml_node_t *node, struct text *version)
+{
+    if ((node != NULL) != (c->schema->version_field != NULL)) {
+        document_fail(c->document, node != NULL ? node : entry, "%s",
+                      node != NULL ? "a version needs a \"version_field\""
+                                   : "missing key \"version\"");
+        return false;
+    }
+    if (node != NULL) {
+        return text_compile(c, node, version);
+    }
+    *version = (struct text){document_allocate(c->document, 1, sizeof(uint64_t)), 0};
+    return version->data != NULL;
+}
+
+/* One entry of `messages`: types that share a version and their fields. */
+static bool compile_message(struct compiler *c, struct variants *all, const yaml_node_t *node)
+{
+    enum {
+        TYPES,
+        VERSION,
+        SHAPE,
+        KEY_COUNT = SHAPE + SHAPE_KEY_COUNT
+    };
+    static const char *const keys[KEY_COUNT] = {"types", "version", SHAPE_KEYS};
+    const yaml_node_t *values[KEY_COUNT];
+    const struct schema *schema = c->schema;
+    struct header header = {{schema->version_field, schema->type_field, schema->time_field}};
+    struct variant variant = {0};
+    size_t type_count = 0;
+    bool is_compiled =
+        document_record(c->document, node, keys, KEY_COUNT, 1, values) &&
+        compile_version(c, node, values[VERSION], &variant.version) &&
+        shape_compile(c, &values[SHAPE], header, &variant.shape) &&
+        document_count_some(c->document, values[TYPES], YAML_SEQUENCE_NODE, "type", &type_count);
+    for (size_t i = 0; is_compiled && i < type_count; i++) {
+        is_compiled = add_variant(c, all, document_item(c->document, values[TYPES], i), variant);
+    }
+    return is_compiled;
+}
+
+static bool keep_variants(const struct compiler *c, struct variants all)
+{
+    struct variant *kept = document_allocate(c->document, all.count, sizeof *kept);
+    c->schema->variants = kept != NULL ? memcpy(kept, all.items, all.count * sizeof *kept) : NULL;
+    c->schema->variant_count = all.count;
+    return kept != NULL;
+}
+
+static bool compile_messages(struct compiler *c, const yaml_node_t *node)
+{
+    struct variants all = {.items = malloc(MAX_VARIANTS * sizeof *all.items)};
+    size_t count = 0;
+    bool is_compiled = allocated(all.items, c->document->error) &&
+                       document_count_some(c->document, node, YAML_SEQUENCE_NODE, "type", &count);
+    for (size_t i = 0; is_compiled && i < count; i++) {
+        is_compiled = compile_message(c, &all, document_item(c->document, node, i));
+    }
+    is_compiled = is_compiled && keep_variants(c, all);
+    free(all.items);
+    return is_compiled;
+}
+
+/* These are the first names, so one that is known already is another header field's. */
+static bool compile_header_field(struct compiler *c, const yaml_node_t *node,
+                                 const struct name **name)
+{
+    size_t known = c->schema->name_count;
+    if (node == NULL || (*name = name_compile(c, node)) == NULL) {
+        return node == NULL;
+    }
+    if (document_is_unquoted(node) && strchr((*name)->text.data, '.') != NULL) {
+        document_fail(c->document, node,
+                      "this field must be at the message's top level; if its name has a dot, put "
+                      "it in quotes");
+        return false;
+    }
+    if ((*name)->index < known) {
+        document_fail(c->document, node, "the field \"%s\" is declared twice", (*name)->text.data);
+    }
+    return (*name)->index == known;
+}
+
+static bool compile_root(struct compiler *c, const yaml_node_t *root)
+{
+    enum {
+        MESSAGES,
+        TYPE,
+        TIME,
+        TIME_REQUIRED,
+        VERSION,
+        UNKNOWN,
+        DEFINITIONS,
+        KEY_COUNT
+    };
+    static const char *const keys[KEY_COUNT] = {"messages",      "type_field",    "time_field",
+                                                "time_required", "version_field", "unknown_fields",
+                                                "definitions"};
+    const yaml_node_t *values[KEY_COUNT];
+    struct schema *schema = c->schema;
+    bool is_time_required = true;
+    return document_record(c->document, root, keys, KEY_COUNT, 1, values) &&
+           unknown_fields_compile(c, values[UNKNOWN], &schema->unknown_fields) &&
+           compile_header_field(c, values[TYPE], &schema->type_field) &&
+           compile_header_field(c, values[TIME], &schema->time_field) &&
+           compile_header_field(c, values[VERSION], &schema->version_field) &&
+           document_boolean(c->document, values[TIME_REQUIRED], &is_time_required) &&
+           time_rule_compile(c, !is_time_required, &schema->time_rule) &&
+           (values[DEFINITIONS] == NULL || definitions_compile(c, values[DEFINITIONS])) &&
+           compile_messages(c, values[MESSAGES]);
+}
+
+const struct schema *schema_compile(struct arena *arena, const char *file, struct text yaml,
+                                    struct error *error)
+{
+    struct document document = {.file = file, .arena = arena, .error = error};
+    struct compiler c = {
+        .document = &document,
+        .schema = document_allocate(&document, 1, sizeof *c.schema),
+        .names = document_allocate(&document, MAX_SCHEMA_NAMES, sizeof *c.names),
+    };
+    if (c.schema == NULL || c.names == NULL || !document_open(&document, yaml)) {
+        return NULL;
+    }
+    c.schema->names = c.names;
+    bool compiled = compile_root(&c, yaml_document_get_root_node(&document.yaml));
+    document_close(&document);
+    return compiled ? c.schema : NULL;
+}
 
 const struct schema *schema_load(struct arena *arena, const char *path, struct error *error)
 {
