@@ -62,7 +62,7 @@ void nearest_offer(struct nearest *nearest, struct text candidate)
 
 struct nearest nearest_among(struct text given, const char *const *candidates, size_t count)
 {
-    struct nearest nearest = {.given = given};
+    struct nearest nearest = nearest_to(given);
     for (size_t i = 0; i < count; i++) {
         nearest_offer(&nearest, text_of(candidates[i]));
     }

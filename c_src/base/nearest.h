@@ -3,12 +3,17 @@
 
 #include "base/text.h"
 
-/* Start with `{.given = name}` and offer each valid name. */
 struct nearest {
     struct text given;
     struct text best; /* data is NULL while nothing resembles `given` */
     size_t distance;
 };
+
+/* Offer it each valid name. */
+static inline struct nearest nearest_to(struct text given)
+{
+    return (struct nearest){.given = given};
+}
 
 void nearest_offer(struct nearest *nearest, struct text candidate);
 

@@ -3,7 +3,7 @@
 
 static void reject_pipeline(const struct config *config, struct text name, struct error *error)
 {
-    struct nearest nearest = {.given = name};
+    struct nearest nearest = nearest_to(name);
     for (size_t i = 0; i < config->pipeline_count; i++) {
         nearest_offer(&nearest, text_of(config->pipelines[i].name));
     }
@@ -42,7 +42,7 @@ const struct normalizer *config_find_schema(const struct config *config, struct 
             return &config->normalizers[i];
         }
     }
-    struct nearest nearest = {.given = name};
+    struct nearest nearest = nearest_to(name);
     for (size_t i = 0; i < builtin_schema_count; i++) {
         nearest_offer(&nearest, text_of(builtin_schemas[i].name));
     }

@@ -20,8 +20,7 @@ struct condition {
     size_t predicate_count;
 };
 
-/* A rule as the index knows it. Set `owner` and the conditions, which are in the order of their
- * fields' serials. */
+/* A rule as the index knows it. */
 struct index_entry {
     void *owner;
     const struct condition *conditions;
@@ -31,6 +30,13 @@ struct index_entry {
     /* Some conditions are not on its paths, which would have been too many. */
     bool is_partial;
 };
+
+/* The conditions are in the order of their fields' serials. */
+static inline struct index_entry index_entry_of(void *owner, const struct condition *conditions,
+                                                size_t count)
+{
+    return (struct index_entry){.owner = owner, .conditions = conditions, .condition_count = count};
+}
 
 /* Start from `{0}`. */
 struct index {

@@ -136,7 +136,7 @@ static void acquire_entries(struct predicates *predicates, const struct control 
                             struct match_field *parent, const struct token *list,
                             struct pointers *acquired)
 {
-    for (struct entries entries = {.list = list}; entries_next(control, &entries);) {
+    for (struct entries entries = entries_of(list); entries_next(control, &entries);) {
         struct text name = token_text(&control->tape, entries.name);
         struct match_field *field = field_acquire(predicates, parent, name);
         bool is_trigger = has_flag(control, entries.entry, "activityTrigger", TOKEN_TRUE);

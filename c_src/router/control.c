@@ -217,7 +217,7 @@ static bool check_entries(const struct control *control, const struct token *lis
     if (list != NULL && (list->kind < TOKEN_ARRAY || depth == MAX_PATH_KEYS)) {
         return refuse(path, "an object or an array, at most 32 deep", "something else", error);
     }
-    struct entries entries = {.list = list};
+    struct entries entries = entries_of(list);
     for (struct path step = {.parent = path}; entries_next(control, &entries); step.index++) {
         if (entries.entry->kind != TOKEN_OBJECT || entries.name == NULL ||
             entries.name->kind != TOKEN_STRING) {

@@ -22,13 +22,14 @@ enum {
     MAX_PATH_KEYS = 32
 };
 
-/* Start with the first three fields set. The rest is of the last record read. */
+/* Reads one router's control records. It belongs to one thread. */
 struct control {
     const struct config *config;
     const struct router *router;
     struct table *decisions; /* see decisions.h */
-    struct tape tape;
     struct buf scratch;
+    /* The rest is of the last record read. */
+    struct tape tape;
     enum control_kind kind;
     const struct token *root; /* NULL unless it is a JSON object */
     int64_t timestamp;
@@ -37,6 +38,13 @@ struct control {
     /* The config has forbidden the destination since the record was accepted. */
     bool is_dormant;
 };
+
+/* It borrows all three. */
+static inline struct control control_for(const struct config *config, const struct router *router,
+                                         struct table *decisions)
+{
+    return (struct control){.config = config, .router = router, .decisions = decisions};
+}
 
 /* False with the error. Its `kind` and `root` are set either way. */
 bool control_read(struct control *control, const struct record *record, struct error *error);
@@ -49,13 +57,18 @@ const struct token *control_find(const struct control *control, const struct tok
 struct text control_text(const struct control *control, const char *name);
 
 /* Goes through the properties or the attributes of a message config, which are an object by name or
- * an array of entries that have their names inside. Start with `list` set. */
+ * an array of entries that have their names inside. */
 struct entries {
     const struct token *list; /* or NULL */
     const struct token *at;
     const struct token *entry;
     const struct token *name; /* NULL when it has none */
 };
+
+static inline struct entries entries_of(const struct token *list)
+{
+    return (struct entries){.list = list};
+}
 
 bool entries_next(const struct control *control, struct entries *entries);
 

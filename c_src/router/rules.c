@@ -121,15 +121,16 @@ static bool set_conditions(struct route *route, const struct pointers *acquired,
     if (conditions == NULL || predicates == NULL) {
         return false;
     }
-    route->entry = (struct index_entry){.owner = route, .conditions = conditions};
+    struct condition *next = conditions;
     for (size_t i = 0; i < acquired->count; i++) {
         predicates[i] = acquired->items[i];
         if (i == 0 || predicate_field(predicates[i]) != predicate_field(predicates[i - 1])) {
-            conditions[route->entry.condition_count++] = (struct condition){
-                .field = predicate_field(predicates[i]), .predicates = &predicates[i]};
+            *next++ = (struct condition){.field = predicate_field(predicates[i]),
+                                         .predicates = &predicates[i]};
         }
-        conditions[route->entry.condition_count - 1].predicate_count++;
+        next[-1].predicate_count++;
     }
+    route->entry = index_entry_of(route, conditions, count);
     return true;
 }
 

@@ -91,8 +91,10 @@ static bool start_parser(const struct document *document, yaml_parser_t *parser,
     return true;
 }
 
-bool document_open(struct document *document, struct text source)
+bool document_open(struct document *document, struct arena *arena, const char *file,
+                   struct text source, struct error *error)
 {
+    *document = (struct document){.file = file, .arena = arena, .error = error};
     yaml_parser_t parser;
     if (!start_parser(document, &parser, source)) {
         return false;

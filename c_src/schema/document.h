@@ -15,8 +15,9 @@ struct document {
     struct error *error;
 };
 
-/* Parses `source` into a document whose other fields are set. Close it only after success. */
-bool document_open(struct document *document, struct text source);
+/* `file` names the source in errors. Close the document only after success. */
+bool document_open(struct document *document, struct arena *arena, const char *file,
+                   struct text source, struct error *error);
 void document_close(struct document *document);
 
 void document_fail(const struct document *document, const yaml_node_t *node, const char *format,

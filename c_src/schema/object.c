@@ -37,7 +37,7 @@ bool walk_reject_missing(const struct walk *walk, const struct name *name)
         MOST_KEYS_COMPARED = 64
     };
     const struct checker *c = walk->checker;
-    struct nearest nearest = {.given = name->text};
+    struct nearest nearest = nearest_to(name->text);
     for (size_t i = 0; i < walk->object->size && i < MOST_KEYS_COMPARED; i++) {
         const struct token *key = tape_member(c->tape, walk->object, i);
         if (!(key->flags & TOKEN_DECLARED)) {
@@ -126,7 +126,7 @@ static bool reject_unknown(const struct walk *walk, const struct variant *varian
                            const struct token *key)
 {
     const struct checker *c = walk->checker;
-    struct nearest nearest = {.given = token_text(c->tape, key)};
+    struct nearest nearest = nearest_to(token_text(c->tape, key));
     for (size_t i = 0; i < variant->shape.field_count; i++) {
         nearest_offer(&nearest, variant->shape.fields[i].name.text);
     }

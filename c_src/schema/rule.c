@@ -121,7 +121,7 @@ static bool compile_reference(struct compiler *c, const yaml_node_t *node, struc
     if (index < count_definitions(c)) {
         return expand(c, node, index, rule, default_node);
     }
-    struct nearest nearest = {.given = name};
+    struct nearest nearest = nearest_to(name);
     (void)find_definition(c, name, &nearest);
     for (size_t i = 0; i < COUNT_OF(types); i++) {
         nearest_offer(&nearest, text_of(types[i].name));

@@ -150,6 +150,7 @@ static bool compile_root(struct compiler *c, const yaml_node_t *root)
     const yaml_node_t *values[KEY_COUNT];
     struct schema *schema = c->schema;
     bool is_time_required = true;
+    schema->names = c->names;
     return document_record(c->document, root, keys, KEY_COUNT, 1, values) &&
            unknown_fields_compile(c, values[UNKNOWN], &schema->unknown_fields) &&
            compile_header_field(c, values[TYPE], &schema->type_field) &&
@@ -164,17 +165,17 @@ static bool compile_root(struct compiler *c, const yaml_node_t *root)
 const struct schema *schema_compile(struct arena *arena, const char *file, struct text yaml,
                                     struct error *error)
 {
-    struct document document = {.file = file, .arena = arena, .error = error};
+    struct document document;
+    if (!document_open(&document, arena, file, yaml, error)) {
+        return NULL;
+    }
     struct compiler c = {
         .document = &document,
         .schema = document_allocate(&document, 1, sizeof *c.schema),
         .names = document_allocate(&document, MAX_SCHEMA_NAMES, sizeof *c.names),
     };
-    if (c.schema == NULL || c.names == NULL || !document_open(&document, yaml)) {
-        return NULL;
-    }
-    c.schema->names = c.names;
-    bool compiled = compile_root(&c, yaml_document_get_root_node(&document.yaml));
+    bool compiled = c.schema != NULL && c.names != NULL &&
+                    compile_root(&c, yaml_document_get_root_node(&document.yaml));
     document_close(&document);
     return compiled ? c.schema : NULL;
 }
@@ -205,7 +206,7 @@ const struct name *schema_find_type(const struct schema *schema, struct text nam
             return &schema->variants[i].type;
         }
     }
-    *nearest = (struct nearest){.given = name};
+    *nearest = nearest_to(name);
     for (size_t i = 0; i < schema->variant_count; i++) {
         nearest_offer(nearest, schema->variants[i].type.text);
     }

@@ -50,8 +50,8 @@ static void distances_equal_those_of_the_full_table(void **state)
     random_seed(7);
     for (size_t round = 0; round < 5000; round++) {
         size_t size = 1 + random_below(round % 2 ? LONGEST : 8);
-        struct nearest nearest = {
-            .given = random_name(given, least(size - 1 + random_below(3), LONGEST))};
+        struct nearest nearest =
+            nearest_to(random_name(given, least(size - 1 + random_below(3), LONGEST)));
         struct text candidate = random_name(valid, size);
         size_t distance = distance_by_table(nearest.given, candidate);
         size_t longer = size > nearest.given.size ? size : nearest.given.size;

@@ -65,7 +65,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     const struct config *config = shared_config();
     struct table decisions = {0};
-    struct control control = {.config = config, .router = config->routers, .decisions = &decisions};
+    struct control control = control_for(config, config->routers, &decisions);
     struct rules rules;
     rules_init(&rules);
     struct text headers[] = {text_of("h"), text_of("1"), text_of(""), text_of("")};

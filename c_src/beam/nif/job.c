@@ -69,16 +69,12 @@ bool job_start(ErlNifEnv *env, const ERL_NIF_TERM *argv, struct workspace *works
         !get_selection(env, library, argv[JOB_SELECTOR], &selection)) {
         return false;
     }
-    job->builder = (struct builder){.env = env,
-                                    .atoms = &library->atoms,
-                                    .workspace = workspace,
-                                    .cache_credit = KEY_CACHE_CREDIT};
+    job->builder = builder_start(env, &library->atoms, workspace);
     job->normalizer = NULL;
     if (workspace == NULL) {
         error_out_of_memory(&job->error);
         return true;
     }
-    workspace->call++;
     job->normalizer = choose(job, loaded, selection) ? &job->chosen : NULL;
     return true;
 }

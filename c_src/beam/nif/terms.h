@@ -57,7 +57,7 @@ struct workspace {
 
 void workspace_release(struct workspace *workspace);
 
-/* What one NIF call builds with. Add 1 to the workspace's `call` first. */
+/* What one NIF call builds with. */
 struct builder {
     ErlNifEnv *env;
     const struct atoms *atoms;
@@ -67,6 +67,18 @@ struct builder {
     ptrdiff_t cache_credit;
     bool failed;
 };
+
+/* Outdates the keys that earlier calls have cached. `workspace` is NULL when memory ran out, and
+ * only an error can be built then. */
+static inline struct builder builder_start(ErlNifEnv *env, const struct atoms *atoms,
+                                           struct workspace *workspace)
+{
+    if (workspace != NULL) {
+        workspace->call++;
+    }
+    return (struct builder){
+        .env = env, .atoms = atoms, .workspace = workspace, .cache_credit = KEY_CACHE_CREDIT};
+}
 
 /* `{Module, Type, Timestamp, Body}` for the message on the workspace's tape. Elixir makes the
  * struct, since there its keys are a literal that all results share. */
