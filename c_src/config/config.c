@@ -37,11 +37,14 @@ static bool load_node(const struct loader *loader, const struct section *section
     struct entry *found[KEY_COUNT];
     struct node_settings *node = &loader->config->node;
     node->name = DEFAULT_NODE_NAME;
-    return settings_collect(loader, section, keys, KEY_COUNT, found, NULL) &&
-           setting_text(loader, found[NAME], &node->name) &&
-           (config_is_node_name(node->name) ||
-            setting_refuse(loader, found[NAME], "NAME@HOST", NULL)) &&
-           setting_host(loader, found[LISTEN], &node->listen) &&
+    if (!settings_collect(loader, section, keys, KEY_COUNT, found, NULL) ||
+        !setting_text(loader, found[NAME], &node->name)) {
+        return false;
+    }
+    if (!config_is_node_name(node->name)) {
+        return setting_refuse(loader, found[NAME], "NAME@HOST", NULL);
+    }
+    return setting_host(loader, found[LISTEN], &node->listen) &&
            setting_port(loader, found[PORT], &node->port) &&
            setting_path(loader, found[COOKIE_FILE], &node->cookie_file);
 }

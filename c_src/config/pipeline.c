@@ -286,7 +286,8 @@ bool pipeline_load(const struct loader *loader, const struct section *section)
     }
     pipeline->definition = found[DEFINITION]->value;
     /* The environment may have supplied the definition. */
-    return is_foreign_function(pipeline->definition) ||
-           (load_normalizer(loader, found, pipeline) &&
-            load_flow(loader, section, found, pipeline));
+    if (is_foreign_function(pipeline->definition)) {
+        return true;
+    }
+    return load_normalizer(loader, found, pipeline) && load_flow(loader, section, found, pipeline);
 }

@@ -33,10 +33,11 @@ bool pipeline_set_router(const struct loader *loader, const struct entry *entry,
                               .events = arena_format(&config->arena, "%s.events", name),
                               .passed = arena_format(&config->arena, "%s.passed", name)};
     pipeline->router = router;
-    return allocated(router->control, loader->error) && allocated(router->events, loader->error) &&
-           allocated(router->passed, loader->error) &&
-           (is_topic_name(router->control) ||
-            setting_refuse(loader, entry, "a name of up to 241 bytes", NULL));
+    if (!had_memory(router->control && router->events && router->passed, loader->error)) {
+        return false;
+    }
+    return is_topic_name(router->control) ||
+           setting_refuse(loader, entry, "a name of up to 241 bytes", NULL);
 }
 
 const struct router *config_router_using(const struct config *config, const char *topic)

@@ -251,12 +251,29 @@ static bool check_message_config(const struct control *control, const struct mes
     if (text_is(control_text(control, "action"), "delete")) {
         return true;
     }
-    return (settings != NULL || refuse_absence(path, "an object", error)) &&
-           check_spelling(control, settings, path, error) &&
+    if (settings == NULL) {
+        return refuse_absence(path, "an object", error);
+    }
+    return check_spelling(control, settings, path, error) &&
            check_entries(control, control_find(control, settings, "properties"),
                          FIELD(path, "properties"), 0, error) &&
            check_entries(control, control_find(control, settings, "messageAttributes"),
                          FIELD(path, "messageAttributes"), 0, error);
+}
+
+static bool check_by_kind(struct control *control, const struct message *message,
+                          struct error *error)
+{
+    switch (control->kind) {
+    case CONTROL_CREATE_GROUP:
+        return check_group(control, error);
+    case CONTROL_SUBSCRIBE:
+        return check_subscription(control, error);
+    case CONTROL_MESSAGE_CONFIG:
+        return check_message_config(control, message, error);
+    default:
+        return true;
+    }
 }
 
 static bool is_about_json(enum error_code code)
@@ -286,12 +303,10 @@ bool control_read(struct control *control, const struct record *record, struct e
     control->timestamp = message.timestamp;
     control->kind = (enum control_kind)text_index(control_text(control, "type"), control_words,
                                                   COUNT_OF(control_words));
-    return is_valid && (control->kind != CONTROL_CREATE_GROUP || check_group(control, error)) &&
-           (control->kind != CONTROL_SUBSCRIBE || check_subscription(control, error)) &&
-           (control->kind != CONTROL_MESSAGE_CONFIG ||
-            check_message_config(control, &message, error));
+    return is_valid && check_by_kind(control, &message, error);
 }
 
+/* The echoed values are the user's own and keep their spelling, which jansson would lose. */
 void control_write_event(struct buf *out, const struct control *control,
                          const struct origin *origin, const struct error *error, int64_t now)
 {

@@ -7,6 +7,7 @@ static bool is_string(const struct token *value)
     return value != NULL && value->kind == TOKEN_STRING;
 }
 
+/* An event echoes the user's values, and jansson would refuse the whole of it for a big integer. */
 bool decisions_note_event(struct control *control, struct text event)
 {
     struct tape *tape = &control->tape;

@@ -61,9 +61,12 @@ static bool add_field(struct compiler *c, struct shape_builder builder, const ya
     if (!rule_compile(c, value, &field->rule, is_optional ? &default_node : NULL)) {
         return false;
     }
-    builder.shape->default_count += default_node != NULL;
-    return default_node == NULL ||
-           (field->default_value = default_compile(c, default_node, field)) != NULL;
+    if (default_node == NULL) {
+        return true;
+    }
+    builder.shape->default_count++;
+    field->default_value = default_compile(c, default_node, field);
+    return field->default_value != NULL;
 }
 
 static bool compile_fields(struct compiler *c, const yaml_node_t *const *parts,

@@ -39,10 +39,7 @@ bool loaded_config_open(ErlNifEnv *env, const char *path, struct loaded_config *
         made =
             atom_table_make(env, &config->normalizers[i], &config->arena, &loaded->atom_tables[i]);
     }
-    if (!made) {
-        error_fail(error, "out of memory");
-    }
-    return made;
+    return had_memory(made, error);
 }
 
 bool loaded_schema_open(ErlNifEnv *env, const char *path, struct loaded_config *loaded,
