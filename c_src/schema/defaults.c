@@ -38,9 +38,9 @@ static bool write_as_json(const struct compiler *c, const yaml_node_t *node,
         bool is_list = node->type == YAML_SEQUENCE_NODE;
         bool has_shape = !is_list && (rule->kinds & ~rule->sure_kinds & KIND(OBJECT));
         if (!document_count(c->document, node, node->type, &count) || count > 0 || has_shape) {
-            document_fail(c->document, node,
-                          "a default is a single value, [], or {} for an object with no fields");
-            return false;
+            return document_fail(
+                c->document, node,
+                "a default is a single value, [], or {} for an object with no fields");
         }
         buf_append_string(json, is_list ? "[]" : "{}");
     } else if (!text_compile(c, node, &text)) {
@@ -50,8 +50,8 @@ static bool write_as_json(const struct compiler *c, const yaml_node_t *node,
     } else if (is_bare_json(tape, node, text, rule)) {
         buf_append(json, text);
     } else if (is_yaml_only(node, text, rule)) {
-        document_fail(c->document, node, "write the default as JSON does, or put it in quotes");
-        return false;
+        return document_fail(c->document, node,
+                             "write the default as JSON does, or put it in quotes");
     } else {
         write_json_string(json, text);
     }
@@ -65,8 +65,8 @@ static bool check_default(const struct compiler *c, const yaml_node_t *node,
     struct checker checker = {.tape = tape, .error = &error};
     if (!scan_json(tape, json, &error) || !value_check(&checker, tape->tokens, &field->rule,
                                                        &(struct path){.key = &field->name.text})) {
-        document_fail(c->document, node, "the default breaks its own rule: %s", error.message);
-        return false;
+        return document_fail(c->document, node, "the default breaks its own rule: %s",
+                             error.message);
     }
     return true;
 }

@@ -122,7 +122,7 @@ void document_close(struct document *document)
     yaml_document_delete(&document->yaml);
 }
 
-void document_fail(const struct document *document, const yaml_node_t *node, const char *format,
+bool document_fail(const struct document *document, const yaml_node_t *node, const char *format,
                    ...)
 {
     char cause[sizeof document->error->message];
@@ -131,6 +131,7 @@ void document_fail(const struct document *document, const yaml_node_t *node, con
     (void)vsnprintf(cause, sizeof cause, format, arguments);
     va_end(arguments);
     error_at(document->error, document->file, node->start_mark.line + 1, "%s", cause);
+    return false;
 }
 
 void *document_allocate(const struct document *document, size_t count, size_t item_size)
@@ -163,10 +164,8 @@ static bool has_type(const struct document *document, const yaml_node_t *node,
                                         [YAML_SCALAR_NODE] = "a single value",
                                         [YAML_SEQUENCE_NODE] = "a list",
                                         [YAML_MAPPING_NODE] = "a mapping"};
-    if (node->type != type) {
-        document_fail(document, node, "expected %s, found %s", names[type], names[node->type]);
-    }
-    return node->type == type;
+    return node->type == type ||
+           document_fail(document, node, "expected %s, found %s", names[type], names[node->type]);
 }
 
 bool document_scalar(const struct document *document, const yaml_node_t *node, struct text *text)
@@ -214,9 +213,8 @@ bool document_boolean(const struct document *document, const yaml_node_t *node, 
     }
     *value = text_is(word, "true");
     if (!*value && !text_is(word, "false")) {
-        document_fail(document, node, "expected true or false, found \"%s\"",
-                      text_show(word).string);
-        return false;
+        return document_fail(document, node, "expected true or false, found \"%s\"",
+                             text_show(word).string);
     }
     return true;
 }
@@ -239,10 +237,7 @@ bool document_count_some(const struct document *document, const yaml_node_t *nod
     if (!document_count(document, node, type, count)) {
         return false;
     }
-    if (*count == 0) {
-        document_fail(document, node, "expected at least one %s", what);
-    }
-    return *count > 0;
+    return *count > 0 || document_fail(document, node, "expected at least one %s", what);
 }
 
 const yaml_node_t *document_item(struct document *document, const yaml_node_t *list, size_t index)
@@ -277,15 +272,13 @@ bool document_record(struct document *document, const yaml_node_t *map, const ch
             return false;
         }
         if (values[index] != NULL) {
-            document_fail(document, key, "repeated key \"%s\"", keys[index]);
-            return false;
+            return document_fail(document, key, "repeated key \"%s\"", keys[index]);
         }
         values[index] = document_value(document, map, i);
     }
     for (size_t i = 0; i < required; i++) {
         if (values[i] == NULL) {
-            document_fail(document, map, "missing key \"%s\"", keys[i]);
-            return false;
+            return document_fail(document, map, "missing key \"%s\"", keys[i]);
         }
     }
     return true;

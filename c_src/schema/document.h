@@ -20,7 +20,8 @@ bool document_open(struct document *document, struct arena *arena, const char *f
                    struct text source, struct error *error);
 void document_close(struct document *document);
 
-void document_fail(const struct document *document, const yaml_node_t *node, const char *format,
+/* Sets the error, at the node's line. Returns false. */
+bool document_fail(const struct document *document, const yaml_node_t *node, const char *format,
                    ...) __attribute__((format(printf, 3, 4)));
 
 /* arena_array, with the error set on failure. */

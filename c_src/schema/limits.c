@@ -47,8 +47,7 @@ static bool compile_bound(const struct compiler *c, const yaml_node_t *node,
         return false;
     }
     if (is_count && bound->value < 0) {
-        document_fail(c->document, node, "a length cannot be negative");
-        return false;
+        return document_fail(c->document, node, "a length cannot be negative");
     }
     return true;
 }
@@ -61,8 +60,7 @@ static bool compile_bounds(const struct compiler *c, const yaml_node_t *const *d
         return false;
     }
     if (limits->min.source && limits->max.source && limits->min.value > limits->max.value) {
-        document_fail(c->document, details[KEY_MAX], "\"max\" is below \"min\"");
-        return false;
+        return document_fail(c->document, details[KEY_MAX], "\"max\" is below \"min\"");
     }
     return true;
 }
@@ -71,9 +69,8 @@ static bool compile_enum_value(const struct compiler *c, const yaml_node_t *node
                                const struct rule *rule, struct text *value)
 {
     if (is_yaml_null(node)) {
-        document_fail(c->document, node,
-                      "an enum has no null; write [{type: string, enum: [...]}, null]");
-        return false;
+        return document_fail(c->document, node,
+                             "an enum has no null; write [{type: string, enum: [...]}, null]");
     }
     if (rule_takes(rule, TOKEN_STRING)) {
         return text_compile(c, node, value);
@@ -122,11 +119,8 @@ static bool compile_characters(struct compiler *c, const yaml_node_t *node, stru
         return false;
     }
     const char *fault = charset_parse(set, ranges, *source);
-    if (fault != NULL) {
-        document_fail(c->document, node, "%s", fault);
-    }
     limits->characters = set;
-    return fault == NULL;
+    return fault == NULL || document_fail(c->document, node, "%s", fault);
 }
 
 static void word_values(struct buf *out, const struct rule *rule)

@@ -6,11 +6,11 @@ bool count_rules(struct compiler *c, const yaml_node_t *node, size_t count)
 {
     c->rule_count += count;
     if (c->depth == MAX_RULE_DEPTH || c->rule_count > MAX_RULES) {
-        document_fail(c->document, node,
-                      "a schema may have %d rules, nested %d deep, with aliases and definitions "
-                      "expanded",
-                      MAX_RULES, MAX_RULE_DEPTH);
-        return false;
+        return document_fail(
+            c->document, node,
+            "a schema may have %d rules, nested %d deep, with aliases and definitions "
+            "expanded",
+            MAX_RULES, MAX_RULE_DEPTH);
     }
     return true;
 }
@@ -28,15 +28,14 @@ bool text_compile(const struct compiler *c, const yaml_node_t *node, struct text
         return false;
     }
     if (text->size > MAX_LITERAL_BYTES) {
-        document_fail(c->document, node, "a value may have %d bytes", MAX_LITERAL_BYTES);
-        return false;
+        return document_fail(c->document, node, "a value may have %d bytes", MAX_LITERAL_BYTES);
     }
     if (document_is_unquoted(node) && (text_starts_with(*text, ":") || text_is(*text, "nil"))) {
-        document_fail(c->document, node,
-                      "YAML has no atoms: write null for nil, and a name without its colon; or put "
-                      "\"%s\" in quotes to mean that text",
-                      text_show(*text).string);
-        return false;
+        return document_fail(
+            c->document, node,
+            "YAML has no atoms: write null for nil, and a name without its colon; or put "
+            "\"%s\" in quotes to mean that text",
+            text_show(*text).string);
     }
     char *bytes = document_allocate(c->document, text->size + sizeof(uint64_t), 1);
     text->data = bytes != NULL ? memcpy(bytes, text->data, text->size) : NULL;

@@ -104,8 +104,7 @@ static bool expand(struct compiler *c, const yaml_node_t *use, size_t index, str
     struct expansion expansion = {c->expansion, document_value(c->document, c->definitions, index)};
     for (const struct expansion *outer = c->expansion; outer != NULL; outer = outer->outer) {
         if (outer->definition == expansion.definition) {
-            document_fail(c->document, use, "a definition cannot contain itself");
-            return false;
+            return document_fail(c->document, use, "a definition cannot contain itself");
         }
     }
     c->expansion = &expansion;
@@ -126,9 +125,8 @@ static bool compile_reference(struct compiler *c, const yaml_node_t *node, struc
     for (size_t i = 0; i < COUNT_OF(types); i++) {
         nearest_offer(&nearest, text_of(types[i].name));
     }
-    document_fail(c->document, node, "unknown type \"%s\"%s", text_show(name).string,
-                  nearest.best.data != NULL ? nearest_hint(&nearest).string : TYPE_HELP);
-    return false;
+    return document_fail(c->document, node, "unknown type \"%s\"%s", text_show(name).string,
+                         nearest.best.data != NULL ? nearest_hint(&nearest).string : TYPE_HELP);
 }
 
 /* Joins the wording as "a, b or c". */
@@ -151,10 +149,10 @@ static bool compile_alternatives(struct compiler *c, const yaml_node_t *node, st
         return false;
     }
     if (count == 1) {
-        document_fail(document, node,
-                      "a list is of alternatives, and needs two or more; for an array, write "
-                      "{type: array, items: ...}");
-        return false;
+        return document_fail(
+            document, node,
+            "a list is of alternatives, and needs two or more; for an array, write "
+            "{type: array, items: ...}");
     }
     struct rule *children = document_allocate(document, count, sizeof *children);
     *rule = (struct rule){
@@ -165,11 +163,10 @@ static bool compile_alternatives(struct compiler *c, const yaml_node_t *node, st
             return false;
         }
         if (rule->kinds & children[i].kinds) {
-            document_fail(document, item, "two alternatives take the same JSON type%s",
-                          rule->kinds & children[i].kinds & KIND(OBJECT)
-                              ? "; to tell objects apart, use a union"
-                              : "");
-            return false;
+            return document_fail(document, item, "two alternatives take the same JSON type%s",
+                                 rule->kinds & children[i].kinds & KIND(OBJECT)
+                                     ? "; to tell objects apart, use a union"
+                                     : "");
         }
         if (!add_alternative(document, rule, i)) {
             return false;
@@ -214,10 +211,10 @@ static bool check_details(const struct compiler *c, const struct type *type,
     for (size_t key = KEY_MIN; key < RULE_KEY_COUNT; key++) {
         *given |= (unsigned)(details[key] != NULL) << key;
         if (details[key] != NULL && !(type != NULL && type->details >> key & 1)) {
-            document_fail(c->document, details[key], "%s takes no \"%s\"%s",
-                          type != NULL ? type->name : "a definition or a list of alternatives",
-                          rule_keys[key], advise(type, key));
-            return false;
+            return document_fail(c->document, details[key], "%s takes no \"%s\"%s",
+                                 type != NULL ? type->name
+                                              : "a definition or a list of alternatives",
+                                 rule_keys[key], advise(type, key));
         }
     }
     return true;
@@ -240,8 +237,7 @@ static bool compile_detailed(struct compiler *c, const yaml_node_t *const *detai
         return false;
     }
     if (type->form == RULE_UNION && given != type->details) {
-        document_fail(c->document, node, "a union needs \"tag\" and \"cases\"");
-        return false;
+        return document_fail(c->document, node, "a union needs \"tag\" and \"cases\"");
     }
     return limits_compile(c, details, rule) &&
            (!(given & DETAIL(ITEMS)) || compile_items(c, details[KEY_ITEMS], rule)) &&
@@ -259,9 +255,8 @@ bool rule_compile(struct compiler *c, const yaml_node_t *node, struct rule *rule
         return false;
     }
     if (details[KEY_DEFAULT] != NULL && default_node == NULL) {
-        document_fail(c->document, details[KEY_DEFAULT],
-                      "only a field under \"optional\" can have a default");
-        return false;
+        return document_fail(c->document, details[KEY_DEFAULT],
+                             "only a field under \"optional\" can have a default");
     }
     c->depth++;
     bool is_compiled = compile_detailed(c, details, rule, default_node);
@@ -279,8 +274,8 @@ bool definitions_compile(struct compiler *c, const yaml_node_t *node)
         return false;
     }
     if (count > MAX_DEFINITIONS) {
-        document_fail(c->document, node, "a schema may have %d definitions", MAX_DEFINITIONS);
-        return false;
+        return document_fail(c->document, node, "a schema may have %d definitions",
+                             MAX_DEFINITIONS);
     }
     c->definitions = node;
     for (size_t i = 0; i < count; i++) {
@@ -292,9 +287,8 @@ bool definitions_compile(struct compiler *c, const yaml_node_t *node)
             return false;
         }
         if (find_type(name) != NULL || find_definition(c, name, NULL) < i) {
-            document_fail(c->document, key, "there is a type \"%s\" already",
-                          text_show(name).string);
-            return false;
+            return document_fail(c->document, key, "there is a type \"%s\" already",
+                                 text_show(name).string);
         }
         if (!expand(c, key, i, &unused, &default_node)) {
             return false;

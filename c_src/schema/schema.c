@@ -31,18 +31,17 @@ static bool add_variant(struct compiler *c, struct variants *all, const yaml_nod
     for (size_t i = 0; i < all->count; i++) {
         bool is_same_type = all->items[i].type.index == name->index;
         if (is_same_type && text_equal(all->items[i].version, variant.version)) {
-            document_fail(c->document, type, "the type \"%s\" is declared twice", name->text.data);
-            return false;
+            return document_fail(c->document, type, "the type \"%s\" is declared twice",
+                                 name->text.data);
         }
         if (!is_same_type && c->schema->type_field == NULL) {
-            document_fail(c->document, type, "a schema with several types needs a \"type_field\"");
-            return false;
+            return document_fail(c->document, type,
+                                 "a schema with several types needs a \"type_field\"");
         }
     }
     if (all->count == MAX_VARIANTS) {
-        document_fail(c->document, type, "a schema may have %d types, counting each version",
-                      MAX_VARIANTS);
-        return false;
+        return document_fail(c->document, type, "a schema may have %d types, counting each version",
+                             MAX_VARIANTS);
     }
     all->items[all->count++] = variant;
     return true;
@@ -52,10 +51,9 @@ static bool compile_version(const struct compiler *c, const yaml_node_t *entry,
                             const yaml_node_t *node, struct text *version)
 {
     if ((node != NULL) != (c->schema->version_field != NULL)) {
-        document_fail(c->document, node != NULL ? node : entry, "%s",
-                      node != NULL ? "a version needs a \"version_field\""
-                                   : "missing key \"version\"");
-        return false;
+        return document_fail(c->document, node != NULL ? node : entry, "%s",
+                             node != NULL ? "a version needs a \"version_field\""
+                                          : "missing key \"version\"");
     }
     if (node != NULL) {
         return text_compile(c, node, version);
@@ -121,15 +119,14 @@ static bool compile_header_field(struct compiler *c, const yaml_node_t *node,
         return node == NULL;
     }
     if (document_is_unquoted(node) && strchr((*name)->text.data, '.') != NULL) {
-        document_fail(c->document, node,
-                      "this field must be at the message's top level; if its name has a dot, put "
-                      "it in quotes");
-        return false;
+        return document_fail(
+            c->document, node,
+            "this field must be at the message's top level; if its name has a dot, put "
+            "it in quotes");
     }
-    if ((*name)->index < known) {
-        document_fail(c->document, node, "the field \"%s\" is declared twice", (*name)->text.data);
-    }
-    return (*name)->index == known;
+    return (*name)->index == known ||
+           document_fail(c->document, node, "the field \"%s\" is declared twice",
+                         (*name)->text.data);
 }
 
 static bool compile_root(struct compiler *c, const yaml_node_t *root)

@@ -49,11 +49,11 @@ static bool add_field(struct compiler *c, struct shape_builder builder, const ya
         return false;
     }
     if (is_taken(builder.shape, builder.header, name)) {
-        document_fail(c->document, key, "the field \"%s\" is declared twice%s", name->text.data,
-                      find_field(builder.shape, name)
-                          ? ""
-                          : "; as the type, time, version or tag it needs no rule");
-        return false;
+        return document_fail(c->document, key, "the field \"%s\" is declared twice%s",
+                             name->text.data,
+                             find_field(builder.shape, name)
+                                 ? ""
+                                 : "; as the type, time, version or tag it needs no rule");
     }
     struct field *field = &builder.fields[builder.shape->field_count++];
     const yaml_node_t *default_node = NULL;
@@ -104,13 +104,11 @@ static bool compile_chosen_name(struct compiler *c, const yaml_node_t *node,
     for (size_t i = 0; i < index; i++) {
         is_fit &= names[i].index != name->index;
     }
-    if (!is_fit) {
-        document_fail(c->document, node,
-                      "expected distinct fields from \"optional\" with no default, found \"%s\"",
-                      name->text.data);
-    }
     names[index] = *name;
-    return is_fit;
+    return is_fit ||
+           document_fail(c->document, node,
+                         "expected distinct fields from \"optional\" with no default, found \"%s\"",
+                         name->text.data);
 }
 
 static bool compile_choice(struct compiler *c, const yaml_node_t *node, const struct shape *shape,
@@ -188,8 +186,8 @@ static bool compile_case(struct compiler *c, const yaml_node_t *cases, const str
     }
     for (size_t i = 0; i < index; i++) {
         if (variants[i].type.index == name->index) {
-            document_fail(c->document, key, "the case \"%s\" is declared twice", name->text.data);
-            return false;
+            return document_fail(c->document, key, "the case \"%s\" is declared twice",
+                                 name->text.data);
         }
     }
     variants[index].type = *name;
