@@ -67,9 +67,9 @@ static bool load_kafka(const struct loader *loader, const struct section *sectio
     config->uses_kafka = section->name != NULL;
     for (struct entry *entry = section->entries; entry != NULL; entry = entry->next) {
         if (is_reserved_kafka_key(entry->key)) {
-            error_at(loader->error, config->file, entry->line,
-                     "\"%s\" cannot be set: Loadnorm manages consumer groups and offsets itself",
-                     entry->key);
+            loader_fail(loader, entry->line,
+                        "\"%s\" cannot be set: Loadnorm manages consumer groups and offsets itself",
+                        entry->key);
             return false;
         }
         if (!setting_expand(loader, entry)) {
@@ -117,8 +117,8 @@ static bool check_foreign_name(const struct loader *loader, const struct section
     } else if (!nearest_is_slip(&nearest) && !text_starts_with(name, "loadnorm.")) {
         return true;
     }
-    error_at(loader->error, loader->config->file, section->line, "unknown section [%s]%s",
-             text_show(name).string, nearest_hint(&nearest).string);
+    loader_fail(loader, section->line, "unknown section [%s]%s", text_show(name).string,
+                nearest_hint(&nearest).string);
     return false;
 }
 
@@ -135,7 +135,7 @@ static bool check_foreign_lines(const struct loader *loader, const struct sectio
             fault = "expected a [pipelines.NAME] header above this key";
         }
         if (fault != NULL) {
-            error_at(loader->error, loader->config->file, entry->line, "%s", fault);
+            loader_fail(loader, entry->line, "%s", fault);
             return false;
         }
     }
@@ -153,9 +153,8 @@ static bool check_sections(const struct loader *loader, const struct section *fi
         }
         const struct section *earliest = find_section(first, section->name);
         if (earliest != section) {
-            error_at(loader->error, loader->config->file, section->line,
-                     "repeated section [%s], first on line %zu",
-                     text_show(text_of(section->name)).string, earliest->line);
+            loader_fail(loader, section->line, "repeated section [%s], first on line %zu",
+                        text_show(text_of(section->name)).string, earliest->line);
             return false;
         }
     }

@@ -113,8 +113,7 @@ static bool check_misplaced_keys(const struct loader *loader, const struct pipel
     for (const struct property *key = pipeline->foreign_keys; key != NULL; key = key->next) {
         for (size_t i = 0; i < COUNT_OF(homes); i++) {
             if (strcmp(key->key, homes[i][0]) == 0) {
-                error_at(loader->error, loader->config->file, key->line, "\"%s\" belongs in [%s]",
-                         key->key, homes[i][1]);
+                loader_fail(loader, key->line, "\"%s\" belongs in [%s]", key->key, homes[i][1]);
                 return false;
             }
         }
@@ -142,7 +141,7 @@ static const struct schema *load_schema_file(const struct loader *loader, const 
     const struct schema *schema =
         schema_load(&loader->config->arena, pipeline->schema_file, &cause);
     if (schema == NULL) {
-        error_at(loader->error, loader->config->file, entry->line, "%s", cause.message);
+        loader_fail(loader, entry->line, "%s", cause.message);
     }
     return schema;
 }
@@ -227,9 +226,10 @@ static bool load_own_topic(const struct loader *loader, const struct section *se
         return false;
     }
     if (!is_topic_name(*topic)) {
-        error_at(loader->error, loader->config->file, section->line,
-                 "the pipeline's name is too long for the topic NAME.%s, which may have 249 bytes",
-                 suffix);
+        loader_fail(
+            loader, section->line,
+            "the pipeline's name is too long for the topic NAME.%s, which may have 249 bytes",
+            suffix);
     }
     return is_topic_name(*topic);
 }
@@ -269,9 +269,9 @@ bool pipeline_load(const struct loader *loader, const struct section *section)
         return true;
     }
     if (!is_topic_name(pipeline->name)) {
-        error_at(loader->error, config->file, section->line,
-                 "expected a pipeline name of " TOPIC_RULE ", found \"%s\"",
-                 text_show(text_of(pipeline->name)).string);
+        loader_fail(loader, section->line,
+                    "expected a pipeline name of " TOPIC_RULE ", found \"%s\"",
+                    text_show(text_of(pipeline->name)).string);
         return false;
     }
     struct entry *found[KEY_COUNT];
@@ -280,8 +280,8 @@ bool pipeline_load(const struct loader *loader, const struct section *section)
         return false;
     }
     if (found[INPUT] == NULL || found[DEFINITION] == NULL) {
-        error_at(loader->error, config->file, section->line, "[%s] needs the key \"%s\"",
-                 section->name, keys[found[INPUT] == NULL ? INPUT : DEFINITION]);
+        loader_fail(loader, section->line, "[%s] needs the key \"%s\"", section->name,
+                    keys[found[INPUT] == NULL ? INPUT : DEFINITION]);
         return false;
     }
     pipeline->definition = found[DEFINITION]->value;

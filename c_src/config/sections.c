@@ -1,7 +1,7 @@
-/* inih tells comments, headers and keys apart and splits off the key. It also cuts long lines and
- * section names, joins an indented line to the one above, and sees comments inside quotes. So it
- * is fed each line trimmed and only as far as it has room, while section names and values are
- * taken from the whole line. */
+/* inih finds the key of a line, and the rest is what it gets wrong. It cuts long lines and section
+ * names, joins an indented line to the one above, and sees comments inside quotes. It reports no
+ * empty section, and only the first bad line, which may be another program's. So it is fed each
+ * line trimmed and only as far as it has room, while all else is taken from the whole line. */
 #include "config/sections.h"
 
 #include <ini.h>

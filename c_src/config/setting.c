@@ -15,14 +15,13 @@ static bool check_entry(const struct loader *loader, const struct section *secti
         fault = "not UTF-8 text; save the file as UTF-8";
     }
     if (fault != NULL) {
-        error_at(loader->error, loader->config->file, entry->line, "%s", fault);
+        loader_fail(loader, entry->line, "%s", fault);
         return false;
     }
     for (const struct entry *other = section->entries; other != entry; other = other->next) {
         if (strcmp(other->key, entry->key) == 0) {
-            error_at(loader->error, loader->config->file, entry->line,
-                     "repeated key \"%s\", first set on line %zu",
-                     text_show(text_of(entry->key)).string, other->line);
+            loader_fail(loader, entry->line, "repeated key \"%s\", first set on line %zu",
+                        text_show(text_of(entry->key)).string, other->line);
             return false;
         }
     }
@@ -36,8 +35,7 @@ static const char *append_variable(const struct loader *loader, const struct ent
     struct config *config = loader->config;
     size_t size = strspn(at, WORD_CHARACTERS);
     if (size == 0 || at[size] != '}') {
-        error_at(loader->error, config->file, entry->line,
-                 "expected a variable's name and \"}\" after \"${\"");
+        loader_fail(loader, entry->line, "expected a variable's name and \"}\" after \"${\"");
         return NULL;
     }
     const char *name = arena_string(&config->arena, (struct text){at, size});
@@ -46,8 +44,7 @@ static const char *append_variable(const struct loader *loader, const struct ent
     }
     const char *value = loader->environment(&config->arena, name);
     if (value == NULL) {
-        error_at(loader->error, config->file, entry->line, "the environment variable %s is not set",
-                 name);
+        loader_fail(loader, entry->line, "the environment variable %s is not set", name);
         return NULL;
     }
     buf_append_string(out, value);
@@ -112,10 +109,9 @@ bool settings_collect(const struct loader *loader, const struct section *section
         } else {
             /* What follows a space may be a password that has lost its "=". */
             struct text word = {entry->key, strcspn(entry->key, " \t")};
-            error_at(loader->error, loader->config->file, entry->line,
-                     "unknown key \"%s%s\" in [%s]%s", text_show(word).string,
-                     word.size < nearest.given.size ? " ..." : "", section->name,
-                     nearest_hint(&nearest).string);
+            loader_fail(loader, entry->line, "unknown key \"%s%s\" in [%s]%s",
+                        text_show(word).string, word.size < nearest.given.size ? " ..." : "",
+                        section->name, nearest_hint(&nearest).string);
         }
         if (!taken) {
             return false;
@@ -127,10 +123,9 @@ bool settings_collect(const struct loader *loader, const struct section *section
 bool setting_refuse(const struct loader *loader, const struct entry *entry, const char *expected,
                     const struct nearest *nearest)
 {
-    error_at(loader->error, loader->config->file, entry->line,
-             "expected \"%s\" to be %s, found \"%s\"%s", entry->key, expected,
-             text_show(text_of(entry->value)).string,
-             nearest_hint(nearest != NULL ? nearest : &(struct nearest){0}).string);
+    loader_fail(loader, entry->line, "expected \"%s\" to be %s, found \"%s\"%s", entry->key,
+                expected, text_show(text_of(entry->value)).string,
+                nearest_hint(nearest != NULL ? nearest : &(struct nearest){0}).string);
     return false;
 }
 

@@ -13,6 +13,9 @@ struct loader {
     struct error *error;
 };
 
+/* Takes a line of the config and a format, and sets the error. */
+#define loader_fail(loader, ...) error_at((loader)->error, (loader)->config->file, __VA_ARGS__)
+
 /* Sets `found[i]` to the entry for `keys[i]`, with the environment expanded in its value, or to
  * NULL. Any other key is refused, unless `others` is given and the key is no typo of one of
  * `keys`: then it is listed there. */

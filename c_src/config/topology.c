@@ -144,10 +144,10 @@ static bool measure_depth(const struct traversal *traversal, size_t index)
             continue;
         }
         if (traversal->visits[i] == BEING_VISITED) {
-            error_at(traversal->loader->error, config->file, feeder->line,
-                     "the pipeline %s would feed itself: it writes the topic %s, which %s",
-                     feeder->name, pipeline->input,
-                     feeder == pipeline ? "is its input" : "leads back to its input");
+            loader_fail(traversal->loader, feeder->line,
+                        "the pipeline %s would feed itself: it writes the topic %s, which %s",
+                        feeder->name, pipeline->input,
+                        feeder == pipeline ? "is its input" : "leads back to its input");
             return false;
         }
         if (traversal->visits[i] == NOT_VISITED && !measure_depth(traversal, i)) {
@@ -193,9 +193,9 @@ static bool check_distinct(const struct loader *loader, const struct pipeline *p
     for (const struct pipeline *other = loader->config->pipelines; other < pipeline; other++) {
         for (size_t i = 0; i < COUNT_OF(topics) && reads(other, pipeline->input); i++) {
             if (writes(other, topics[i])) {
-                error_at(loader->error, loader->config->file, pipeline->line,
-                         "the pipelines %s and %s both read %s, so they cannot both write %s",
-                         other->name, pipeline->name, pipeline->input, topics[i]);
+                loader_fail(loader, pipeline->line,
+                            "the pipelines %s and %s both read %s, so they cannot both write %s",
+                            other->name, pipeline->name, pipeline->input, topics[i]);
                 return false;
             }
         }
@@ -209,9 +209,9 @@ static bool check_apart_from_routers(const struct loader *loader, const struct p
     for (size_t i = 0; i < COUNT_OF(topics); i++) {
         const struct router *router = config_router_using(loader->config, topics[i]);
         if (router != NULL) {
-            error_at(loader->error, loader->config->file, pipeline->line,
-                     "the pipeline %s cannot write %s, which belongs to the router %s",
-                     pipeline->name, topics[i], router->name);
+            loader_fail(loader, pipeline->line,
+                        "the pipeline %s cannot write %s, which belongs to the router %s",
+                        pipeline->name, topics[i], router->name);
             return false;
         }
     }
