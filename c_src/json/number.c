@@ -1,8 +1,8 @@
 #include "json/number.h"
 
 #include "base/bounds.h"
-#include "json/digits.h"
 #include "json/fault.h"
+#include "json/write.h"
 
 #include <float.h>
 #include <math.h>

@@ -1,7 +1,10 @@
 #include "json/write.h"
 
+#include "base/bounds.h"
 #include "json/vector.h"
 
+#include <float.h>
+#include <math.h>
 #include <stdio.h>
 
 /* Each element is written with a comma after it, and the last comma becomes the bracket. */
@@ -112,4 +115,109 @@ void write_json_string(struct buf *out, struct text text)
         plain = stop + 1;
     }
     buf_append_byte(out, '"');
+}
+
+/* `digits` times ten to the minus `places`, without zeros at the end of its fraction. */
+static void write_fixed(struct buf *out, uint64_t digits, int places)
+{
+    static const struct {
+        int places;
+        uint64_t power;
+    } steps[] = {{16, 10000000000000000}, {8, 100000000}, {4, 10000}, {2, 100}, {1, 10}};
+#pragma GCC unroll 5
+    for (size_t i = 0; i < COUNT_OF(steps); i++) {
+        if (places > steps[i].places && digits % steps[i].power == 0) {
+            digits /= steps[i].power;
+            places -= steps[i].places;
+        }
+    }
+    char text[32];
+    char *end = text + sizeof text;
+    char *start = end;
+    for (int place = 0; digits > 0 || place <= places; place++, digits /= 10) {
+        if (place == places) {
+            *--start = '.';
+        }
+        *--start = (char)('0' + digits % 10);
+    }
+    buf_append(out, text_between(start, end));
+}
+
+/* Most floats in messages have up to 15 digits. Those digits and their power of ten are exact
+ * doubles, so if dividing them gives the value, so will any correct reader. */
+static bool write_short(struct buf *out, double magnitude)
+{
+    double power = 10;
+    int places = 1;
+    for (; places < 19 && magnitude * power < 1e14; places++) {
+        power *= 10;
+    }
+    if (FLT_EVAL_METHOD != 0 || magnitude * power >= 1e15) {
+        return false;
+    }
+    int64_t digits = (int64_t)(magnitude * power + 0.5);
+    if ((double)digits / power != magnitude) {
+        return false;
+    }
+    write_fixed(out, (uint64_t)digits, places);
+    return true;
+}
+
+/* Seventeen digits tell any two doubles apart. */
+static void write_long(struct buf *out, double magnitude)
+{
+    char text[48];
+    (void)snprintf(text, sizeof text, "%.17g", magnitude);
+    /* The decimal point is the locale's, and may be missing. */
+    size_t whole = strspn(text, "0123456789");
+    const char *rest = text + whole + strcspn(text + whole, "0123456789e");
+    buf_append(out, (struct text){text, whole});
+    buf_append_string(out, is_digit(*rest) ? "." : ".0");
+    buf_append_string(out, rest);
+}
+
+void write_json_float(struct buf *out, double value)
+{
+    if (signbit(value)) {
+        buf_append_byte(out, '-');
+    }
+    if (!write_short(out, fabs(value))) {
+        write_long(out, fabs(value));
+    }
+}
+
+bool write_json_big_integer(struct buf *out, bool is_negative, struct text magnitude)
+{
+    enum {
+        LIMB_DIGITS = 9,
+        LIMB = 1000000000,
+        BYTES_AT_ONCE = 4
+    };
+    uint32_t limbs[MAX_NUMBER_BYTES / LIMB_DIGITS + 1] = {0}; /* lowest first */
+    size_t count = 1;
+    for (size_t left = magnitude.size; left > 0;) {
+        uint64_t carry = 0;
+        unsigned shift = 0;
+        for (; left > 0 && shift < 8 * BYTES_AT_ONCE; shift += 8) {
+            carry = carry << 8 | (unsigned char)magnitude.data[--left];
+        }
+        for (size_t i = 0; i < count || carry > 0; i++, carry /= LIMB) {
+            if (i == COUNT_OF(limbs)) {
+                return false;
+            }
+            carry += (uint64_t)limbs[i] << shift;
+            limbs[i] = (uint32_t)(carry % LIMB);
+            count += i == count;
+        }
+    }
+    buf_append_decimal(out, is_negative ? -(int64_t)limbs[count - 1] : limbs[count - 1]);
+    while (--count > 0) {
+        /* The leading 1 keeps the limb's own leading zeros, and is then taken out. */
+        buf_append_decimal(out, LIMB + (int64_t)limbs[count - 1]);
+        if (!out->failed) {
+            char *limb = out->data + --out->size - LIMB_DIGITS;
+            memmove(limb, limb + 1, LIMB_DIGITS);
+        }
+    }
+    return true;
 }

@@ -7,7 +7,6 @@
 #include "base/bounds.h"
 #include "schema/path.h"
 #include "term/read.h"
-#include "json/digits.h"
 #include "json/write.h"
 
 struct encoder {
