@@ -80,9 +80,8 @@ static uint64_t choose_conditions(const struct index_entry *entry, size_t *path_
     size_t most = FEW_PATHS;
     for (size_t i = 0; i < entry->condition_count; i++) {
         ranks[i] = average_uses(&conditions[i]);
-        most = conditions[i].predicate_count * MAX_FANOUT > most
-                   ? conditions[i].predicate_count * MAX_FANOUT
-                   : most;
+        size_t allowed = conditions[i].predicate_count * MAX_FANOUT;
+        most = allowed > most ? allowed : most;
     }
     uint64_t chosen = 0;
     *path_count = 1;

@@ -28,8 +28,7 @@ struct prefix_size {
     uint64_t last_bytes[4];
 };
 
-/* Fields form a tree for each kind, with a level for each key of a property and for a header's
- * name. */
+/* Each kind is a tree, with a level for each key of a property and for a header's name. */
 struct match_field {
     struct table_key key; /* its parent, and its name */
     enum field_kind kind;

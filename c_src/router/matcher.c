@@ -218,15 +218,14 @@ void matcher_clear_cache(struct matcher *matcher)
 
 bool matcher_allows(const struct matcher *matcher, const struct route *route)
 {
-    const struct gate *message_config = matcher->gate;
-    if (message_config == NULL || !message_config->is_on || !route_is_group(route)) {
-        return message_config == NULL || message_config->is_on;
+    if (matcher->gate == NULL || !matcher->gate->is_on || !route_is_group(route)) {
+        return matcher->gate == NULL || matcher->gate->is_on;
     }
+    const struct pointers *triggers = &matcher->gate->activity_triggers;
     for (size_t i = 0; i < route->entry.condition_count; i++) {
         const struct match_field *field = route->entry.conditions[i].field;
         if (field->kind == FIELD_SERVICE || field->kind == FIELD_TOPIC ||
-            pointers_have(message_config->activity_triggers.items,
-                          message_config->activity_triggers.count, field)) {
+            pointers_have(triggers->items, triggers->count, field)) {
             return true;
         }
     }

@@ -19,9 +19,8 @@ void rules_free(struct rules *rules)
         arena_free(&route->arena);
     }
     index = 0;
-    for (struct gate *message_config = NULL;
-         (message_config = table_next(&rules->gates, &index)) != NULL;) {
-        pointers_free(&message_config->activity_triggers);
+    for (struct gate *at = NULL; (at = table_next(&rules->gates, &index)) != NULL;) {
+        pointers_free(&at->activity_triggers);
     }
     table_free(&rules->routes);
     table_free(&rules->gates);
@@ -225,9 +224,9 @@ static enum rule_outcome set_message_config(struct rules *rules, struct control 
     if (message_config == NULL) {
         return RULE_OUT_OF_MEMORY;
     }
-    struct pointers *activity_triggers = &message_config->activity_triggers;
-    for (; activity_triggers->count > 0; activity_triggers->count--) {
-        field_release(&rules->predicates, activity_triggers->items[activity_triggers->count - 1]);
+    struct pointers *triggers = &message_config->activity_triggers;
+    for (; triggers->count > 0; triggers->count--) {
+        field_release(&rules->predicates, triggers->items[triggers->count - 1]);
     }
     const struct token *on = control_find(control, control_find(control, control->root, "msgCfg"),
                                           "activitySwitchboard");
@@ -236,13 +235,12 @@ static enum rule_outcome set_message_config(struct rules *rules, struct control 
     message_config->is_on =
         on != NULL && on->kind == TOKEN_TRUE && !text_is(control_text(control, "action"), "delete");
     if (message_config->is_on) {
-        acquire_activity_triggers(&rules->predicates, control, activity_triggers);
+        acquire_activity_triggers(&rules->predicates, control, triggers);
     }
-    if (activity_triggers->count > 0) {
-        qsort(activity_triggers->items, activity_triggers->count, sizeof *activity_triggers->items,
-              address_order);
+    if (triggers->count > 0) {
+        qsort(triggers->items, triggers->count, sizeof *triggers->items, address_order);
     }
-    return activity_triggers->failed ? RULE_OUT_OF_MEMORY : RULE_APPLIED;
+    return triggers->failed ? RULE_OUT_OF_MEMORY : RULE_APPLIED;
 }
 
 enum rule_outcome rules_apply(struct rules *rules, struct control *control)
