@@ -65,14 +65,10 @@ static bool reject_version(const struct schema *schema, struct tag version, stru
 static bool take_version(struct walk *walk, const struct schema *schema, struct tag *version)
 {
     *version = (struct tag){schema->variants[0].version, NULL};
-    if (schema->version_field == NULL) {
-        return true;
-    }
-    if (!take_tag(walk, schema->version_field, version)) {
-        return false;
-    }
-    return find_version(schema, version->text) != NULL ||
-           reject_version(schema, *version, walk->checker->error);
+    return schema->version_field == NULL ||
+           (take_tag(walk, schema->version_field, version) &&
+            (find_version(schema, version->text) != NULL ||
+             reject_version(schema, *version, walk->checker->error)));
 }
 
 static bool take_type(struct walk *walk, const struct normalizer *normalizer, struct tag *type)
