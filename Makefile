@@ -49,10 +49,11 @@ sources = $(wildcard $(1:%=c_src/%/*.c))
 CORE := $(call sources,base json schema config term) $(BUILD)/builtin_schemas.c
 # An optional part is its sources, or the stand-in among them that says what is missing.
 optional = $(if $(filter yes,$(2)),$(filter-out %/absent.c,$(1)),$(filter %/absent.c,$(1)))
+LIBRDKAFKA := $(filter-out %/backend.c,$(call sources,topic/kafka))
 HTTP := c_src/metrics/http.c c_src/metrics/absent.c
 PROGRAM := $(CORE) $(filter-out $(HTTP),$(call sources,match os metrics topic topic/file \
 		topic/stream engine router pipeline beam beam/node cli)) \
-	$(call optional,$(call sources,topic/kafka),$(KAFKA)) $(call optional,$(HTTP),$(METRICS))
+	c_src/topic/kafka/backend.c $(call optional,$(LIBRDKAFKA),$(KAFKA)) $(call optional,$(HTTP),$(METRICS))
 NIF := $(filter-out $(addprefix c_src/schema/,export.c show.c),$(CORE)) \
 	$(call sources,beam/nif)
 # What the C tests and the fuzzers link.

@@ -16,6 +16,10 @@ struct record {
     struct origin origin;
     /* It came with metadata, from Kafka or an envelope, and is not a bare line. */
     bool is_framed;
+    /* It is a line that may hold several objects. */
+    bool may_be_joined;
+    /* A bracket or quote is lost, so it may have swallowed the records after it. */
+    bool is_unclosed;
     bool has_received_at;
     int64_t received_at;
     struct text key;
@@ -24,6 +28,9 @@ struct record {
     struct text payload;
     /* The size of a payload that was too large to read, and is NULL for that reason. */
     uint64_t unread_size;
+    /* Only in a file that a user has named: where it starts, counted from 1. */
+    uint64_t line;
+    uint64_t column;
 };
 
 /* When it was received, capped at the clock's `now`. Kafka, and kcat after it, give -1 for a record

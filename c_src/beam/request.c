@@ -90,7 +90,8 @@ static void choose_normalizer(struct call *call, struct selector selector)
         return;
     }
     call->chosen = *found;
-    call->metrics = responder->registry != NULL ? registry_find(responder->registry, found) : NULL;
+    call->metrics =
+        responder->registry != NULL ? registry_find(responder->registry, selector) : NULL;
     if (selector.type.data == NULL ||
         normalizer_set_type(&call->chosen, selector.type, &call->error)) {
         call->normalizer = &call->chosen;
@@ -120,7 +121,7 @@ static bool judge(struct call *call, struct text term, struct message *message)
     if (call->metrics != NULL && is_valid) {
         counters_message(&responder->counters, &responder->tape, message);
     } else if (call->metrics != NULL) {
-        counters_error(&responder->counters, &call->error);
+        counters_error(&responder->counters, call->error.code);
     }
     return is_valid;
 }

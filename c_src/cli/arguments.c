@@ -2,6 +2,8 @@
 #include "cli/command.h"
 
 #include <getopt.h>
+#include <sched.h>
+#include <stdlib.h>
 
 static const struct {
     const char *name;
@@ -99,7 +101,7 @@ static void refuse_option(const struct command *command, int code, const char *w
     char letter[] = {'-', (char)optopt, '\0'};
     word = optopt != 0 ? letter : word;
     const char *name = word + strspn(word, "-");
-    struct nearest nearest = {.given = {name, strcspn(name, "=")}};
+    struct nearest nearest = nearest_to((struct text){name, strcspn(name, "=")});
     for (size_t id = 0; id < OPTION_COUNT; id++) {
         if (takes(command, id)) {
             nearest_offer(&nearest, text_of(options[id].name));
@@ -150,6 +152,24 @@ bool arguments_choice(const struct arguments *arguments, enum option_id option,
                    options[option].help, text_show(given).string);
     }
     return *index < count;
+}
+
+bool arguments_thread_count(const struct arguments *arguments, size_t *count, struct error *error)
+{
+    const char *given = arguments->options[OPTION_THREADS];
+    if (given == NULL) {
+        cpu_set_t cores;
+        *count = sched_getaffinity(0, sizeof cores, &cores) == 0 ? (size_t)CPU_COUNT(&cores) : 1;
+        return true;
+    }
+    char *end = NULL;
+    *count = strtoul(given, &end, 10);
+    if (!is_digit(*given) || *end != '\0' || *count == 0) {
+        error_fail(error, "expected --threads to be a number from 1 up, found \"%s\"",
+                   text_show(text_of(given)).string);
+        return false;
+    }
+    return true;
 }
 
 void command_print_help(const struct command *command)

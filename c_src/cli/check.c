@@ -1,6 +1,5 @@
 /* `loadnorm check`: loads a config and shows how it was understood. */
 #include "cli/command.h"
-#include "topic/backend.h"
 
 #include <inttypes.h>
 
@@ -58,7 +57,7 @@ static void print_own_sections(const struct config *config)
         printf("  %-18s %u\n", "port", node->port);
     }
     print_setting("cookie_file", node->cookie_file);
-    if (config->uses_kafka) {
+    if (config->kafka != NULL) {
         printf("\n[loadnorm.kafka]\n");
     }
     for (const struct property *key = config->kafka; key != NULL; key = key->next) {
@@ -66,11 +65,12 @@ static void print_own_sections(const struct config *config)
     }
 }
 
-static enum exit_status check(const struct config *config, const struct arguments *arguments)
+static enum exit_status check(struct backend *backend, const struct arguments *arguments)
 {
+    const struct config *config = backend->config;
     (void)arguments;
     struct error error;
-    if (!topics_check(config, &error) ||
+    if (!backend_check(backend, &error) ||
         (config->metrics != NULL && !http_check(config->metrics, &error))) {
         return command_fail(&error);
     }
@@ -87,7 +87,7 @@ static enum exit_status check(const struct config *config, const struct argument
 
 static enum exit_status run_check(const struct arguments *arguments)
 {
-    return command_with_config(arguments, check);
+    return command_with_backend(arguments, DEFAULT_CONFIG_FILE, check);
 }
 
 const struct command check_command = {

@@ -1,6 +1,8 @@
 /* What several commands do alike. */
 #include "cli/command.h"
 
+#include "os/log.h"
+
 #include <stdlib.h>
 
 static const char *read_environment(struct arena *arena, const char *name)
@@ -16,14 +18,16 @@ struct config *command_load_config(const struct arguments *arguments, const char
     return config_load(path != NULL ? path : fallback, read_environment, error);
 }
 
-enum exit_status command_with_config(const struct arguments *arguments,
-                                     enum exit_status (*act)(const struct config *,
-                                                             const struct arguments *))
+enum exit_status command_with_backend(const struct arguments *arguments, const char *fallback,
+                                      enum exit_status (*act)(struct backend *,
+                                                              const struct arguments *))
 {
     struct error error;
-    struct config *config = command_load_config(arguments, DEFAULT_CONFIG_FILE, &error);
-    enum exit_status status = config != NULL ? act(config, arguments) : command_fail(&error);
+    struct config *config = command_load_config(arguments, fallback, &error);
+    struct backend *backend = config != NULL ? backend_open(config, &error) : NULL;
     config_release(config);
+    enum exit_status status = backend != NULL ? act(backend, arguments) : command_fail(&error);
+    backend_close(backend);
     return status;
 }
 
@@ -55,11 +59,12 @@ const struct router *command_find_router(const struct config *config, const char
     return router;
 }
 
-bool command_serve_metrics(const struct arguments *arguments, struct registry *registry,
-                           struct MHD_Daemon **server, struct error *error)
+bool command_serve_metrics(const struct arguments *arguments, const struct config *config,
+                           struct registry *registry, struct MHD_Daemon **server,
+                           struct error *error)
 {
     const char *given = arguments->options[OPTION_METRICS];
-    const char *address = given != NULL ? given : registry->config->metrics;
+    const char *address = given != NULL ? given : config->metrics;
     *server = NULL;
     if (address == NULL || strcmp(address, "off") == 0) {
         return true;
@@ -75,7 +80,7 @@ bool command_serve_metrics(const struct arguments *arguments, struct registry *r
 
 enum exit_status command_fail(const struct error *error)
 {
-    (void)fprintf(stderr, "loadnorm: %s\n", error->message);
+    log_error("%s", error->message);
     return EXIT_TROUBLE;
 }
 

@@ -3,6 +3,7 @@
 
 #include "config/config.h"
 #include "metrics/http.h"
+#include "topic/backend.h"
 
 #include <stdio.h>
 
@@ -74,6 +75,9 @@ bool arguments_parse(const struct command *command, int argc, char **argv,
 bool arguments_choice(const struct arguments *arguments, enum option_id option,
                       const char *const *words, size_t count, size_t *index, struct error *error);
 
+/* That of --threads, else the number of cores. */
+bool arguments_thread_count(const struct arguments *arguments, size_t *count, struct error *error);
+
 void command_print_help(const struct command *command);
 
 #define DEFAULT_CONFIG_FILE "config.ini"
@@ -82,10 +86,10 @@ void command_print_help(const struct command *command);
 struct config *command_load_config(const struct arguments *arguments, const char *fallback,
                                    struct error *error);
 
-/* Calls `act` with the config named by -c, or the default one. */
-enum exit_status command_with_config(const struct arguments *arguments,
-                                     enum exit_status (*act)(const struct config *,
-                                                             const struct arguments *));
+/* Calls `act` with the back end of the config named by -c, else of `fallback`. */
+enum exit_status command_with_backend(const struct arguments *arguments, const char *fallback,
+                                      enum exit_status (*act)(struct backend *,
+                                                              const struct arguments *));
 
 /* Returns NULL with an error. */
 const struct pipeline *command_find_pipeline(const struct config *config, const char *name,
@@ -96,8 +100,9 @@ const struct router *command_find_router(const struct config *config, const char
                                          struct error *error);
 
 /* At the address of --metrics, else the config's. With none, `*server` is NULL. */
-bool command_serve_metrics(const struct arguments *arguments, struct registry *registry,
-                           struct MHD_Daemon **server, struct error *error);
+bool command_serve_metrics(const struct arguments *arguments, const struct config *config,
+                           struct registry *registry, struct MHD_Daemon **server,
+                           struct error *error);
 
 /* Prints the error and returns EXIT_TROUBLE. */
 enum exit_status command_fail(const struct error *error);

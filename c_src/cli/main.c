@@ -30,7 +30,7 @@ static void print_overview(FILE *stream)
 
 static const struct command *find_command(const char *name, struct error *error)
 {
-    struct nearest nearest = {.given = text_of(name)};
+    struct nearest nearest = nearest_to(text_of(name));
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
         if (strcmp(commands[i]->name, name) == 0) {
             return commands[i];

@@ -1,11 +1,10 @@
-/* `loadnorm normalize`: turns the arguments into a batch, and the batch into an exit status. */
+/* `loadnorm normalize`: its arguments and its exit status. */
 #include "base/bounds.h"
-#include "cli/batch.h"
 #include "cli/command.h"
+#include "cli/file_sink.h"
 
 #include <errno.h>
-#include <sched.h>
-#include <stdlib.h>
+#include <malloc.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -13,7 +12,8 @@ struct setup {
     const struct arguments *arguments;
     struct config *config;
     const char *schema_file; /* or NULL */
-    struct batch *batch;
+    struct normalizer normalizer;
+    struct file_sink *sink;
     struct error *error;
 };
 
@@ -36,8 +36,8 @@ static bool choose_pipeline(struct setup *s, const char *name)
     if (pipeline == NULL) {
         return false;
     }
-    s->batch->normalizer = *pipeline->normalizer;
-    s->batch->decoder.reads_envelopes |= pipeline->input_format == INPUT_ENVELOPE;
+    s->normalizer = *pipeline->normalizer;
+    s->sink->decoding.reads_envelopes |= pipeline->input_format == INPUT_ENVELOPE;
     s->schema_file = pipeline->schema_file;
     return true;
 }
@@ -45,12 +45,12 @@ static bool choose_pipeline(struct setup *s, const char *name)
 static bool choose_schema(struct setup *s, const char *name)
 {
     s->schema_file = schema_is_path(name) ? name : NULL;
-    return config_open_schema(s->config, name, &s->batch->normalizer, s->error);
+    return config_open_schema(s->config, name, &s->normalizer, s->error);
 }
 
 static bool choose_default_type(struct setup *s, const char *name)
 {
-    struct normalizer *normalizer = &s->batch->normalizer;
+    struct normalizer *normalizer = &s->normalizer;
     struct nearest nearest;
     normalizer->default_type = schema_find_type(normalizer->schema, text_of(name), &nearest);
     if (normalizer->default_type == NULL) {
@@ -81,28 +81,23 @@ static bool choose_forms(struct setup *s)
                                    COUNT_OF(format_words), &format, s->error) &&
                   arguments_choice(s->arguments, OPTION_LAYOUT, layout_words,
                                    COUNT_OF(layout_words), &layout, s->error);
-    s->batch->format = (enum format)format;
-    s->batch->layout = (enum layout)layout;
-    s->batch->decoder.reads_envelopes = s->arguments->options[OPTION_ENVELOPE] != NULL;
+    s->sink->format = (enum format)format;
+    s->sink->layout = (enum layout)layout;
+    s->sink->decoding.reads_envelopes = s->arguments->options[OPTION_ENVELOPE] != NULL;
     return chosen;
 }
 
 static bool choose_threads(struct setup *s)
 {
-    const char *given = s->arguments->options[OPTION_THREADS];
-    if (given == NULL) {
-        cpu_set_t cores;
-        s->batch->thread_count =
-            sched_getaffinity(0, sizeof cores, &cores) == 0 ? (size_t)CPU_COUNT(&cores) : 1;
-        return true;
-    }
-    char *end = NULL;
-    s->batch->thread_count = strtoul(given, &end, 10);
-    if (!is_digit(*given) || *end != '\0' || s->batch->thread_count == 0) {
-        error_fail(s->error, "expected --threads to be a number from 1 up, found \"%s\"",
-                   text_show(text_of(given)).string);
+    size_t count = 0;
+    if (!arguments_thread_count(s->arguments, &count, s->error)) {
         return false;
     }
+#ifdef M_ARENA_MAX
+    /* glibc would reserve 64 MB of address space for each thread, and these hardly allocate. */
+    (void)mallopt(M_ARENA_MAX, 1);
+#endif
+    s->sink->pool = worker_pool_new(count);
     return true;
 }
 
@@ -118,7 +113,7 @@ static struct place input_at(const struct arguments *arguments, size_t index)
 }
 
 /* Finds a mistyped input before any other is read, and adds up the sizes. */
-static bool survey_inputs(const struct setup *s, uint64_t *total_size)
+static bool measure_inputs(const struct setup *s, uint64_t *total_size)
 {
     for (size_t i = 0; i < input_count(s->arguments); i++) {
         struct place input = input_at(s->arguments, i);
@@ -154,7 +149,7 @@ static bool check_not_an_input(const struct setup *s, struct place output)
 
 static bool open_dead_letters(const struct setup *s, struct place letters, struct place results)
 {
-    if (!sink_open(&s->batch->dead_letters, letters, s->error)) {
+    if (!output_file_open(&s->sink->dead_letters, letters, s->error)) {
         return false;
     }
     if (place_is_same(letters, results) ||
@@ -173,36 +168,47 @@ static bool open_outputs(const struct setup *s)
     struct place reports = {NULL, STDERR_FILENO};
     bool are_open = check_not_an_input(s, results) && check_not_an_input(s, reports) &&
                     (letters.path == NULL || check_not_an_input(s, letters)) &&
-                    sink_open(&s->batch->results, results, s->error) &&
+                    output_file_open(&s->sink->results, results, s->error) &&
                     (letters.path == NULL || open_dead_letters(s, letters, results));
     struct error later; /* than the one to report */
-    are_open &= sink_postpone(&s->batch->results, are_open ? s->error : &later);
-    are_open &= sink_postpone(&s->batch->dead_letters, are_open ? s->error : &later);
+    are_open &= output_file_postpone(&s->sink->results, are_open ? s->error : &later);
+    are_open &= output_file_postpone(&s->sink->dead_letters, are_open ? s->error : &later);
     return are_open;
+}
+
+static bool set_up(struct setup *s)
+{
+    uint64_t total_size = 0;
+    if (!check_options(s->arguments->options, s->error) || !choose_forms(s) || !choose_threads(s)) {
+        return false;
+    }
+    if (!choose_normalizer(s) || !measure_inputs(s, &total_size)) {
+        return false;
+    }
+    report_start(&s->sink->report, total_size);
+    return open_outputs(s);
 }
 
 static enum exit_status run_normalize(const struct arguments *arguments)
 {
-    struct batch batch = {.decoder = {.normalizer = &batch.normalizer}};
-    struct setup setup = {.arguments = arguments, .batch = &batch, .error = &batch.error};
-    uint64_t total_size = 0;
-    batch.halted = !check_options(arguments->options, &batch.error) || !choose_forms(&setup) ||
-                   !choose_threads(&setup) || !choose_normalizer(&setup) ||
-                   !survey_inputs(&setup, &total_size) || !open_outputs(&setup);
-    report_start(&batch.report, total_size);
-    for (size_t i = 0; i < input_count(arguments) && !batch.halted; i++) {
-        batch_read(&batch, input_at(arguments, i));
+    struct error error;
+    struct file_sink sink = {0};
+    struct setup setup = {.arguments = arguments, .sink = &sink, .error = &error};
+    sink.decoding.normalizer = &setup.normalizer;
+    bool is_well = set_up(&setup);
+    for (size_t i = 0; is_well && i < input_count(arguments); i++) {
+        is_well = file_sink_read(&sink, input_at(arguments, i), &error);
     }
-    batch_finish(&batch);
+    is_well = file_sink_finish(&sink, !is_well, &error);
     config_release(setup.config);
-    if (batch.halted) {
-        return command_fail(&batch.error);
+    if (!is_well) {
+        return command_fail(&error);
     }
-    report_summary(&batch.report);
-    if (batch.incomplete) {
+    report_summary(&sink.report);
+    if (sink.is_incomplete) {
         return EXIT_TROUBLE;
     }
-    return batch.report.counters.rejected > 0 ? EXIT_SOME_REJECTED : EXIT_ALL_WELL;
+    return sink.report.counters.rejected > 0 ? EXIT_SOME_REJECTED : EXIT_ALL_WELL;
 }
 
 const struct command normalize_command = {

@@ -38,66 +38,66 @@ static int create(const char *path, struct error *error)
     return fd;
 }
 
-bool sink_open(struct sink *sink, struct place place, struct error *error)
+bool output_file_open(struct output_file *file, struct place place, struct error *error)
 {
-    sink->is_new = !place_is_standard(place) && access(place.path, F_OK) != 0 && errno == ENOENT;
-    sink->fd = place_is_standard(place) ? place.standard_fd : create(place.path, error);
-    sink->name = sink->fd >= 0 ? place_name(place) : NULL;
-    return sink->fd >= 0;
+    file->is_new = !place_is_standard(place) && access(place.path, F_OK) != 0 && errno == ENOENT;
+    file->fd = place_is_standard(place) ? place.standard_fd : create(place.path, error);
+    file->name = file->fd >= 0 ? place_name(place) : NULL;
+    return file->fd >= 0;
 }
 
-bool sink_postpone(struct sink *sink, struct error *error)
+bool output_file_postpone(struct output_file *file, struct error *error)
 {
-    if (sink->name == NULL || !sink->is_new) {
+    if (file->name == NULL || !file->is_new) {
         return true;
     }
-    (void)close(sink->fd); /* nothing was written */
-    sink->fd = -1;
+    (void)close(file->fd); /* nothing was written */
+    file->fd = -1;
     /* The name may be a link, which was there before. */
-    char *path = realpath(sink->name, NULL);
+    char *path = realpath(file->name, NULL);
     bool is_removed = path != NULL && unlink(path) == 0;
     if (!is_removed) {
-        error_from_errno(error, "replace", sink->name);
+        error_from_errno(error, "replace", file->name);
     }
     free(path);
     return is_removed;
 }
 
-bool sink_start(struct sink *sink, struct error *error)
+bool output_file_start(struct output_file *file, struct error *error)
 {
-    if (sink->name == NULL || sink->is_started || sink->fd == STDOUT_FILENO) {
+    if (file->name == NULL || file->is_started || file->fd == STDOUT_FILENO) {
         return true;
     }
-    sink->is_started = true;
-    sink->fd = sink->fd >= 0 ? sink->fd : create(sink->name, error);
-    if (sink->fd < 0) {
+    file->is_started = true;
+    file->fd = file->fd >= 0 ? file->fd : create(file->name, error);
+    if (file->fd < 0) {
         return false;
     }
     struct stat status;
-    if (fstat(sink->fd, &status) != 0 || (S_ISREG(status.st_mode) && ftruncate(sink->fd, 0) != 0)) {
-        error_from_errno(error, "empty", sink->name);
+    if (fstat(file->fd, &status) != 0 || (S_ISREG(status.st_mode) && ftruncate(file->fd, 0) != 0)) {
+        error_from_errno(error, "empty", file->name);
         return false;
     }
     return true;
 }
 
-bool sink_write(const struct sink *sink, struct text bytes, struct error *error)
+bool output_file_write(const struct output_file *file, struct text bytes, struct error *error)
 {
-    if (sink->name != NULL && !file_write_all(sink->fd, bytes)) {
-        error_from_errno(error, "write to", sink->name);
+    if (file->name != NULL && !file_write_all(file->fd, bytes)) {
+        error_from_errno(error, "write to", file->name);
         return false;
     }
     return true;
 }
 
-bool sink_close(struct sink *sink, struct error *error)
+bool output_file_close(struct output_file *file, struct error *error)
 {
     /* A network file system may report a full disk only now. */
     bool is_written =
-        sink->name == NULL || sink->fd < 0 || sink->fd == STDOUT_FILENO || close(sink->fd) == 0;
+        file->name == NULL || file->fd < 0 || file->fd == STDOUT_FILENO || close(file->fd) == 0;
     if (!is_written) {
-        error_from_errno(error, "write to", sink->name);
+        error_from_errno(error, "write to", file->name);
     }
-    sink->name = NULL;
+    file->name = NULL;
     return is_written;
 }

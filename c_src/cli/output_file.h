@@ -4,11 +4,11 @@
 #include "base/error.h"
 #include "base/text.h"
 
-/* Start from `{0}`, which is a sink that is not open. */
-struct sink {
+/* Start from `{0}`, which is a file that is not open. */
+struct output_file {
     const char *name; /* NULL while it is not open */
     int fd;           /* -1 while it is postponed */
-    bool is_new;      /* sink_open created the file */
+    bool is_new;      /* output_file_open created the file */
     bool is_started;
 };
 
@@ -29,15 +29,16 @@ const char *place_name(struct place place);
 bool place_is_same(struct place a, struct place b);
 
 /* Creates the file if need be, and leaves its contents alone. */
-bool sink_open(struct sink *sink, struct place place, struct error *error);
+bool output_file_open(struct output_file *file, struct place place, struct error *error);
 
-/* The rest do nothing to a sink that is not open. */
+/* The rest do nothing to a file that is not open. */
 
-/* Removes a file that sink_open created, so that none is left if sink_start is never reached. */
-bool sink_postpone(struct sink *sink, struct error *error);
+/* Removes a file that output_file_open created, so that none is left if output_file_start is never
+ * reached. */
+bool output_file_postpone(struct output_file *file, struct error *error);
 
 /* Creates or empties the file, the first time that it is called. Writing must wait for it. */
-bool sink_start(struct sink *sink, struct error *error);
+bool output_file_start(struct output_file *file, struct error *error);
 
-bool sink_write(const struct sink *sink, struct text bytes, struct error *error);
-bool sink_close(struct sink *sink, struct error *error);
+bool output_file_write(const struct output_file *file, struct text bytes, struct error *error);
+bool output_file_close(struct output_file *file, struct error *error);

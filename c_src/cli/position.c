@@ -1,11 +1,6 @@
 /* `loadnorm position`: shows and resets stored positions. */
-#include "base/bounds.h"
-#include "base/clock.h"
 #include "cli/command.h"
 #include "os/log.h"
-#include "topic/backend.h"
-#include "topic/file/journal.h"
-#include "topic/file/state.h"
 
 #include <inttypes.h>
 
@@ -19,14 +14,12 @@ enum target {
     TO_WHAT_IS_LEFT
 };
 
-struct subject {
-    const struct config *config;
-    const struct pipeline *pipeline; /* NULL for a router */
+/* Whose position, and in which topic. */
+struct selection {
+    struct backend *backend;
     const char *topic;
     struct position_owner owner;
     struct cancellation cancellation;
-    /* The position is sound, but a run that broke off had read further, and that part is gone. */
-    bool is_lost_beyond;
 };
 
 static bool choose_owner(const struct arguments *arguments, struct position_owner *owner,
@@ -50,187 +43,171 @@ static bool choose_owner(const struct arguments *arguments, struct position_owne
     return true;
 }
 
-static void choose_pipeline(struct subject *subject, const struct pipeline *pipeline)
+static void choose_pipeline(struct selection *selection, const struct pipeline *pipeline)
 {
-    subject->pipeline = pipeline;
-    subject->owner.pipeline = pipeline->name;
-    subject->topic = subject->owner.kind == OWNER_REPLAY ? pipeline->errors : pipeline->input;
+    selection->owner.pipeline = pipeline->name;
+    selection->topic = selection->owner.kind == OWNER_REPLAY ? pipeline->errors : pipeline->input;
 }
 
-static void choose_router(struct subject *subject, const struct router *router)
+static void choose_router(struct selection *selection, const struct router *router)
 {
-    subject->owner.pipeline = router->name;
-    subject->topic = router->control;
+    selection->owner.pipeline = router->name;
+    selection->topic = router->control;
 }
 
-static bool choose_by_name(struct subject *subject, const char *name, struct error *error)
+static bool choose_by_name(struct selection *selection, const char *name, struct error *error)
 {
-    if (subject->owner.kind == OWNER_CONTROL) {
-        const struct router *router = command_find_router(subject->config, name, error);
+    if (selection->owner.kind == OWNER_CONTROL) {
+        const struct router *router = command_find_router(selection->backend->config, name, error);
         if (router != NULL) {
-            choose_router(subject, router);
+            choose_router(selection, router);
         }
         return router != NULL;
     }
-    const struct pipeline *pipeline = command_find_pipeline(subject->config, name, error);
+    const struct pipeline *pipeline =
+        command_find_pipeline(selection->backend->config, name, error);
     if (pipeline != NULL) {
-        choose_pipeline(subject, pipeline);
+        choose_pipeline(selection, pipeline);
     }
     return pipeline != NULL;
 }
 
-static bool consult_journal(struct subject *subject, struct reader *reader, struct error *error)
+static struct source *open_positions(struct selection *selection, struct error *error)
 {
-    struct journal journal = {.pipeline = subject->pipeline, .reader = reader};
-    bool is_sound = subject->owner.kind != OWNER_RUN || journal_recover(&journal, error);
-    journal_free(&journal);
-    subject->is_lost_beyond = !is_sound && error->code == ERROR_POSITION_LOST;
-    return is_sound || subject->is_lost_beyond;
+    selection->cancellation = cancellation_make(TIMEOUT_MS);
+    struct source_options options =
+        source_options_make(selection->topic, selection->owner, &selection->cancellation);
+    options.mode = READ_POSITIONS;
+    return source_open(selection->backend, options, error);
 }
 
-static struct reader *open_positions(struct subject *subject, struct error *error)
+static void print_positions(const struct source *source)
 {
-    subject->cancellation.deadline_ms = clock_monotonic_ms() + TIMEOUT_MS;
-    struct reader *reader = reader_open(&(struct reading){.config = subject->config,
-                                                          .topic = subject->topic,
-                                                          .owner = subject->owner,
-                                                          .reach = REACH_NONE,
-                                                          .partition = ALL_PARTITIONS,
-                                                          .cancellation = &subject->cancellation},
-                                        error);
-    if (reader != NULL && !consult_journal(subject, reader, error)) {
-        reader_close(reader);
-        return NULL;
+    const struct position_owner *owner = &source->options.owner;
+    for (const struct partition *at = source->partitions;
+         at < source->partitions + source->partition_count; at++) {
+        printf("%s%s%s: %s, partition %" PRId32 ": ", owner->pipeline,
+               owner->kind == OWNER_GROUP ? "@" : "", owner_group(owner), source->options.topic,
+               at->id);
+        if (at->is_stored) {
+            printf("position %" PRId64, at->position.offset.value);
+        } else {
+            printf("no position");
+        }
+        printf("%s, first %" PRId64 ", end %" PRId64,
+               at->is_lost || at->is_lost_ahead ? " (lost)" : "", at->first.value, at->end.value);
+        if (at->position.watermark.has_last) {
+            printf(", last timestamp %" PRId64, at->position.watermark.last);
+        }
+        printf("\n");
     }
-    return reader;
 }
 
-static void print_cursor(const struct reader *reader, const struct cursor *cursor)
+static bool show(struct selection *selection, struct error *error)
 {
-    const struct position_owner *owner = &reader->reading.owner;
-    printf("%s%s%s: %s, partition %" PRId32 ": ", owner->pipeline, owner->group != NULL ? "@" : "",
-           owner->group != NULL ? owner->group : "", reader->reading.topic, cursor->partition);
-    if (cursor->is_stored) {
-        printf("position %" PRId64, cursor->next.offset);
-    } else {
-        printf("no position");
+    struct source *source = open_positions(selection, error);
+    if (source != NULL) {
+        print_positions(source);
     }
-    printf("%s, first %" PRId64 ", end %" PRId64, cursor->is_lost ? " (lost)" : "",
-           cursor->first.offset, cursor->end.offset);
-    if (cursor->watermark.has_last) {
-        printf(", last timestamp %" PRId64, cursor->watermark.last);
-    }
-    printf("\n");
+    source_close(source);
+    return source != NULL;
 }
 
-static bool show(struct subject *subject, struct error *error)
+static bool show_all(struct selection *selection, struct error *error)
 {
-    struct reader *reader = open_positions(subject, error);
-    for (size_t i = 0; reader != NULL && i < reader->cursor_count; i++) {
-        reader->cursors[i].is_lost |= subject->is_lost_beyond;
-        print_cursor(reader, &reader->cursors[i]);
-    }
-    reader_close(reader);
-    return reader != NULL;
-}
-
-static bool show_all(struct subject *subject, struct error *error)
-{
-    const struct config *config = subject->config;
-    bool is_control = subject->owner.kind == OWNER_CONTROL;
+    const struct config *config = selection->backend->config;
+    bool is_control = selection->owner.kind == OWNER_CONTROL;
     bool is_shown = true;
     for (size_t i = 0; is_shown && is_control && i < config->router_count; i++) {
-        choose_router(subject, &config->routers[i]);
-        is_shown = show(subject, error);
+        choose_router(selection, &config->routers[i]);
+        is_shown = show(selection, error);
     }
     for (size_t i = 0; is_shown && !is_control && i < config->pipeline_count; i++) {
-        choose_pipeline(subject, &config->pipelines[i]);
-        is_shown = subject->pipeline->normalizer == NULL || show(subject, error);
+        choose_pipeline(selection, &config->pipelines[i]);
+        is_shown = config->pipelines[i].normalizer == NULL || show(selection, error);
     }
     return is_shown;
 }
 
-static bool has_lost(const struct reader *reader)
+static bool has_lost(const struct source *source)
 {
     bool is_lost = false;
-    for (size_t i = 0; i < reader->cursor_count; i++) {
-        is_lost |= reader->cursors[i].is_lost;
+    for (size_t i = 0; i < source->partition_count; i++) {
+        is_lost |= source->partitions[i].is_lost || source->partitions[i].is_lost_ahead;
     }
     return is_lost;
 }
 
 /* Time goes on from the last timestamp, unless the same records are to be read again. */
-static void move_cursors(const struct subject *subject, struct reader *reader, enum target target)
+static void move_position(struct partition *partition, enum target target)
 {
-    if (target == TO_WHAT_IS_LEFT && !has_lost(reader) && !subject->is_lost_beyond) {
-        target = TO_BEGINNING;
+    /* One that stays is stored for its last timestamp. */
+    partition->is_dirty =
+        target != TO_WHAT_IS_LEFT || partition->is_lost || partition->is_lost_ahead;
+    if (target != TO_WHAT_IS_LEFT || partition->is_lost) {
+        partition->position.offset = target == TO_END ? partition->end : partition->first;
+        partition->position.watermark.has_last &= target != TO_BEGINNING;
+        partition->is_stored = true;
     }
-    for (size_t i = 0; i < reader->cursor_count; i++) {
-        struct cursor *cursor = &reader->cursors[i];
-        if (target == TO_WHAT_IS_LEFT && !cursor->is_lost) {
-            cursor->is_moved = subject->is_lost_beyond; /* for its last timestamp */
-            continue;
-        }
-        cursor->next = target == TO_END ? cursor->end : cursor->first;
-        cursor->watermark.has_last &= target != TO_BEGINNING;
-        cursor->is_lost = false;
-        cursor->is_stored = cursor->is_moved = true;
-    }
+    partition->is_lost = partition->is_lost_ahead = false;
 }
 
-static bool reset_claimed(struct subject *subject, struct reader *reader, enum target target,
-                          struct error *error)
+static bool reset_claimed(struct selection *selection, enum target target, struct error *error)
 {
-    if (subject->owner.group != NULL && !reader->cursors->is_stored && !has_lost(reader)) {
-        log_line("the group %s had no position, so it is new", subject->owner.group);
-    }
-    move_cursors(subject, reader, target);
-    if ((subject->owner.kind == OWNER_RUN &&
-         !journal_forget(subject->config, subject->pipeline, error)) ||
-        !reader_commit(reader, error)) {
+    struct source *source = open_positions(selection, error);
+    if (source == NULL) {
         return false;
     }
-    for (size_t i = 0; i < reader->cursor_count; i++) {
-        print_cursor(reader, &reader->cursors[i]);
+    if (selection->owner.group != NULL && !source->partitions->is_stored && !has_lost(source)) {
+        log_info("the group %s had no position, so it is new", selection->owner.group);
     }
-    return true;
+    target = target == TO_WHAT_IS_LEFT && !has_lost(source) ? TO_BEGINNING : target;
+    for (size_t i = 0; i < source->partition_count; i++) {
+        move_position(&source->partitions[i], target);
+    }
+    bool is_reset = source_commit(source, error);
+    if (is_reset) {
+        print_positions(source);
+    }
+    source_close(source);
+    return is_reset;
 }
 
-static bool reset(struct subject *subject, const struct arguments *arguments, struct error *error)
+static bool reset(struct selection *selection, const struct arguments *arguments,
+                  struct error *error)
 {
     static const char *const targets[] = {[TO_BEGINNING] = "beginning", [TO_END] = "end"};
     size_t target = TO_WHAT_IS_LEFT;
     int claim = -1;
-    struct reader *reader = NULL;
-    bool is_reset =
-        arguments_choice(arguments, OPTION_TO, targets, COUNT_OF(targets), &target, error) &&
-        state_claim(subject->config, &subject->owner, &claim, error) &&
-        (reader = open_positions(subject, error)) != NULL &&
-        reset_claimed(subject, reader, (enum target)target, error);
-    reader_close(reader);
-    state_release(claim);
+    if (!arguments_choice(arguments, OPTION_TO, targets, COUNT_OF(targets), &target, error) ||
+        backend_claim(selection->backend, &selection->owner, &claim, error) != CLAIM_GRANTED) {
+        return false;
+    }
+    bool is_reset = reset_claimed(selection, (enum target)target, error);
+    claim_release(claim);
     return is_reset;
 }
 
-static bool act(const struct config *config, const struct arguments *arguments, struct error *error)
+static bool act(struct selection *selection, const struct arguments *arguments, struct error *error)
 {
-    struct subject subject = {.config = config};
-    if (!choose_owner(arguments, &subject.owner, error)) {
+    if (!choose_owner(arguments, &selection->owner, error)) {
         return false;
     }
     if (arguments->operand_count == 1) {
-        return show_all(&subject, error);
+        return show_all(selection, error);
     }
-    return choose_by_name(&subject, arguments->operands[1], error) &&
-           (strcmp(arguments->operands[0], "show") == 0 ? show(&subject, error)
-                                                        : reset(&subject, arguments, error));
+    if (!choose_by_name(selection, arguments->operands[1], error)) {
+        return false;
+    }
+    return strcmp(arguments->operands[0], "show") == 0 ? show(selection, error)
+                                                       : reset(selection, arguments, error);
 }
 
-static enum exit_status act_and_finish(const struct config *config,
-                                       const struct arguments *arguments)
+static enum exit_status act_and_finish(struct backend *backend, const struct arguments *arguments)
 {
     struct error error;
-    return act(config, arguments, &error) ? command_finish_printing() : command_fail(&error);
+    struct selection selection = {.backend = backend};
+    return act(&selection, arguments, &error) ? command_finish_printing() : command_fail(&error);
 }
 
 static enum exit_status run_position(const struct arguments *arguments)
@@ -243,7 +220,7 @@ static enum exit_status run_position(const struct arguments *arguments)
         error_fail(&error, "expected \"show [PIPELINE]\" or \"reset PIPELINE [--to WHERE]\"");
         return command_fail(&error);
     }
-    return command_with_config(arguments, act_and_finish);
+    return command_with_backend(arguments, DEFAULT_CONFIG_FILE, act_and_finish);
 }
 
 const struct command position_command = {

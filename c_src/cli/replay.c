@@ -11,9 +11,9 @@
 
 static void report_age(int64_t oldest, enum delay_policy policy)
 {
-    static const char *const fates[] = {[DELAY_PASS] = "",
-                                        [DELAY_ADJUST] = ", so its timestamp may be adjusted",
-                                        [DELAY_DISCARD] = ", so it may be discarded"};
+    static const char *const effects[] = {[DELAY_PASS] = "",
+                                          [DELAY_ADJUST] = ", so its timestamp may be adjusted",
+                                          [DELAY_DISCARD] = ", so it may be discarded"};
     static const struct {
         const char *name;
         double ms;
@@ -24,42 +24,53 @@ static void report_age(int64_t oldest, enum delay_policy policy)
     while (unit + 1 < COUNT_OF(units) && distance < 2 * units[unit].ms) {
         unit++;
     }
-    log_line("the oldest message has the timestamp %" PRId64
+    log_info("the oldest message has the timestamp %" PRId64
              ", and is %.0f %s %s; a replayed message lands after newer ones%s",
              oldest, distance / units[unit].ms, units[unit].name, age < 0 ? "ahead" : "old",
-             fates[policy]);
+             effects[policy]);
 }
 
-static void report(const struct replay_order *order, const struct revival_counts *counts)
+static void report(const struct replay_options *options, const struct replay_counts *counts)
 {
     if (counts->has_oldest) {
-        report_age(counts->oldest, order->pipeline->delay_policy);
+        report_age(counts->oldest, options->pipeline->delay_policy);
     }
     if (counts->foreign > 0) {
-        log_line("skipped %" PRIu64 " records of %s that are not this pipeline's dead letters",
-                 counts->foreign, order->pipeline->errors);
+        log_info("skipped %" PRIu64 " records of %s that are not this pipeline's dead letters",
+                 counts->foreign, options->pipeline->errors);
     }
-    const char *would_be = order->is_dry ? "would be " : "";
-    log_line("%s: %" PRIu64 " %sappended to %s, %" PRIu64 " %ssent again, %" PRIu64 " %sstill dead",
-             order->pipeline->name, counts->appended, would_be, order->pipeline->input,
+    const char *would_be = options->is_dry ? "would be " : "";
+    log_info("%s: %" PRIu64 " %sappended to %s, %" PRIu64 " %ssent again, %" PRIu64 " %sstill dead",
+             options->pipeline->name, counts->appended, would_be, options->pipeline->input,
              counts->resent, would_be, counts->dead, would_be);
 }
 
-static enum exit_status replay_pipeline(const struct config *config,
-                                        const struct arguments *arguments)
+static void stop(void *cancellation)
+{
+    cancellation_stop(cancellation);
+}
+
+static enum exit_status replay_pipeline(struct backend *backend, const struct arguments *arguments)
 {
     struct error error;
-    struct replay_order order = {.config = config,
-                                 .pipeline =
-                                     command_find_pipeline(config, arguments->operands[0], &error),
-                                 .file = arguments->options[OPTION_FROM],
-                                 .is_dry = arguments->options[OPTION_DRY_RUN] != NULL,
-                                 .stop = stop_flag()};
-    struct revival_counts counts = {0};
-    if (order.pipeline == NULL || stop_install(&error) < 0 || !replay(order, &counts, &error)) {
+    struct cancellation cancellation = cancellation_make(NO_DEADLINE);
+    struct signal_watch signals;
+    struct replay_options options = {
+        .backend = backend,
+        .pipeline = command_find_pipeline(backend->config, arguments->operands[0], &error),
+        .file = arguments->options[OPTION_FROM],
+        .is_dry = arguments->options[OPTION_DRY_RUN] != NULL,
+        .cancellation = &cancellation};
+    if (options.pipeline == NULL || !signals_watch(&signals, stop, &cancellation, &error)) {
         return command_fail(&error);
     }
-    report(&order, &counts);
+    struct replay_counts counts = {0};
+    bool is_replayed = replay(options, &counts, &error);
+    signals_unwatch(&signals);
+    if (!is_replayed) {
+        return command_fail(&error);
+    }
+    report(&options, &counts);
     return counts.dead > 0 ? EXIT_SOME_REJECTED : EXIT_ALL_WELL;
 }
 
@@ -70,7 +81,7 @@ static enum exit_status run_replay(const struct arguments *arguments)
         error_fail(&error, "name one pipeline to replay; loadnorm check lists them");
         return command_fail(&error);
     }
-    return command_with_config(arguments, replay_pipeline);
+    return command_with_backend(arguments, DEFAULT_CONFIG_FILE, replay_pipeline);
 }
 
 const struct command replay_command = {

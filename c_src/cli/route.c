@@ -45,24 +45,19 @@ static void print_on_one_line(struct text json)
     putchar('\n');
 }
 
-static bool print_records(struct reader *reader, struct pointers offsets, struct error *error)
+struct listing {
+    struct pointers offsets;
+    size_t printed;
+};
+
+static bool print_if_in_force(void *context, const struct record *record, struct error *error)
 {
-    for (size_t i = 0; i < offsets.count;) {
-        struct record record;
-        struct cursor *cursor = NULL;
-        enum read_result result = reader_next(reader, &record, &cursor, error);
-        if (result == READ_END) {
-            error_fail(error, "%s has changed while it was read", reader->reading.topic);
-        }
-        if (result == READ_END || result == READ_FAILED) {
-            return false;
-        }
-        if (result == READ_IDLE) {
-            reader_wait(reader);
-        } else if (record.origin.offset == *(const int64_t *)offsets.items[i]) {
-            print_on_one_line(record.payload);
-            i++;
-        }
+    (void)error;
+    struct listing *listing = context;
+    if (listing->printed < listing->offsets.count &&
+        record->origin.offset == *(const int64_t *)listing->offsets.items[listing->printed]) {
+        print_on_one_line(record->payload);
+        listing->printed++;
     }
     return true;
 }
@@ -70,15 +65,19 @@ static bool print_records(struct reader *reader, struct pointers offsets, struct
 /* A rule keeps only what matching needs, so its record is read again. */
 static bool route_list(struct route_call *call, struct error *error)
 {
-    struct pointers offsets = list_offsets(&call->book.rules);
-    struct reading reading = rule_store_reading(&call->book, &call->cancellation);
-    struct reader *reader = NULL;
-    reading.reach = REACH_END;
-    bool is_listed = had_memory(!offsets.failed, error) &&
-                     (offsets.count == 0 || ((reader = reader_open(&reading, error)) != NULL &&
-                                             print_records(reader, offsets, error)));
-    reader_close(reader);
-    pointers_free(&offsets);
+    struct listing listing = {.offsets = list_offsets(&call->store.rules)};
+    struct source *source =
+        had_memory(!listing.offsets.failed, error)
+            ? source_open(call->store.backend, rule_store_options(&call->store), error)
+            : NULL;
+    bool is_listed =
+        source != NULL && source_read(source, true, print_if_in_force, &listing, error);
+    if (is_listed && listing.printed < listing.offsets.count) {
+        error_fail(error, "%s has changed while it was read", source->options.topic);
+        is_listed = false;
+    }
+    source_close(source);
+    pointers_free(&listing.offsets);
     return is_listed;
 }
 
@@ -133,25 +132,24 @@ static const struct pipeline *choose_pipeline(const struct config *config,
     return pipeline;
 }
 
-static enum exit_status act(const struct config *config, const struct arguments *arguments)
+static enum exit_status act(struct backend *backend, const struct arguments *arguments)
 {
     struct error error;
-    struct route_call call = {
-        .config = config,
-        .pipeline = choose_pipeline(config, arguments->options, &error),
-        .arguments = arguments,
-        .words = arguments->operands + 1,
-        .word_count = arguments->operand_count - 1,
-        .cancellation = {.deadline_ms = clock_monotonic_ms() + BROKER_TIMEOUT_MS}};
+    struct route_call call = {.pipeline =
+                                  choose_pipeline(backend->config, arguments->options, &error),
+                              .arguments = arguments,
+                              .words = arguments->operands + 1,
+                              .word_count = arguments->operand_count - 1,
+                              .cancellation = cancellation_make(BROKER_TIMEOUT_MS)};
     if (call.pipeline == NULL) {
         return command_fail(&error);
     }
-    rule_store_init(&call.book, config, call.pipeline->router);
-    call.book.is_quiet = true;
-    bool is_done = rule_store_load(&call.book, &call.cancellation, &error);
+    rule_store_init(&call.store, backend, call.pipeline->router, &call.cancellation);
+    call.store.is_quiet = true;
+    bool is_done = rule_store_load(&call.store, &error);
     call.cancellation.deadline_ms = clock_monotonic_ms() + BROKER_TIMEOUT_MS;
     is_done = is_done && find_verb(arguments)->act(&call, &error);
-    rule_store_free(&call.book);
+    rule_store_free(&call.store);
     return is_done ? command_finish_printing() : command_fail(&error);
 }
 
@@ -163,7 +161,7 @@ static enum exit_status run_route(const struct arguments *arguments)
                            "\"list\" or \"test FILE\"");
         return command_fail(&error);
     }
-    return command_with_config(arguments, act);
+    return command_with_backend(arguments, DEFAULT_CONFIG_FILE, act);
 }
 
 const struct command route_command = {

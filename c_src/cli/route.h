@@ -5,14 +5,13 @@
 #include "router/rule_store.h"
 
 struct route_call {
-    const struct config *config;
     const struct pipeline *pipeline; /* one of the router's */
     const struct arguments *arguments;
     /* The operands after the verb. */
     char *const *words;
     size_t word_count;
     struct cancellation cancellation;
-    struct rule_store book;
+    struct rule_store store;
 };
 
 bool route_add(struct route_call *call, struct error *error);

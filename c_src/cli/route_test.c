@@ -9,56 +9,56 @@
 struct test {
     const struct route_call *call;
     const struct route *named; /* or NULL */
+    struct decoding decoding;
     struct decoder decoder;
     struct matcher matcher;
     struct buf lines;
 };
 
-static void begin_line(struct test *test, const struct piece *piece)
+static void begin_line(struct test *test, const struct record *record)
 {
-    buf_append_format(&test->lines, "%s:%" PRIu64 ": ", test->call->words[0], piece->start.line);
+    buf_append_format(&test->lines, "%s:%" PRIu64 ": ", test->call->words[0], record->line);
 }
 
-static void write_matches(struct test *test, const struct piece *piece)
+static void write_matches(struct test *test, const struct record *record)
 {
     const struct pointers *matches = &test->matcher.matches;
     const struct route *unmatched = test->named;
     for (size_t i = 0; i < matches->count; i++) {
         const struct route *route = matches->items[i];
-        begin_line(test, piece);
+        begin_line(test, record);
         buf_append_format(&test->lines, "%s matches, for %s\n", route_name(route).string,
                           route->destination);
         unmatched = route == unmatched ? NULL : unmatched;
     }
     if (unmatched != NULL) {
-        begin_line(test, piece);
+        begin_line(test, record);
         buf_append_format(&test->lines, "%s does not match: ", route_name(unmatched).string);
         matcher_explain(&test->matcher, unmatched, &test->lines);
         buf_append_byte(&test->lines, '\n');
     } else if (matches->count == 0) {
-        begin_line(test, piece);
+        begin_line(test, record);
         buf_append_format(&test->lines, "no rule matches%s\n",
                           test->matcher.gate != NULL ? " that the message config allows" : "");
     }
 }
 
-static bool take_piece(void *context, const struct piece *piece, struct error *error)
+static bool take_record(void *context, const struct record *record, struct error *error)
 {
     struct test *test = context;
     const struct pipeline *pipeline = test->call->pipeline;
-    struct record record = piece_record(piece);
-    struct message message;
-    struct error rejection;
-    enum result_status status = decode(&test->decoder, &record, &message, &rejection);
-    struct match_input input = {&test->decoder.tape, &record, text_of(pipeline->service),
+    struct decoder *decoder = &test->decoder;
+    decode(decoder, test->decoding, record);
+    struct match_input input = {&decoder->tape, decoder->record, text_of(pipeline->service),
                                 text_of(pipeline->input)};
     test->lines.size = 0;
-    if (status != RESULT_MESSAGE) {
-        begin_line(test, piece);
+    if (decoder->status != RESULT_MESSAGE) {
+        begin_line(test, record);
         buf_append_format(&test->lines, "not routed by %s: %s\n", pipeline->name,
-                          status == RESULT_REJECTED ? rejection.message : "Its payload is null.");
-    } else if (matcher_run(&test->matcher, &test->call->book.rules, &input)) {
-        write_matches(test, piece);
+                          decoder->status == RESULT_REJECTED ? decoder->error.message
+                                                             : "Its payload is null.");
+    } else if (matcher_run(&test->matcher, &test->call->store.rules, &input)) {
+        write_matches(test, record);
     } else {
         test->lines.failed = true;
     }
@@ -73,20 +73,17 @@ static bool take_piece(void *context, const struct piece *piece, struct error *e
 bool route_test(struct route_call *call, struct error *error)
 {
     const char *const *options = call->arguments->options;
-    struct test test = {
-        .call = call,
-        .decoder = {.normalizer = call->pipeline->normalizer,
-                    .reads_envelopes = options[OPTION_ENVELOPE] != NULL ||
-                                       call->pipeline->input_format == INPUT_ENVELOPE}};
+    struct test test = {.call = call, .decoding = decoding_of(call->pipeline)};
+    test.decoding.reads_envelopes |= options[OPTION_ENVELOPE] != NULL;
     const char *name = options[OPTION_RULE];
-    test.named = name != NULL ? rules_find(&call->book.rules, text_of(name), &test.lines) : NULL;
+    test.named = name != NULL ? rules_find(&call->store.rules, text_of(name), &test.lines) : NULL;
     bool is_tested = name == NULL || test.named != NULL;
     if (!is_tested) {
         error_fail(error, "there is no rule \"%s\"; expected TAG/ID or a subscription's id",
                    text_show(text_of(name)).string);
     }
-    is_tested = is_tested && split_file(call->words[0], decoder_limit(&test.decoder), NULL,
-                                        take_piece, &test, error);
+    is_tested = is_tested && stream_read(call->words[0], decoding_limit(test.decoding), take_record,
+                                         &test, error);
     decoder_free(&test.decoder);
     matcher_free(&test.matcher);
     buf_free(&test.lines);

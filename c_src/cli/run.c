@@ -2,48 +2,51 @@
 #include "cli/command.h"
 #include "os/signals.h"
 #include "pipeline/supervisor.h"
-#include "topic/backend.h"
 
-static bool choose_all(struct supervisor *supervisor, struct error *error)
+static bool is_named(const struct pipeline *pipeline, const struct arguments *arguments)
 {
-    bool has_any = false;
-    for (size_t i = 0; i < supervisor->size; i++) {
-        if (supervisor->config->pipelines[i].normalizer != NULL) {
-            supervisor_choose(supervisor, &supervisor->config->pipelines[i]);
-            has_any = true;
-        }
-    }
-    if (!has_any) {
-        error_fail(error, "%s has no pipeline of ours to run", supervisor->config->file);
-    }
-    return has_any;
+    size_t count = arguments->operand_count;
+    return count == 0 || text_index(text_of(pipeline->name),
+                                    (const char *const *)arguments->operands, count) < count;
 }
 
 static bool choose(struct supervisor *supervisor, const struct arguments *arguments,
                    struct error *error)
 {
+    const struct config *config = supervisor->backend->config;
     for (size_t i = 0; i < arguments->operand_count; i++) {
-        const struct pipeline *pipeline =
-            command_find_pipeline(supervisor->config, arguments->operands[i], error);
-        if (pipeline == NULL) {
+        if (command_find_pipeline(config, arguments->operands[i], error) == NULL) {
             return false;
         }
-        supervisor_choose(supervisor, pipeline);
     }
-    return arguments->operand_count > 0 || choose_all(supervisor, error);
+    for (size_t i = 0; i < config->pipeline_count; i++) {
+        const struct pipeline *pipeline = &config->pipelines[i];
+        if (pipeline->normalizer != NULL && is_named(pipeline, arguments) &&
+            !supervisor_add(supervisor, pipeline, error)) {
+            return false;
+        }
+    }
+    if (supervisor->children == NULL) {
+        error_fail(error, "%s has no pipeline of ours to run", config->file);
+    }
+    return supervisor->children != NULL;
 }
 
-static enum exit_status run_supervisor(struct supervisor *supervisor,
-                                       const struct arguments *arguments)
+static void stop(void *supervisor)
+{
+    supervisor_stop(supervisor);
+}
+
+static enum exit_status supervise(struct supervisor *supervisor, const struct arguments *arguments)
 {
     struct error error;
     struct MHD_Daemon *server = NULL;
-    if (!choose(supervisor, arguments, &error) || !topics_check(supervisor->config, &error) ||
-        !supervisor_claim(supervisor, &error) || stop_install(&error) < 0 ||
-        !command_serve_metrics(arguments, &supervisor->registry, &server, &error)) {
+    if (!backend_check(supervisor->backend, &error) || !supervisor_claim(supervisor, &error) ||
+        !command_serve_metrics(arguments, supervisor->backend->config, &supervisor->registry,
+                               &server, &error)) {
         return command_fail(&error);
     }
-    enum outcome outcome = supervisor_run(supervisor);
+    enum run_outcome outcome = supervisor_run(supervisor);
     http_stop(server);
     if (outcome == OUTCOME_STOPPED) {
         return EXIT_TROUBLE;
@@ -51,29 +54,39 @@ static enum exit_status run_supervisor(struct supervisor *supervisor,
     return outcome == OUTCOME_DEAD_LETTERS && supervisor->once ? EXIT_SOME_REJECTED : EXIT_ALL_WELL;
 }
 
-static enum exit_status run_configured(const struct config *config,
-                                       const struct arguments *arguments)
+static enum exit_status run_pipelines(struct backend *backend, const struct arguments *arguments)
 {
-    struct supervisor supervisor;
     struct error error;
-    enum exit_status status =
-        supervisor_make(&supervisor, config, arguments->options[OPTION_ONCE] != NULL, &error)
-            ? run_supervisor(&supervisor, arguments)
-            : command_fail(&error);
+    size_t thread_count = 0;
+    if (!arguments_thread_count(arguments, &thread_count, &error)) {
+        return command_fail(&error);
+    }
+    struct supervisor supervisor =
+        supervisor_make(backend, arguments->options[OPTION_ONCE] != NULL, thread_count);
+    struct signal_watch signals;
+    enum exit_status status = EXIT_TROUBLE;
+    if (choose(&supervisor, arguments, &error) &&
+        signals_watch(&signals, stop, &supervisor, &error)) {
+        status = supervise(&supervisor, arguments);
+        signals_unwatch(&signals);
+    } else {
+        status = command_fail(&error);
+    }
     supervisor_free(&supervisor);
     return status;
 }
 
 static enum exit_status run_run(const struct arguments *arguments)
 {
-    return command_with_config(arguments, run_configured);
+    return command_with_backend(arguments, DEFAULT_CONFIG_FILE, run_pipelines);
 }
 
 const struct command run_command = {
     .name = "run",
     .summary = "Run pipelines, from their input topics to their outputs",
     .operands = " [PIPELINE...]",
-    .options = 1U << OPTION_CONFIG | 1U << OPTION_ONCE | 1U << OPTION_METRICS,
+    .options =
+        1U << OPTION_CONFIG | 1U << OPTION_ONCE | 1U << OPTION_METRICS | 1U << OPTION_THREADS,
     .details =
         "Runs the named pipelines, or all, from their stored positions on. Topics are files\n"
         "in data_dir, or Kafka's if the config has [loadnorm.kafka]. SIGTERM finishes what\n"

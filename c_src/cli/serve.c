@@ -2,57 +2,75 @@
 #include "beam/node/node.h"
 #include "beam/port.h"
 #include "cli/command.h"
+#include "os/signals.h"
 
+#include <sys/eventfd.h>
 #include <unistd.h>
 
 /* They can serve the built-in schemas with no config at all. */
-static struct config *load_optional_config(const struct arguments *arguments, struct error *error)
+static const char *optional_config(void)
 {
-    bool has_default = access(DEFAULT_CONFIG_FILE, F_OK) == 0;
-    return command_load_config(arguments, has_default ? DEFAULT_CONFIG_FILE : NULL, error);
+    return access(DEFAULT_CONFIG_FILE, F_OK) == 0 ? DEFAULT_CONFIG_FILE : NULL;
 }
 
 static enum exit_status run_port(const struct arguments *arguments)
 {
     struct error error;
-    struct config *config = load_optional_config(arguments, &error);
+    struct config *config = command_load_config(arguments, optional_config(), &error);
     bool served = config != NULL && port_serve(config, &error);
     config_release(config);
     return served ? EXIT_ALL_WELL : command_fail(&error);
 }
 
-static bool serve_as_node(const struct config *config, const struct arguments *arguments,
-                          struct node_options options, struct error *error)
+static void stop(void *fd)
 {
-    struct registry registry;
+    (void)eventfd_write(*(int *)fd, 1); /* fails only when it would overflow */
+}
+
+static bool serve_until_signal(struct node_options options, const struct arguments *arguments,
+                               struct error *error)
+{
+    struct signal_watch signals;
+    struct registry registry = {0};
     struct MHD_Daemon *server = NULL;
-    bool served = registry_init(&registry, config, error) && registry_use_all(&registry, error) &&
-                  command_serve_metrics(arguments, &registry, &server, error) &&
-                  node_serve(&registry, options, error);
+    if (!signals_watch(&signals, stop, &options.stop_fd, error)) {
+        return false;
+    }
+    options.registry = &registry;
+    bool served =
+        registry_add_all(&registry, options.backend->config, error) &&
+        command_serve_metrics(arguments, options.backend->config, &registry, &server, error) &&
+        node_serve(options, error);
     http_stop(server);
     registry_free(&registry);
+    signals_unwatch(&signals);
     return served;
+}
+
+static enum exit_status serve_as_node(struct backend *backend, const struct arguments *arguments)
+{
+    struct error error;
+    const char *name = arguments->options[OPTION_NAME];
+    struct node_options options = {.name = name != NULL ? name : backend->config->node.name,
+                                   .supervised = arguments->options[OPTION_SUPERVISED] != NULL,
+                                   .backend = backend};
+    if (arguments->options[OPTION_PRINT_NAME] != NULL) {
+        printf("%s\n", options.name);
+        return command_finish_printing();
+    }
+    options.stop_fd = eventfd(0, EFD_CLOEXEC);
+    if (options.stop_fd < 0) {
+        error_from_errno(&error, "handle", "signals");
+        return command_fail(&error);
+    }
+    bool served = serve_until_signal(options, arguments, &error);
+    (void)close(options.stop_fd);
+    return served ? EXIT_ALL_WELL : command_fail(&error);
 }
 
 static enum exit_status run_node(const struct arguments *arguments)
 {
-    struct error error;
-    struct config *config = load_optional_config(arguments, &error);
-    if (config == NULL) {
-        return command_fail(&error);
-    }
-    const char *name = arguments->options[OPTION_NAME];
-    struct node_options options = {.name = name != NULL ? name : config->node.name,
-                                   .supervised = arguments->options[OPTION_SUPERVISED] != NULL};
-    enum exit_status status = EXIT_ALL_WELL;
-    if (arguments->options[OPTION_PRINT_NAME] != NULL) {
-        printf("%s\n", options.name);
-        status = command_finish_printing();
-    } else if (!serve_as_node(config, arguments, options, &error)) {
-        status = command_fail(&error);
-    }
-    config_release(config);
-    return status;
+    return command_with_backend(arguments, optional_config(), serve_as_node);
 }
 
 const struct command port_command = {

@@ -3,30 +3,35 @@
 #include "base/bounds.h"
 #include "base/clock.h"
 
-size_t decoder_limit(const struct decoder *decoder)
+size_t decoding_limit(struct decoding decoding)
 {
-    size_t limit = decoder->normalizer->max_message_bytes;
-    return decoder->reads_envelopes ? envelope_limit(limit) : limit;
+    size_t limit = decoding.normalizer->max_message_bytes;
+    return decoding.reads_envelopes ? envelope_limit(limit) : limit;
 }
 
-enum result_status decode(struct decoder *decoder, struct record *record, struct message *message,
-                          struct error *error)
+static enum result_status decode_record(struct decoder *decoder, struct decoding decoding)
 {
+    const struct record *record = decoder->record;
+    struct message *message = &decoder->message;
     if (record->unread_size > 0) {
-        error_too_large(error, decoder->reads_envelopes ? "an envelope" : "a message",
-                        record->unread_size, decoder_limit(decoder));
+        error_too_large(&decoder->error, decoding.reads_envelopes ? "an envelope" : "a message",
+                        record->unread_size, decoding_limit(decoding));
         return RESULT_REJECTED;
     }
-    if (decoder->reads_envelopes &&
-        !envelope_read(&decoder->envelopes, record->payload, record, error)) {
-        return RESULT_REJECTED;
+    if (decoding.reads_envelopes && !record->is_framed) {
+        decoder->unwrapped = *record;
+        decoder->record = &decoder->unwrapped;
+        if (!envelope_read(&decoder->envelopes, record->payload, &decoder->unwrapped,
+                           &decoder->error)) {
+            return RESULT_REJECTED;
+        }
+        record = decoder->record;
     }
     if (record->payload.data == NULL) {
         return RESULT_TOMBSTONE;
     }
-    bool is_payload = decoder->reads_kafka || decoder->reads_envelopes;
-    if (!(is_payload ? normalize_payload : normalize)(decoder->normalizer, &decoder->tape,
-                                                      record->payload, message, error)) {
+    if (!(record->is_framed ? normalize_payload : normalize)(
+            decoding.normalizer, &decoder->tape, record->payload, message, &decoder->error)) {
         return RESULT_REJECTED;
     }
     if (!message->has_timestamp && record->has_received_at) {
@@ -35,16 +40,25 @@ enum result_status decode(struct decoder *decoder, struct record *record, struct
     return RESULT_MESSAGE;
 }
 
-void decoder_free(struct decoder *decoder)
+void decode(struct decoder *decoder, struct decoding decoding, const struct record *record)
 {
-    tape_free(&decoder->tape);
-    envelope_reader_free(&decoder->envelopes);
+    decoder->given = decoder->record = record;
+    decoder->status = decode_record(decoder, decoding);
 }
 
 void decoder_trim(struct decoder *decoder)
 {
-    tape_trim(&decoder->tape);
-    if (decoder->envelopes.tape.byte_capacity > KEPT_BUFFER_BYTES) {
-        envelope_reader_free(&decoder->envelopes);
+    if (tape_is_large(&decoder->tape) || tape_is_large(&decoder->envelopes.tape)) {
+        decoder_free(decoder);
+    }
+}
+
+void decoder_free(struct decoder *decoder)
+{
+    tape_free(&decoder->tape);
+    envelope_reader_free(&decoder->envelopes);
+    if (decoder->scratch != NULL) {
+        decoder->free_scratch(decoder->scratch);
+        decoder->scratch = NULL;
     }
 }

@@ -1,17 +1,22 @@
 /* From a record as it was read to its message, through its envelope if it has one. */
 #pragma once
 
-#include "schema/normalize.h"
+#include "config/config.h"
 #include "topic/envelope.h"
 
-/* Start with the first three fields set. It belongs to one thread. */
-struct decoder {
+struct decoding {
     const struct normalizer *normalizer;
+    /* A record that did not come with metadata is an envelope. */
     bool reads_envelopes;
-    bool reads_kafka;
-    struct tape tape;
-    struct envelope_reader envelopes;
 };
+
+static inline struct decoding decoding_of(const struct pipeline *pipeline)
+{
+    return (struct decoding){pipeline->normalizer, pipeline->input_format == INPUT_ENVELOPE};
+}
+
+/* The size of the largest line that is worth reading. */
+size_t decoding_limit(struct decoding decoding);
 
 enum result_status {
     RESULT_MESSAGE,
@@ -19,15 +24,25 @@ enum result_status {
     RESULT_TOMBSTONE,
 };
 
-/* The size of the largest record that is worth reading. */
-size_t decoder_limit(const struct decoder *decoder);
+/* One thread's memory for decoding, and what it found last. It starts as zeros. */
+struct decoder {
+    enum result_status status;
+    const struct record *given;
+    /* That, or the one in its envelope. */
+    const struct record *record;
+    struct message message;
+    struct error error;
 
-/* A valid envelope's record replaces `*record`. Both it and the message last until the next call.
- */
-enum result_status decode(struct decoder *decoder, struct record *record, struct message *message,
-                          struct error *error);
+    struct tape tape;
+    struct envelope_reader envelopes;
+    struct record unwrapped;
+    /* Whatever else a sink needs on this thread, or NULL. */
+    void *scratch;
+    void (*free_scratch)(void *scratch);
+};
 
-void decoder_free(struct decoder *decoder);
+void decode(struct decoder *decoder, struct decoding decoding, const struct record *record);
 
 /* Gives back what an unusually large record took. */
 void decoder_trim(struct decoder *decoder);
+void decoder_free(struct decoder *decoder);

@@ -1,5 +1,7 @@
 #include "engine/time_policy.h"
 
+#include "base/clock.h"
+
 /* A timestamp may be any 64-bit integer, so this saturates. */
 static int64_t difference(int64_t a, int64_t b)
 {
@@ -47,9 +49,22 @@ int64_t watermark_adjust(const struct watermark *watermark, const struct record 
     return watermark->has_last && watermark->last > received ? watermark->last : received;
 }
 
-void watermark_advance(struct watermark *watermark, int64_t timestamp)
+struct jitter time_policy_apply(const struct pipeline *pipeline, struct watermark *watermark,
+                                struct written written, struct result *result)
 {
-    if (!watermark->has_last || timestamp > watermark->last) {
-        *watermark = (struct watermark){.has_last = true, .last = timestamp};
+    bool was_adjusted = written_has(written, LINE_ADJUSTED);
+    if (pipeline->delay_policy == DELAY_PASS && !was_adjusted) {
+        return (struct jitter){.action = DELAY_PASS};
     }
+    int64_t now = clock_epoch_ms();
+    struct jitter jitter =
+        was_adjusted ? (struct jitter){.action = DELAY_ADJUST, .timestamp = result->timestamp}
+                     : watermark_judge(watermark, pipeline, result->record, result->timestamp, now);
+    if (jitter.action == DELAY_ADJUST) {
+        result->timestamp = watermark_adjust(watermark, result->record, now);
+    }
+    if (jitter.action != DELAY_DISCARD && !written_is_final(written)) {
+        watermark_advance(watermark, result->timestamp);
+    }
+    return jitter;
 }

@@ -2,20 +2,7 @@
  * rules. */
 #pragma once
 
-#include "base/record.h"
-#include "config/config.h"
-
-/* All that the policy remembers of a partition. Start from `{0}`. */
-struct watermark {
-    bool has_last;
-    int64_t last;
-};
-
-struct jitter {
-    enum delay_policy action; /* DELAY_PASS for a message without a big delay */
-    int64_t timestamp;        /* the message's own */
-    int64_t delay;            /* negative is late */
-};
+#include "engine/sink.h"
 
 /* Judges a message against the watermark, at the clock's time `now`. */
 struct jitter watermark_judge(const struct watermark *watermark, const struct pipeline *pipeline,
@@ -25,5 +12,7 @@ struct jitter watermark_judge(const struct watermark *watermark, const struct pi
 int64_t watermark_adjust(const struct watermark *watermark, const struct record *record,
                          int64_t now);
 
-/* Remembers a timestamp that was passed on. */
-void watermark_advance(struct watermark *watermark, int64_t timestamp);
+/* Does both for a message with a timestamp, and advances the watermark. What an earlier run has
+ * written stands, even if the clock or the config would now decide otherwise. */
+struct jitter time_policy_apply(const struct pipeline *pipeline, struct watermark *watermark,
+                                struct written written, struct result *result);

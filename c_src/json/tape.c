@@ -66,9 +66,14 @@ bool tape_add_room(struct tape *tape, size_t tokens, size_t bytes, struct spare_
     return true;
 }
 
+bool tape_is_large(const struct tape *tape)
+{
+    return tape->byte_capacity + tape->token_capacity * sizeof *tape->tokens > KEPT_BUFFER_BYTES;
+}
+
 void tape_trim(struct tape *tape)
 {
-    if (tape->byte_capacity + tape->token_capacity * sizeof *tape->tokens > KEPT_BUFFER_BYTES) {
+    if (tape_is_large(tape)) {
         tape_free(tape);
     }
 }

@@ -95,7 +95,8 @@ struct spare_room {
 /* Adds such room after a scan, which may move the tokens. False when memory runs out. */
 bool tape_add_room(struct tape *tape, size_t tokens, size_t bytes, struct spare_room *room);
 
-/* Gives back the memory that an unusually large document took. */
+/* Whether an unusually large document has taken memory, and giving that back. */
+bool tape_is_large(const struct tape *tape);
 void tape_trim(struct tape *tape);
 
 void tape_free(struct tape *tape);

@@ -32,10 +32,10 @@ void counters_message(struct counters *counters, const struct tape *tape,
     }
 }
 
-void counters_error(struct counters *counters, const struct error *error)
+void counters_error(struct counters *counters, enum error_code code)
 {
     counters->rejected++;
-    counters->rejected_by_code[error->code]++;
+    counters->rejected_by_code[code]++;
 }
 
 static void move(uint64_t *into, uint64_t *from)

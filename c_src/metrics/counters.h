@@ -37,7 +37,7 @@ struct counters {
 void counters_message(struct counters *counters, const struct tape *tape,
                       const struct message *message);
 void counters_dropped(struct counters *counters, struct text name);
-void counters_error(struct counters *counters, const struct error *error);
+void counters_error(struct counters *counters, enum error_code code);
 
 /* Adds `from` to `into`, and starts `from` again. */
 void counters_move(struct counters *into, struct counters *from);

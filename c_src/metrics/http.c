@@ -90,7 +90,7 @@ struct MHD_Daemon *http_start(const char *address, struct registry *registry, st
         (void)close(listener.fd);
         return NULL;
     }
-    log_line("metrics are at http://%s/metrics", listener.address);
+    log_info("metrics are at http://%s/metrics", listener.address);
     return server;
 }
 

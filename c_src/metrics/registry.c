@@ -22,39 +22,53 @@ const struct figure_name figure_names[FIGURE_COUNT] = {
 const char *const health_words[] = {
     [HEALTH_OK] = "ok", [HEALTH_WAITING] = "waiting", [HEALTH_STOPPED] = "stopped"};
 
-bool registry_init(struct registry *registry, const struct config *config, struct error *error)
+static struct table_key key_of(struct selector selector)
 {
-    *registry = (struct registry){.config = config, .count = config->normalizer_count};
-    registry->items = arena_array(&registry->arena, registry->count, sizeof *registry->items);
-    for (size_t i = 0; registry->items != NULL && i < registry->count; i++) {
-        registry->items[i] = (struct metrics){.lock = PTHREAD_MUTEX_INITIALIZER};
+    return (struct table_key){.number = selector.is_pipeline, .text = selector.name};
+}
+
+struct metrics *registry_add(struct registry *registry, struct selector selector,
+                             struct error *error)
+{
+    struct metrics *metrics = table_obtain(&registry->table, key_of(selector), sizeof *metrics);
+    if (!allocated(metrics, error) || metrics->name != NULL) {
+        return metrics;
     }
-    return allocated(registry->items, error);
+    /* No pipeline has a colon in its name. */
+    metrics->name = arena_format(&registry->arena, "%s%s",
+                                 selector.is_pipeline ? "" : "schema:", metrics->key.text.data);
+    metrics->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    *(registry->first == NULL ? &registry->first : &registry->last->next) = metrics;
+    registry->last = metrics;
+    return allocated(metrics->name, error) ? metrics : NULL;
 }
 
-void registry_free(struct registry *registry)
+bool registry_add_all(struct registry *registry, const struct config *config, struct error *error)
 {
-    arena_free(&registry->arena);
-}
-
-bool registry_use_all(struct registry *registry, struct error *error)
-{
-    const struct config *config = registry->config;
-    for (size_t i = 0; i < config->pipeline_count; i++) {
-        if (config->pipelines[i].normalizer != NULL) {
-            registry_find(registry, config->pipelines[i].normalizer)->name =
-                config->pipelines[i].name;
+    for (size_t i = 0; i < builtin_schema_count; i++) {
+        struct selector schema = {.name = text_of(builtin_schemas[i].name)};
+        if (registry_add(registry, schema, error) == NULL) {
+            return false;
         }
     }
-    for (size_t i = 0; i < builtin_schema_count; i++) {
-        /* No pipeline has a colon in its name. */
-        registry->items[i].name =
-            arena_format(&registry->arena, "schema:%s", builtin_schemas[i].name);
-        if (!allocated(registry->items[i].name, error)) {
+    for (size_t i = 0; i < config->pipeline_count; i++) {
+        const struct pipeline *pipeline = &config->pipelines[i];
+        if (pipeline->normalizer != NULL && !registry_add(registry, selector_of(pipeline), error)) {
             return false;
         }
     }
     return true;
+}
+
+struct metrics *registry_find(const struct registry *registry, struct selector selector)
+{
+    return table_find(&registry->table, key_of(selector));
+}
+
+void registry_free(struct registry *registry)
+{
+    table_free(&registry->table);
+    arena_free(&registry->arena);
 }
 
 void metrics_take(struct metrics *metrics, struct counters *counters)
@@ -117,13 +131,11 @@ static void read_metrics(struct metrics *metrics, struct snapshot *snapshot)
 
 struct snapshots registry_read(const struct registry *registry)
 {
-    struct snapshots all = {.items = calloc(registry->count, sizeof *all.items),
+    struct snapshots all = {.items = calloc(registry->table.count + 1, sizeof *all.items),
                             .is_healthy = true};
-    for (size_t i = 0; all.items != NULL && i < registry->count; i++) {
-        if (registry->items[i].name != NULL) {
-            read_metrics(&registry->items[i], &all.items[all.count]);
-            all.is_healthy &= all.items[all.count++].health == HEALTH_OK;
-        }
+    for (struct metrics *at = registry->first; all.items != NULL && at != NULL; at = at->next) {
+        read_metrics(at, &all.items[all.count]);
+        all.is_healthy &= all.items[all.count++].health == HEALTH_OK;
     }
     return all;
 }

@@ -1,6 +1,7 @@
 /* What the threads of a process have counted, for metrics and status. Any thread may call these. */
 #pragma once
 
+#include "base/table.h"
 #include "config/config.h"
 #include "metrics/counters.h"
 #include "os/cancellation.h"
@@ -14,33 +15,40 @@ struct gauge {
     _Atomic int64_t lag;
 };
 
+/* Of one pipeline, or of the calls that name a built-in schema. */
 struct metrics {
-    const char *name; /* NULL for one that this process does not use */
+    struct table_key key;
+    struct metrics *next;
+    const char *name;
     pthread_mutex_t lock;
     struct counters counters;
     struct gauge *gauges;
     atomic_bool has_failed;
 };
 
-/* One for each of a config's normalizers. */
+/* It starts as zeros. All metrics are added before other threads see it. */
 struct registry {
     struct arena arena;
-    const struct config *config;
-    struct metrics *items;
-    size_t count;
+    struct table table;
+    struct metrics *first;
+    struct metrics *last;
 };
 
-/* Free the registry whether or not this succeeds. */
-bool registry_init(struct registry *registry, const struct config *config, struct error *error);
+/* Adds the metrics unless they are there. Returns NULL with an error. */
+struct metrics *registry_add(struct registry *registry, struct selector selector,
+                             struct error *error);
+
+/* For each built-in schema and each pipeline, for a process that serves them all. */
+bool registry_add_all(struct registry *registry, const struct config *config, struct error *error);
+
+/* NULL for those that were never added. */
+struct metrics *registry_find(const struct registry *registry, struct selector selector);
+
 void registry_free(struct registry *registry);
 
-/* Names the metrics of each pipeline and of each built-in schema, for a process that serves all. */
-bool registry_use_all(struct registry *registry, struct error *error);
-
-static inline struct metrics *registry_find(const struct registry *registry,
-                                            const struct normalizer *normalizer)
+static inline struct selector selector_of(const struct pipeline *pipeline)
 {
-    return &registry->items[normalizer - registry->config->normalizers];
+    return (struct selector){.is_pipeline = true, .name = text_of(pipeline->name)};
 }
 
 /* Moves the counts out of `counters`. */
@@ -85,7 +93,7 @@ struct snapshot {
     struct counters counters;
 };
 
-/* Of the registry that have a name. Free `items`, which is NULL when memory ran out. */
+/* Free `items`, which is NULL when memory ran out. */
 struct snapshots {
     struct snapshot *items;
     size_t count;

@@ -1,6 +1,7 @@
 #include "os/cancellation.h"
 
 #include "base/clock.h"
+#include "os/thread.h"
 
 #include <poll.h>
 
@@ -9,27 +10,56 @@ enum {
     DRAIN_MS = 5000
 };
 
-static bool is_in_time(const struct cancellation *cancellation)
+struct cancellation cancellation_make(int64_t timeout_ms)
 {
-    return cancellation->deadline_ms == 0 || clock_monotonic_ms() < cancellation->deadline_ms;
+    return (struct cancellation){
+        .deadline_ms = timeout_ms == NO_DEADLINE ? NO_DEADLINE : clock_monotonic_ms() + timeout_ms,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .woken = PTHREAD_COND_INITIALIZER};
+}
+
+void cancellation_stop(struct cancellation *cancellation)
+{
+    cancellation->is_stopped = true;
+    cancellation_wake(cancellation);
+}
+
+void cancellation_wake(struct cancellation *cancellation)
+{
+    mutex_lock(&cancellation->lock);
+    cancellation->is_woken = true;
+    condition_wake_one(&cancellation->woken);
+    mutex_unlock(&cancellation->lock);
+}
+
+void cancellation_sleep(struct cancellation *cancellation, int64_t until_ms)
+{
+    const struct timespec until = {.tv_sec = until_ms / 1000, .tv_nsec = until_ms % 1000 * 1000000};
+    mutex_lock(&cancellation->lock);
+    while (!cancellation->is_woken && !cancellation->is_stopped &&
+           pthread_cond_clockwait(&cancellation->woken, &cancellation->lock, CLOCK_MONOTONIC,
+                                  &until) == 0) {
+    }
+    cancellation->is_woken = false;
+    mutex_unlock(&cancellation->lock);
 }
 
 bool cancellation_allows_waiting(const struct cancellation *cancellation)
 {
-    return !cancellation_is_stopped(cancellation) && is_in_time(cancellation);
+    return !cancellation_is_stopped(cancellation) &&
+           clock_monotonic_ms() < cancellation->deadline_ms;
 }
 
 bool cancellation_allows_draining(struct cancellation *cancellation)
 {
-    int64_t drained_at = clock_monotonic_ms() + DRAIN_MS;
-    if (cancellation_is_stopped(cancellation) &&
-        (cancellation->deadline_ms == 0 || cancellation->deadline_ms > drained_at)) {
-        cancellation->deadline_ms = drained_at;
+    int64_t now = clock_monotonic_ms();
+    if (cancellation_is_stopped(cancellation) && cancellation->deadline_ms > now + DRAIN_MS) {
+        cancellation->deadline_ms = now + DRAIN_MS;
     }
-    return is_in_time(cancellation);
+    return now < cancellation->deadline_ms;
 }
 
 void pause_ms(int ms)
 {
-    (void)poll(NULL, 0, ms); /* a signal only makes it shorter */
+    (void)poll(NULL, 0, ms);
 }

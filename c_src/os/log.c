@@ -8,15 +8,17 @@
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 enum {
-    RATE_LIMIT_MS = 10000,
+    INTERVAL_MS = 10000,
     LINE_BYTES = 2560,
 };
 
-__attribute__((format(printf, 2, 0))) static void write_line(uint64_t withheld, const char *format,
-                                                             va_list arguments)
+__attribute__((format(printf, 3, 0))) static void
+write_line(enum log_level level, uint64_t withheld, const char *format, va_list arguments)
 {
+    const char tag[] = {'<', (char)('0' + level), '>', '\0'};
     char line[LINE_BYTES];
     char repeats[64] = "";
     (void)vsnprintf(line, sizeof line, format, arguments);
@@ -29,28 +31,29 @@ __attribute__((format(printf, 2, 0))) static void write_line(uint64_t withheld, 
     if (withheld > 0) {
         (void)snprintf(repeats, sizeof repeats, " (and %" PRIu64 " more like it)", withheld);
     }
-    (void)fprintf(stderr, "loadnorm: %s%s\n", line, repeats);
+    (void)fprintf(stderr, "%sloadnorm: %s%s\n", getenv("LOADNORM_LOG_LEVELS") != NULL ? tag : "",
+                  line, repeats);
 }
 
-void log_line(const char *format, ...)
+void log_line(enum log_level level, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    write_line(0, format, arguments);
+    write_line(level, 0, format, arguments);
     va_end(arguments);
 }
 
-void log_limited(struct rate_limit *rate_limit, const char *format, ...)
+void log_limited(struct rate_limit *limit, const char *format, ...)
 {
     int64_t now = clock_monotonic_ms();
-    if (now < rate_limit->renews_at_ms) {
-        rate_limit->withheld++;
+    if (now < limit->renews_at_ms) {
+        limit->withheld++;
         return;
     }
-    rate_limit->renews_at_ms = now + RATE_LIMIT_MS;
+    limit->renews_at_ms = now + INTERVAL_MS;
     va_list arguments;
     va_start(arguments, format);
-    write_line(atomic_exchange(&rate_limit->withheld, 0), format, arguments);
+    write_line(LEVEL_WARNING, atomic_exchange(&limit->withheld, 0), format, arguments);
     va_end(arguments);
 }
 
@@ -63,7 +66,7 @@ static bool is_new_cause(const char *line)
     mutex_lock(&lock);
     if (clock_monotonic_ms() >= forgets_at_ms) {
         table_free(&recent);
-        forgets_at_ms = clock_monotonic_ms() + RATE_LIMIT_MS;
+        forgets_at_ms = clock_monotonic_ms() + INTERVAL_MS;
     }
     struct table_key key = {.text = text_of(line)};
     bool is_new = table_find(&recent, key) == NULL;
@@ -80,6 +83,6 @@ void log_cause(const char *format, ...)
     (void)vsnprintf(line, sizeof line, format, arguments);
     va_end(arguments);
     if (is_new_cause(line)) {
-        log_line("%s", line);
+        log_warning("%s", line);
     }
 }

@@ -1,42 +1,46 @@
 #include "os/signals.h"
 
+#include "os/thread.h"
+
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
-#include <unistd.h>
 
-static int stop_pipe[2] = {-1, -1};
-static atomic_bool is_requested;
-
-const atomic_bool *stop_flag(void)
+/* The calls on sets, and sigwait, fail only for a signal that does not exist. */
+static sigset_t stop_signals(void)
 {
-    return &is_requested;
+    sigset_t set;
+    (void)sigemptyset(&set);
+    (void)sigaddset(&set, SIGTERM);
+    (void)sigaddset(&set, SIGINT);
+    return set;
 }
 
-void stop_request(void)
+static void *await_signals(void *argument)
 {
-    is_requested = true;
-    int saved = errno;
-    /* A write fails only when the pipe is full, and then the stop is requested already. */
-    ssize_t ignored = write(stop_pipe[1], "", 1);
-    (void)ignored;
-    errno = saved;
-}
-
-static void on_signal(int number)
-{
-    (void)number;
-    stop_request();
-}
-
-int stop_install(struct error *error)
-{
-    struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
-    if (pipe(stop_pipe) != 0 || fcntl(stop_pipe[1], F_SETFL, O_NONBLOCK) != 0 ||
-        sigemptyset(&action.sa_mask) != 0 || sigaction(SIGTERM, &action, NULL) != 0 ||
-        sigaction(SIGINT, &action, NULL) != 0) {
-        error_from_errno(error, "handle", "signals");
-        return -1;
+    struct signal_watch *watch = argument;
+    sigset_t set = stop_signals();
+    while (sigwait(&set, &(int){0}) == 0 && !watch->is_ending) {
+        watch->on_stop(watch->context);
     }
-    return stop_pipe[0];
+    return NULL;
+}
+
+bool signals_watch(struct signal_watch *watch, void (*on_stop)(void *), void *context,
+                   struct error *error)
+{
+    sigset_t set = stop_signals();
+    *watch = (struct signal_watch){.on_stop = on_stop, .context = context};
+    errno = pthread_sigmask(SIG_BLOCK, &set, NULL);
+    if (errno != 0 || !thread_start(&watch->thread, await_signals, watch)) {
+        error_from_errno(error, "handle", "signals");
+        return false;
+    }
+    return true;
+}
+
+void signals_unwatch(struct signal_watch *watch)
+{
+    watch->is_ending = true;
+    (void)pthread_kill(watch->thread, SIGINT); /* fails only if it has ended already */
+    thread_join(watch->thread);
 }

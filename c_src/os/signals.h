@@ -1,14 +1,21 @@
-/* The request to stop, for every thread: a flag, and a descriptor that becomes readable and stays
- * so. */
+/* Hands SIGTERM and SIGINT to a function, on a thread where it may do anything. */
 #pragma once
 
 #include "base/error.h"
 
+#include <pthread.h>
 #include <stdatomic.h>
 
-/* SIGTERM and SIGINT request the stop from now on. Returns the descriptor, or -1. */
-int stop_install(struct error *error);
+struct signal_watch {
+    void (*on_stop)(void *context);
+    void *context;
+    pthread_t thread;
+    atomic_bool is_ending;
+};
 
-void stop_request(void);
+/* Call before starting any other thread, or that could get the signal and end the process. */
+bool signals_watch(struct signal_watch *watch, void (*on_stop)(void *), void *context,
+                   struct error *error);
 
-const atomic_bool *stop_flag(void);
+/* Later signals are ignored. */
+void signals_unwatch(struct signal_watch *watch);

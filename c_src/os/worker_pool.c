@@ -1,176 +1,124 @@
 #include "os/worker_pool.h"
 
-#include "base/bounds.h"
 #include "os/thread.h"
 
-#include <malloc.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
-/* More input than this is under way only as a single chunk. */
-#define MAX_BYTES_UNDER_WAY (8 * MIB)
-#define KEPT_BYTES (4 * MIB)
-
 enum {
-    /* One thread reads for all, and could not keep more busy. */
-    MAX_WORKERS = 16,
-    SLOTS_PER_WORKER = 4,
+    /* One thread reads and writes for all, and could not keep more busy. */
+    MAX_THREADS = 16,
+    JOBS_PER_THREAD = 4,
 };
 
-struct slot {
-    struct chunk chunk;
-    bool is_done;
-};
-
-/* The slots are a ring, which the three counts go round one behind the other. */
-struct crew {
-    struct decoder model;
-    chunk_deliverer *deliver;
-    void *context;
+struct worker_pool {
     pthread_mutex_t lock;
     pthread_cond_t has_work;
-    pthread_cond_t has_room;
-    uint64_t submitted;
-    uint64_t taken;
-    uint64_t delivered;
-    size_t bytes_under_way;
-    bool is_delivering;
+    pthread_cond_t has_finished;
+    struct job *first; /* of those that nobody has taken */
+    atomic_size_t queued;
+    bool is_started;
     bool is_stopping;
-    size_t size;
-    size_t slot_count;
-    pthread_t threads[MAX_WORKERS];
-    struct slot slots[MAX_WORKERS * SLOTS_PER_WORKER];
+    size_t thread_count;
+    size_t worker_count;
+    pthread_t workers[MAX_THREADS];
 };
 
-static struct slot *slot_at(struct crew *crew, uint64_t count)
+struct worker_pool *worker_pool_new(size_t thread_count)
 {
-    return &crew->slots[count % crew->slot_count];
+    struct worker_pool *pool = thread_count > 1 ? malloc(sizeof *pool) : NULL;
+    if (pool != NULL) {
+        *pool = (struct worker_pool){.lock = PTHREAD_MUTEX_INITIALIZER,
+                                     .has_work = PTHREAD_COND_INITIALIZER,
+                                     .has_finished = PTHREAD_COND_INITIALIZER,
+                                     .thread_count =
+                                         thread_count < MAX_THREADS ? thread_count : MAX_THREADS};
+    }
+    return pool;
 }
 
-/* Whoever finds the next chunk done delivers it, so no thread waits for its turn. */
-static void deliver_what_is_due(struct crew *crew)
+size_t worker_pool_depth(struct worker_pool *pool)
 {
-    for (struct slot *slot = NULL;
-         !crew->is_delivering && (slot = slot_at(crew, crew->delivered))->is_done;) {
-        size_t bytes = slot->chunk.bytes.size;
-        crew->is_delivering = true;
-        mutex_unlock(&crew->lock);
-        crew->deliver(crew->context, &slot->chunk);
-        chunk_clear(&slot->chunk, KEPT_BYTES);
-        mutex_lock(&crew->lock);
-        crew->is_delivering = slot->is_done = false;
-        crew->bytes_under_way -= bytes;
-        crew->delivered++;
-        /* The reader is woken to fill several slots at once. */
-        if (2 * (crew->submitted - crew->delivered) <= crew->slot_count) {
-            condition_wake_all(&crew->has_room);
-        }
+    size_t depth = pool != NULL ? JOBS_PER_THREAD * pool->thread_count : 1;
+    return pool != NULL && pool->queued >= depth ? 1 : depth;
+}
+
+/* Runs the oldest job of the owner, or with NULL of any. The lock is held before and after. */
+static bool run_one(struct worker_pool *pool, const void *owner)
+{
+    struct job **link = &pool->first;
+    while (*link != NULL && owner != NULL && (*link)->owner != owner) {
+        link = &(*link)->next;
     }
+    struct job *job = *link;
+    if (job == NULL) {
+        return false;
+    }
+    *link = job->next;
+    pool->queued--;
+    mutex_unlock(&pool->lock);
+    job->run(job);
+    mutex_lock(&pool->lock);
+    job->is_done = true;
+    condition_wake_all(&pool->has_finished);
+    return true;
 }
 
 static void *work(void *argument)
 {
-    struct crew *crew = argument;
-    struct decoder decoder = crew->model;
-    mutex_lock(&crew->lock);
-    while (!crew->is_stopping) {
-        if (crew->taken == crew->submitted) {
-            condition_wait(&crew->has_work, &crew->lock);
-            continue;
+    struct worker_pool *pool = argument;
+    mutex_lock(&pool->lock);
+    while (!pool->is_stopping) {
+        if (!run_one(pool, NULL)) {
+            condition_wait(&pool->has_work, &pool->lock);
         }
-        struct slot *slot = slot_at(crew, crew->taken++);
-        mutex_unlock(&crew->lock);
-        chunk_work(&slot->chunk, &decoder);
-        if (decoder.tape.token_capacity * sizeof(struct token) > 2 * KEPT_BYTES) {
-            tape_free(&decoder.tape);
-        }
-        mutex_lock(&crew->lock);
-        slot->is_done = true;
-        deliver_what_is_due(crew);
     }
-    mutex_unlock(&crew->lock);
-    decoder_free(&decoder);
+    mutex_unlock(&pool->lock);
     return NULL;
 }
 
-struct crew *crew_start(size_t size, const struct decoder *model, chunk_deliverer *deliver,
-                        void *context)
+void worker_pool_submit(struct worker_pool *pool, struct job *job, const void *owner)
 {
-    struct crew *crew = malloc(sizeof *crew);
-    if (crew == NULL) {
-        return NULL;
+    *job = (struct job){.run = job->run, .owner = owner};
+    mutex_lock(&pool->lock);
+    /* A worker that cannot start leaves its share to the others. */
+    while (!pool->is_started && pool->worker_count + 1 < pool->thread_count &&
+           thread_start(&pool->workers[pool->worker_count], work, pool)) {
+        pool->worker_count++;
     }
-#ifdef M_ARENA_MAX
-    /* glibc would reserve 64 MB of address space for each thread, and these hardly allocate. */
-    (void)mallopt(M_ARENA_MAX, 1);
-#endif
-    size = size < MAX_WORKERS ? size : MAX_WORKERS;
-    *crew = (struct crew){
-        .model = {.normalizer = model->normalizer, .reads_envelopes = model->reads_envelopes},
-        .deliver = deliver,
-        .context = context,
-        .lock = PTHREAD_MUTEX_INITIALIZER,
-        .has_work = PTHREAD_COND_INITIALIZER,
-        .has_room = PTHREAD_COND_INITIALIZER,
-        .slot_count = size * SLOTS_PER_WORKER};
-    while (crew->size < size && thread_start(&crew->threads[crew->size], work, crew)) {
-        crew->size++;
+    pool->is_started = true;
+    struct job **link = &pool->first;
+    while (*link != NULL) {
+        link = &(*link)->next;
     }
-    if (crew->size == 0) {
-        free(crew);
-        return NULL;
-    }
-    return crew;
+    *link = job;
+    pool->queued++;
+    mutex_unlock(&pool->lock);
+    condition_wake_one(&pool->has_work);
 }
 
-static bool has_room(const struct crew *crew, size_t bytes)
+void worker_pool_await(struct worker_pool *pool, struct job *job)
 {
-    uint64_t under_way = crew->submitted - crew->delivered;
-    return under_way == 0 ||
-           (under_way < crew->slot_count && crew->bytes_under_way + bytes <= MAX_BYTES_UNDER_WAY);
-}
-
-void crew_submit(struct crew *crew, struct chunk *chunk)
-{
-    mutex_lock(&crew->lock);
-    while (!has_room(crew, chunk->bytes.size)) {
-        condition_wait(&crew->has_room, &crew->lock);
+    mutex_lock(&pool->lock);
+    while (!job->is_done) {
+        if (!run_one(pool, job->owner)) {
+            condition_wait(&pool->has_finished, &pool->lock);
+        }
     }
-    struct slot *slot = slot_at(crew, crew->submitted++);
-    struct chunk clear = slot->chunk;
-    crew->bytes_under_way += chunk->bytes.size;
-    slot->chunk = *chunk;
-    *chunk = clear;
-    mutex_unlock(&crew->lock);
-    condition_wake_one(&crew->has_work);
+    mutex_unlock(&pool->lock);
 }
 
-void crew_drain(struct crew *crew)
+void worker_pool_free(struct worker_pool *pool)
 {
-    if (crew == NULL) {
+    if (pool == NULL) {
         return;
     }
-    mutex_lock(&crew->lock);
-    while (crew->delivered < crew->submitted) {
-        condition_wait(&crew->has_room, &crew->lock);
+    mutex_lock(&pool->lock);
+    pool->is_stopping = true;
+    mutex_unlock(&pool->lock);
+    condition_wake_all(&pool->has_work);
+    for (size_t i = 0; i < pool->worker_count; i++) {
+        thread_join(pool->workers[i]);
     }
-    mutex_unlock(&crew->lock);
-}
-
-void crew_stop(struct crew *crew)
-{
-    if (crew == NULL) {
-        return;
-    }
-    crew_drain(crew);
-    mutex_lock(&crew->lock);
-    crew->is_stopping = true;
-    mutex_unlock(&crew->lock);
-    condition_wake_all(&crew->has_work);
-    for (size_t i = 0; i < crew->size; i++) {
-        thread_join(crew->threads[i]);
-    }
-    for (size_t i = 0; i < crew->slot_count; i++) {
-        chunk_clear(&crew->slots[i].chunk, 0);
-    }
-    free(crew);
+    free(pool);
 }

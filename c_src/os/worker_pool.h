@@ -1,18 +1,30 @@
-/* Threads that work on chunks side by side, and deliver them one at a time, in order. */
+/* Threads that run jobs for any number of owners. An owner works too while it waits for a job, so a
+ * pool for N cores has N - 1 workers. They start with the first job. */
 #pragma once
 
-#include "cli/chunk.h"
+#include <stdbool.h>
+#include <stddef.h>
 
-/* Called on any of the threads. */
-typedef void chunk_deliverer(void *context, struct chunk *chunk);
+/* The start of the owner's own struct. All but `run` belongs to the pool. */
+struct job {
+    void (*run)(struct job *job);
+    struct job *next;
+    const void *owner;
+    bool is_done;
+};
 
-/* Each thread gets a decoder like `model`. NULL when not one thread could be started. */
-struct crew *crew_start(size_t size, const struct decoder *model, chunk_deliverer *deliver,
-                        void *context);
+struct worker_pool;
 
-/* Takes over what `chunk` holds and leaves it clear. Waits while the crew has its fill. */
-void crew_submit(struct crew *crew, struct chunk *chunk);
+/* NULL for one thread, and when memory runs out. The owners then do all the work. */
+struct worker_pool *worker_pool_new(size_t thread_count);
 
-/* Waits until all that was submitted is delivered. These two take NULL too. */
-void crew_drain(struct crew *crew);
-void crew_stop(struct crew *crew);
+/* How many jobs it is worth having in flight. It is 1 for NULL, and while others keep it busy. */
+size_t worker_pool_depth(struct worker_pool *pool);
+
+void worker_pool_submit(struct worker_pool *pool, struct job *job, const void *owner);
+
+/* Returns once the job has run, and meanwhile runs those of its owner that no worker has taken. */
+void worker_pool_await(struct worker_pool *pool, struct job *job);
+
+/* No job may be in flight. Takes NULL too. */
+void worker_pool_free(struct worker_pool *pool);

@@ -1,11 +1,8 @@
 #include "pipeline/output_buffer.h"
 
-#include "topic/lines.h"
-#include "topic/recognize.h"
-
 #include <inttypes.h>
 
-/* The memory for more destinations than this is given back after each batch. */
+/* The memory for more destinations than this is given back after each send. */
 enum {
     KEPT_DESTINATIONS = 16
 };
@@ -15,34 +12,12 @@ struct routed {
     struct record_buffer buffer;
 };
 
-struct output_buffer output_make(const struct pipeline *pipeline)
+struct output_buffer output_buffer_make(const struct pipeline *pipeline)
 {
     return (struct output_buffer){.pipeline = pipeline,
-                                  .results = {.topic = pipeline->output},
-                                  .jitter = {.topic = pipeline->jitter},
-                                  .letters = {.topic = pipeline->errors},
-                                  .short_letters = {.topic = pipeline->errors}};
-}
-
-void output_add_result(struct output_buffer *output, const struct step *step,
-                       const struct verdict *verdict)
-{
-    write_result_line(&output->results.lines, &step->decoder.tape, &verdict->message,
-                      output->results.topic, &verdict->record.origin);
-    record_buffer_close(&output->results, &verdict->record);
-}
-
-void output_add_jitter(struct output_buffer *output, const struct verdict *verdict)
-{
-    write_jitter_line(&output->jitter.lines, &verdict->record, &verdict->jitter);
-    record_buffer_close(&output->jitter, &verdict->record);
-}
-
-void output_add_letter(struct output_buffer *output, const struct verdict *verdict)
-{
-    write_dead_letter(&output->letters.lines, &verdict->record, &verdict->error,
-                      (struct attempt){0});
-    record_buffer_close(&output->letters, &verdict->record);
+                                  .results = record_buffer_make(pipeline->output),
+                                  .jitter = record_buffer_make(pipeline->jitter),
+                                  .letters = record_buffer_make(pipeline->errors)};
 }
 
 struct record_buffer *output_buffer_for(struct output_buffer *output, const char *destination,
@@ -65,82 +40,89 @@ static void free_routed(struct output_buffer *output)
     topic_map_free(&output->routed);
 }
 
-/* A record that a topic has refused, and why. */
-struct refusal {
-    const char *topic;
-    struct record record;
-    struct error error;
-};
-
-typedef bool refusal_handler(struct output_buffer *, struct refusal *, struct error *);
-
-static bool send_buffer(struct output_buffer *output, struct writer *writer,
-                        struct record_buffer *buffer, refusal_handler *handle, struct error *error)
+static void add_letters_for_refused(struct output_buffer *output, struct record_buffer *buffer,
+                                    struct record_buffer *letters)
 {
-    if (!writer_send(writer, buffer, error)) {
-        return false;
+    struct refusal refusal;
+    for (size_t next = 0; record_buffer_next_refusal(buffer, &next, &refusal);) {
+        struct origin *origin = &refusal.record.origin;
+        origin->topic = text_of(output->pipeline->input);
+        log_limited(&output->refusal_log,
+                    "%s: a dead letter for partition %" PRId64 ", offset %" PRId64 ": %s",
+                    output->pipeline->name, origin->partition, origin->offset,
+                    refusal.error.message);
+        write_dead_letter(&letters->lines, &refusal.record, &refusal.error,
+                          (struct attempt){.destination = buffer->topic});
+        record_buffer_close(letters, &refusal.record);
     }
-    for (size_t i = 0; buffer->refused_count > 0 && i < buffer->count; i++) {
-        if (buffer->items[i].refusal == NULL) {
-            continue;
-        }
-        struct refusal refusal = {.topic = buffer->topic};
-        if (!had_memory(record_buffer_unpack(buffer, i, &refusal.record), error)) {
+}
+
+/* Adds a short letter for each that was too large. With no `shortened`, any refusal is a failure.
+ */
+static bool shorten_refused(const struct output_buffer *output, struct record_buffer *letters,
+                            struct record_buffer *shortened, struct error *error)
+{
+    struct refusal refusal;
+    for (size_t next = 0; record_buffer_next_refusal(letters, &next, &refusal);) {
+        const struct origin *origin = &refusal.record.origin;
+        if (shortened == NULL || refusal.error.code != ERROR_TOO_LARGE) {
+            error_fail(error,
+                       "cannot write the dead letter for %s, partition %" PRId64 ", offset %" PRId64
+                       ", so the position stays before it: %s",
+                       output->pipeline->input, origin->partition, origin->offset,
+                       refusal.error.message);
             return false;
         }
-        refusal.record.origin.topic = text_of(output->pipeline->input);
-        record_buffer_explain(buffer, i, &refusal.error);
-        if (!handle(output, &refusal, error)) {
-            return false;
-        }
+        shorten_dead_letter(&shortened->lines, refusal.record.payload);
+        record_buffer_close(shortened, &(struct record){.origin = *origin});
     }
     return true;
 }
 
-static bool make_letter(struct output_buffer *output, struct refusal *refusal, struct error *error)
+/* `sent` are the buffers before the letters. */
+static bool send_refused(struct output_buffer *output, struct writer *writer,
+                         struct record_buffer *const *sent, size_t count, struct error *error)
 {
-    (void)error;
-    const struct origin *origin = &refusal->record.origin;
-    log_limited(&output->refusal_log,
-                "%s: a dead letter for partition %" PRId64 ", offset %" PRId64 ": %s",
-                output->pipeline->name, origin->partition, origin->offset, refusal->error.message);
-    write_dead_letter(&output->letters.lines, &refusal->record, &refusal->error,
-                      (struct attempt){.destination = refusal->topic});
-    record_buffer_close(&output->letters, &refusal->record);
-    return true;
-}
-
-static bool give_up(struct output_buffer *output, struct refusal *refusal, struct error *error)
-{
-    const struct origin *origin = &refusal->record.origin;
-    error_fail(error,
-               "cannot write the dead letter for %s, partition %" PRId64 ", offset %" PRId64
-               ", so the position stays before it: %s",
-               output->pipeline->input, origin->partition, origin->offset, refusal->error.message);
-    return false;
-}
-
-static bool shorten(struct output_buffer *output, struct refusal *refusal, struct error *error)
-{
-    if (refusal->error.code != ERROR_TOO_LARGE) {
-        return give_up(output, refusal, error);
+    struct record_buffer late = record_buffer_make(output->pipeline->errors);
+    struct record_buffer shortened = late;
+    for (size_t i = 0; i < count; i++) {
+        add_letters_for_refused(output, sent[i], &late);
     }
-    shorten_dead_letter(&output->short_letters.lines, refusal->record.payload);
-    record_buffer_close(&output->short_letters, &(struct record){.origin = refusal->record.origin});
-    return true;
+    bool is_sent = writer_send(writer, &(struct record_buffer *){&late}, 1, error) &&
+                   shorten_refused(output, &output->letters, &shortened, error) &&
+                   shorten_refused(output, &late, &shortened, error) &&
+                   writer_send(writer, &(struct record_buffer *){&shortened}, 1, error) &&
+                   shorten_refused(output, &shortened, NULL, error);
+    record_buffer_free(&late);
+    record_buffer_free(&shortened);
+    return is_sent;
 }
 
-static bool send_routed(struct output_buffer *output, struct writer *writer,
+bool output_buffer_send(struct output_buffer *output, struct writer *writer,
                         struct counters *counters, struct error *error)
 {
+    /* Jitter goes first, so that a run which is killed has adjusted nothing without saying so. */
+    struct pointers *sending = &output->sending;
+    sending->count = 0;
+    pointers_add(sending, &output->jitter);
+    pointers_add(sending, &output->results);
     for (struct topic_map_entry *at = output->routed.newest; at != NULL; at = at->next) {
-        struct record_buffer *buffer = &((struct routed *)at)->buffer;
-        if (!send_buffer(output, writer, buffer, make_letter, error)) {
-            return false;
+        pointers_add(sending, &((struct routed *)at)->buffer);
+    }
+    pointers_add(sending, &output->letters);
+    struct record_buffer *const *buffers = (struct record_buffer *const *)sending->items;
+    if (!had_memory(!sending->failed, error) ||
+        !writer_send(writer, buffers, sending->count, error) ||
+        !send_refused(output, writer, buffers, sending->count - 1, error)) {
+        return false;
+    }
+    counters->undelivered += output->results.refused_count;
+    for (size_t i = 0; i < sending->count; i++) {
+        if (buffers[i]->is_routed) {
+            counters->routed += buffers[i]->count - buffers[i]->refused_count;
+            counters->routes_refused += buffers[i]->refused_count;
         }
-        counters->routed += buffer->count - buffer->refused_count;
-        counters->routes_refused += buffer->refused_count;
-        record_buffer_clear(buffer);
+        record_buffer_clear(buffers[i]);
     }
     if (output->routed.table.count > KEPT_DESTINATIONS) {
         free_routed(output);
@@ -149,30 +131,11 @@ static bool send_routed(struct output_buffer *output, struct writer *writer,
     return true;
 }
 
-bool output_send(struct output_buffer *output, struct writer *writer, struct counters *counters,
-                 struct error *error)
-{
-    /* Jitter goes first, so that a run which is killed has adjusted nothing without saying so. */
-    if (!send_buffer(output, writer, &output->jitter, make_letter, error) ||
-        !send_buffer(output, writer, &output->results, make_letter, error) ||
-        !send_routed(output, writer, counters, error) ||
-        !send_buffer(output, writer, &output->letters, shorten, error) ||
-        !send_buffer(output, writer, &output->short_letters, give_up, error)) {
-        return false;
-    }
-    counters->undelivered += output->results.refused_count;
-    record_buffer_clear(&output->jitter);
-    record_buffer_clear(&output->results);
-    record_buffer_clear(&output->letters);
-    record_buffer_clear(&output->short_letters);
-    return true;
-}
-
-void output_free(struct output_buffer *output)
+void output_buffer_free(struct output_buffer *output)
 {
     record_buffer_free(&output->jitter);
     record_buffer_free(&output->results);
     record_buffer_free(&output->letters);
-    record_buffer_free(&output->short_letters);
     free_routed(output);
+    pointers_free(&output->sending);
 }

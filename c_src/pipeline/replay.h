@@ -1,14 +1,23 @@
 /* Recovers a pipeline's dead letters. Each that stays dead is reported on standard error. */
 #pragma once
 
-#include "pipeline/replay_sink.h"
+#include "topic/backend.h"
 
-struct replay_order {
-    const struct config *config;
+struct replay_options {
+    struct backend *backend;
     const struct pipeline *pipeline;
     const char *file; /* to read in place of the errors topic, or NULL */
     bool is_dry;
-    const atomic_bool *stop;
+    struct cancellation *cancellation;
 };
 
-bool replay(struct replay_order order, struct revival_counts *counts, struct error *error);
+struct replay_counts {
+    uint64_t appended; /* to the input */
+    uint64_t resent;   /* to the topic that had refused them */
+    uint64_t dead;
+    uint64_t foreign; /* lines that are no dead letters of this pipeline */
+    bool has_oldest;
+    int64_t oldest; /* the lowest timestamp of those appended and resent */
+};
+
+bool replay(struct replay_options options, struct replay_counts *counts, struct error *error);

@@ -1,48 +1,78 @@
 #include "pipeline/run.h"
 
-#include "base/bounds.h"
 #include "base/clock.h"
+#include "engine/engine.h"
 #include "pipeline/output_buffer.h"
-#include "router/dispatch.h"
-#include "topic/backend.h"
-#include "topic/file/journal.h"
+#include "router/routing.h"
 
 #include <inttypes.h>
 
-#define BATCH_BYTES (768 * KIB)
+#define BUFFER_BYTES (768 * KIB)
 
 enum {
-    BATCH_RECORDS = 8192,
-    CHECKPOINT_MS = 200,
-    RULES_PAUSE_MS = 2,
-    /* Bounds the memory that the journal needs after a crash. */
-    CHECKPOINT_RECORDS = 250000,
+    HEALTH_POLL_MS = 250
 };
 
 struct run {
-    struct run_order order;
-    struct cancellation cancellation;
-    struct gauge gauge;
-    struct reader *reader;
+    struct sink base;
+    struct run_options options;
+    struct source *source;
     struct writer *writer;
-    struct journal journal;
-    struct step step;
     struct output_buffer output;
-    struct dispatcher dispatcher;
-    int64_t rules_checked_at;
+    struct counters counters;
     /* How many partitions the input had when the output was last compared with it. */
     size_t matched_partitions;
-    size_t unsent_records;
-    size_t unstored_records;
-    int64_t checkpoint_due_ms;
     struct rate_limit rejection_logs[ERROR_CODE_COUNT];
 };
+
+static void render(const struct sink *base, struct decoder *decoder, struct buf *out)
+{
+    const struct pipeline *pipeline = ((const struct run *)base)->options.pipeline;
+    if (decoder->status == RESULT_MESSAGE) {
+        write_result_line(out, &decoder->tape, &decoder->message, pipeline->output,
+                          &decoder->record->origin);
+    } else if (decoder->status == RESULT_REJECTED) {
+        struct record kept =
+            record_within(*decoder->record, pipeline->normalizer->max_message_bytes);
+        write_dead_letter(out, &kept, &decoder->error, (struct attempt){0});
+    }
+}
+
+/* With why it was rejected, or with the rules that it matches. */
+static void annotate(const struct sink *base, struct decoder *decoder, struct buf *out)
+{
+    const struct run_options *options = &((const struct run *)base)->options;
+    if (decoder->status == RESULT_REJECTED) {
+        buf_append_string(out, decoder->error.message);
+    } else if (decoder->status == RESULT_MESSAGE && options->rules != NULL) {
+        routing_match(options->rules, options->pipeline, decoder, out);
+    }
+}
+
+static bool check_router(const struct run *run, struct error *error)
+{
+    const struct rule_store *rules = run->options.rules;
+    if (rules != NULL && rules->state == RULES_STOPPED) {
+        error_fail(error, "its router %s has stopped", rules->router->name);
+        return false;
+    }
+    return true;
+}
+
+/* Where the back end can tell, a rule that was written before a message is in force for it. */
+static bool prepare(struct sink *base, struct error *error)
+{
+    const struct run *run = (struct run *)base;
+    return check_router(run, error) &&
+           (run->options.rules == NULL || !run->options.backend->is_sequential ||
+            rule_store_update(run->options.rules, error));
+}
 
 /* Time is ordered within each of the input's partitions, and would go back where two merge. */
 static bool match_output(struct run *run, struct error *error)
 {
-    const struct pipeline *pipeline = run->order.pipeline;
-    size_t needed = run->reader->partition_count;
+    const struct pipeline *pipeline = run->options.pipeline;
+    size_t needed = run->source->topic_partition_count;
     size_t count = needed;
     if (needed <= run->matched_partitions) {
         return true;
@@ -61,136 +91,147 @@ static bool match_output(struct run *run, struct error *error)
     return true;
 }
 
-static bool send_batch(struct run *run, struct error *error)
+static bool flush(struct sink *base, struct error *error)
 {
-    if (output_size(&run->output) > 0 &&
-        !(match_output(run, error) && journal_announce(&run->journal, error) &&
-          output_send(&run->output, run->writer, &run->step.counters, error))) {
+    struct run *run = (struct run *)base;
+    if (output_buffer_size(&run->output) > 0 &&
+        !(match_output(run, error) &&
+          output_buffer_send(&run->output, run->writer, &run->counters, error))) {
         return false;
     }
-    metrics_take(run->order.metrics, &run->step.counters);
-    run->gauge.lag = reader_lag(run->reader);
-    run->unstored_records += run->unsent_records;
-    run->unsent_records = 0;
+    metrics_take(run->options.metrics, &run->counters);
+    return check_router(run, error);
+}
+
+static bool route(struct run *run, const struct result *result, struct error *error)
+{
+    run->counters.unmatched += result->annotation.size == 0;
+    for (struct routing routing = routing_of(result->annotation); routing_next(&routing);) {
+        struct record_buffer *buffer =
+            output_buffer_for(&run->output, routing.receiver.destination, error);
+        if (buffer == NULL) {
+            return false;
+        }
+        size_t size = record_buffer_size(buffer);
+        routing_write(&routing, run->options.backend, result->record, buffer);
+        run->output.routed_size += record_buffer_size(buffer) - size + 1;
+        /* One message may match any number of rules. */
+        if (output_buffer_size(&run->output) >= 2 * BUFFER_BYTES && !flush(&run->base, error)) {
+            return false;
+        }
+    }
     return true;
 }
 
-/* The order is the promise: the position moves only past what is durable. */
-static bool checkpoint(void *context, struct error *error)
+static void add_rendered(struct record_buffer *buffer, const struct result *result)
 {
-    struct run *run = context;
-    if (!send_batch(run, error) || !writer_sync(run->writer, error) ||
-        !reader_commit(run->reader, error)) {
-        return false;
-    }
-    journal_settle(&run->journal);
-    run->unstored_records = 0;
-    run->checkpoint_due_ms = clock_monotonic_ms() + CHECKPOINT_MS;
-    return true;
+    buf_append(&buffer->lines, result->rendered);
+    record_buffer_close(buffer, result->record);
 }
 
-static bool end_batch(struct run *run, struct error *error)
+static void reject(struct run *run, const struct result *result)
 {
-    decoder_trim(&run->step.decoder);
-    activity_trim(&run->dispatcher.activity);
-    bool is_due = run->unstored_records >= CHECKPOINT_RECORDS ||
-                  (clock_monotonic_ms() >= run->checkpoint_due_ms && reader_has_moved(run->reader));
-    reader_renew(run->reader);
-    return (is_due ? checkpoint(run, error) : send_batch(run, error)) &&
-           dispatcher_check(&run->dispatcher, error);
-}
-
-static void reject(struct run *run, const struct verdict *verdict)
-{
-    const struct origin *origin = &verdict->record.origin;
-    log_limited(&run->rejection_logs[verdict->error.code],
-                "%s: rejected partition %" PRId64 ", offset %" PRId64 ": %s",
-                run->order.pipeline->name, origin->partition, origin->offset,
-                verdict->error.message);
-    output_add_letter(&run->output, verdict);
-}
-
-static void post(struct run *run, bool has_jitter, const struct verdict *verdict)
-{
-    step_count(&run->step, verdict);
-    if (verdict->status == RESULT_REJECTED) {
-        reject(run, verdict);
-    }
-    if (verdict->jitter.action != DELAY_PASS && !has_jitter) {
-        output_add_jitter(&run->output, verdict);
-    }
-    if (verdict_passes(verdict)) {
-        output_add_result(&run->output, &run->step, verdict);
-    }
+    const struct origin *origin = &result->record->origin;
+    log_limited(&run->rejection_logs[result->code],
+                "%s: rejected partition %" PRId64 ", offset %" PRId64 ": %.*s",
+                run->options.pipeline->name, origin->partition, origin->offset,
+                (int)result->annotation.size, result->annotation.data);
+    add_rendered(&run->output.letters, result);
 }
 
 /* A power cut can keep an adjusted result and lose its jitter record. */
-static bool lacks_jitter(struct written written, const struct verdict *verdict)
+static bool needs_jitter_record(struct written written, const struct jitter *jitter)
 {
-    return written_has(written, LINE_RESULT) && !written_has(written, LINE_ADJUSTED) &&
-           verdict->jitter.action == DELAY_ADJUST && verdict->jitter.timestamp != written.timestamp;
-}
-
-/* On files, a rule that was written before a message is in force for it. */
-static bool route(struct run *run, const struct record *record, struct error *error)
-{
-    bool has_read_more = run->rules_checked_at != run->reader->read_ahead_to;
-    run->rules_checked_at = run->reader->read_ahead_to;
-    return (!has_read_more || rule_store_update(run->dispatcher.book, error)) &&
-           dispatch(&run->dispatcher, &run->step, record, error);
-}
-
-/* What an earlier run wrote stands, even if the clock or the schema would now decide otherwise.
- * Whether it routed the record is not known, so that is done again. */
-static bool handle(struct run *run, struct cursor *cursor, struct verdict *verdict,
-                   struct error *error)
-{
-    struct written written = journal_recall(&run->journal, verdict->record.origin.offset);
-    bool has_jitter = written_has(written, LINE_ADJUSTED);
-    bool is_done = written_has(written, LINE_RESULT) || written_has(written, LINE_DEAD_LETTER) ||
-                   written_has(written, LINE_DISCARDED);
-    struct watermark aside = cursor->watermark;
-    run->unsent_records++;
-    if (!step_judge(&run->step, is_done ? &aside : &cursor->watermark, has_jitter, verdict,
-                    error)) {
+    if (jitter == NULL || written_has(written, LINE_ADJUSTED)) {
         return false;
     }
-    if (!is_done) {
-        post(run, has_jitter, verdict);
-    } else if (lacks_jitter(written, verdict)) {
-        output_add_jitter(&run->output, verdict);
+    return !written_is_final(written) ||
+           (written_has(written, LINE_RESULT) && jitter->action == DELAY_ADJUST &&
+            jitter->timestamp != written.timestamp);
+}
+
+static struct written recall(const struct sink *base, const struct record *record)
+{
+    return writer_recall(((const struct run *)base)->writer, record->origin.offset);
+}
+
+/* What an earlier run wrote stands. Whether it routed the record is not known, so that is done
+ * again.
+ */
+static bool write_result(struct sink *base, const struct result *result,
+                         const struct jitter *jitter, struct error *error)
+{
+    struct run *run = (struct run *)base;
+    struct written written = recall(base, result->record);
+    if (needs_jitter_record(written, jitter)) {
+        write_jitter_line(&run->output.jitter.lines, result->record, jitter);
+        record_buffer_close(&run->output.jitter, result->record);
     }
-    return run->order.control_consumer == NULL || verdict->status != RESULT_MESSAGE ||
-           route(run, &verdict->record, error);
-}
-
-static bool is_batch_full(const struct run *run)
-{
-    return run->unsent_records >= BATCH_RECORDS || output_size(&run->output) >= BATCH_BYTES;
-}
-
-/* In the middle of a record, so the position must stay. */
-static bool make_room(void *context, struct error *error)
-{
-    struct run *run = context;
-    return output_size(&run->output) < 2 * BATCH_BYTES || send_batch(run, error);
-}
-
-/* What was read from a file that is now gone exists nowhere else. */
-static void save_what_was_read(struct run *run, const struct error *cause)
-{
-    struct error error;
-    if (cause->code == ERROR_POSITION_LOST && !checkpoint(run, &error)) {
-        log_line("%s: %s", run->order.pipeline->name, error.message);
+    if (!written_is_final(written)) {
+        result_count(result, jitter, &run->counters);
+        if (result_passes(result, jitter)) {
+            add_rendered(&run->output.results, result);
+        } else if (result->status == RESULT_REJECTED) {
+            reject(run, result);
+        }
     }
-}
-
-static bool finish(struct run *run, struct error *error)
-{
-    if (!checkpoint(run, error)) {
+    if (run->options.rules != NULL && result->status == RESULT_MESSAGE &&
+        !route(run, result, error)) {
         return false;
     }
-    if (run->order.once && reader_has_moved(run->reader)) {
+    base->is_full = output_buffer_size(&run->output) >= BUFFER_BYTES;
+    return true;
+}
+
+static bool sync_outputs(struct sink *base, struct error *error)
+{
+    return writer_sync(((struct run *)base)->writer, error);
+}
+
+/* Nothing is routed before all the stored rules are in force. */
+static bool await_rules(const struct run *run, struct error *error)
+{
+    const struct rule_store *rules = run->options.rules;
+    struct cancellation *cancellation = run->options.cancellation;
+    while (rules != NULL && rules->state == RULES_LOADING) {
+        if (cancellation_is_stopped(cancellation)) {
+            cancellation->was_cut_short = true;
+            return false;
+        }
+        cancellation->is_waiting = rules->cancellation->is_waiting;
+        cancellation_sleep(cancellation, clock_monotonic_ms() + HEALTH_POLL_MS);
+    }
+    cancellation->is_waiting = false;
+    return check_router(run, error);
+}
+
+static bool open_topics(struct run *run, struct error *error)
+{
+    const struct run_options *options = &run->options;
+    const struct pipeline *pipeline = options->pipeline;
+    struct source_options input = source_options_make(
+        pipeline->input, (struct position_owner){OWNER_RUN, pipeline->name, NULL},
+        options->cancellation);
+    input.mode = options->once ? READ_TO_END : READ_FOLLOWING;
+    input.limit = decoding_limit(decoding_of(pipeline));
+    input.joins_group = true;
+    run->source = source_open(options->backend, input, error);
+    run->writer =
+        run->source != NULL ? writer_open(options->backend, options->cancellation, error) : NULL;
+    return run->writer != NULL && match_output(run, error) &&
+           writer_recover(run->writer, pipeline, run->source, error);
+}
+
+static bool run_engine(struct run *run, struct gauge *gauge, struct error *error)
+{
+    const struct run_options *options = &run->options;
+    struct input input = input_of(options->pipeline, run->source, gauge);
+    if (engine_has_failed(engine_run(
+            (struct engine_options){&input, 1, &run->base, options->pool, options->cancellation},
+            error))) {
+        return false;
+    }
+    if (options->once && source_is_dirty(run->source)) {
         error_fail(error, "the results are written, but the position was not stored because the "
                           "consumer group is changing; the next run repeats the last of them");
         return false;
@@ -198,97 +239,39 @@ static bool finish(struct run *run, struct error *error)
     return true;
 }
 
-static bool work(struct run *run, struct error *error)
+static bool has_uncommitted(const struct run *run)
 {
-    while (!cancellation_is_stopped(&run->cancellation)) {
-        struct verdict verdict;
-        struct cursor *cursor = NULL;
-        enum read_result result = reader_next(run->reader, &verdict.record, &cursor, error);
-        if (result == READ_END) {
-            break;
-        }
-        if (result == READ_FAILED) {
-            save_what_was_read(run, error);
-            return false;
-        }
-        if ((result == READ_RECORD && !handle(run, cursor, &verdict, error)) ||
-            ((result == READ_IDLE || is_batch_full(run)) && !end_batch(run, error))) {
-            return false;
-        }
-        if (result == READ_IDLE) {
-            reader_wait(run->reader);
+    for (size_t i = 0; run->source != NULL && i < run->source->partition_count; i++) {
+        if (run->source->partitions[i].read.value > run->source->partitions[i].committed) {
+            return true;
         }
     }
-    return finish(run, error);
+    return false;
 }
 
-/* Nothing is routed before all the stored rules are in force. */
-static bool await_rules(struct run *run, struct error *error)
+bool run_pipeline(struct run_options options, struct error *error)
 {
-    struct control_consumer *board = run->order.control_consumer;
-    if (board == NULL) {
-        return true;
-    }
-    while (!board->is_ready && !board->book.is_broken &&
-           !cancellation_is_stopped(&run->cancellation)) {
-        run->cancellation.is_waiting = board->cancellation.is_waiting;
-        pause_ms(RULES_PAUSE_MS);
-    }
-    run->cancellation.is_waiting = false;
-    run->cancellation.was_cut_short = !board->is_ready && !board->book.is_broken;
-    run->dispatcher = (struct dispatcher){
-        .book = &board->book, .output = &run->output, .make_room = make_room, .context = run};
-    return dispatcher_check(&run->dispatcher, error) && board->is_ready;
-}
-
-static bool open_input(struct run *run, struct error *error)
-{
-    const struct run_order *order = &run->order;
-    run->reader = reader_open(
-        &(struct reading){.config = order->config,
-                          .topic = order->pipeline->input,
-                          .owner = {.kind = OWNER_RUN, .pipeline = order->pipeline->name},
-                          .reach = order->once ? REACH_END : REACH_FOLLOW,
-                          .partition = ALL_PARTITIONS,
-                          .limit = decoder_limit(&run->step.decoder),
-                          .joins_group = true,
-                          .settle = checkpoint,
-                          .context = run,
-                          .cancellation = &run->cancellation},
-        error);
-    return run->reader != NULL;
-}
-
-static bool open_output(struct run *run, struct error *error)
-{
-    const struct pipeline *pipeline = run->order.pipeline;
-    run->writer = writer_open(run->order.config, &run->cancellation, error);
-    if (run->writer == NULL || !match_output(run, error)) {
-        return false;
-    }
-    run->journal =
-        (struct journal){.pipeline = pipeline, .reader = run->reader, .writer = run->writer};
-    return journal_open(&run->journal, error);
-}
-
-bool run_pipeline(struct run_order order, struct error *error)
-{
-    struct run run = {.order = order,
-                      .cancellation = {.stop = order.stop},
-                      .gauge = {.cancellation = &run.cancellation},
-                      .step = step_make(order.config, order.pipeline),
-                      .output = output_make(order.pipeline)};
-    metrics_attach(order.metrics, &run.gauge);
-    bool is_well = await_rules(&run, error) && open_input(&run, error) &&
-                   open_output(&run, error) && work(&run, error);
-    /* A stop while we wait for a broker with nothing in hand is no failure. */
-    is_well |= run.cancellation.was_cut_short && run.unsent_records + run.unstored_records == 0;
-    metrics_detach(order.metrics, &run.gauge);
-    reader_close(run.reader);
+    static const struct sink_methods methods = {.render = render,
+                                                .annotate = annotate,
+                                                .prepare = prepare,
+                                                .write = write_result,
+                                                .flush = flush,
+                                                .sync = sync_outputs,
+                                                .recall = recall};
+    const struct config *config = config_retain(options.backend->config);
+    struct run run = {.base = {.methods = &methods},
+                      .options = options,
+                      .output = output_buffer_make(options.pipeline)};
+    struct gauge gauge = {.cancellation = options.cancellation};
+    metrics_attach(options.metrics, &gauge);
+    bool is_well =
+        await_rules(&run, error) && open_topics(&run, error) && run_engine(&run, &gauge, error);
+    /* A stop while we wait for a broker with nothing in flight is no failure. */
+    is_well |= options.cancellation->was_cut_short && !has_uncommitted(&run);
+    metrics_detach(options.metrics, &gauge);
+    source_close(run.source);
     writer_close(run.writer);
-    journal_free(&run.journal);
-    output_free(&run.output);
-    dispatcher_free(&run.dispatcher);
-    step_free(&run.step);
+    output_buffer_free(&run.output);
+    config_release(config);
     return is_well;
 }

@@ -1,18 +1,21 @@
-/* Runs one pipeline from its input to its output, errors and jitter. */
+/* Runs one pipeline from its input to its output, errors and jitter, and to its rules' topics. */
 #pragma once
 
 #include "metrics/registry.h"
-#include "router/control_consumer.h"
+#include "os/worker_pool.h"
+#include "router/rule_store.h"
 
-struct run_order {
-    const struct config *config;
-    const struct pipeline *pipeline;
+struct run_options {
+    struct backend *backend;
+    const struct pipeline *pipeline; /* of the back end's config */
     struct metrics *metrics;
+    struct worker_pool *pool; /* or NULL */
+    /* Of its router, or NULL. A change of its state must wake the cancellation. */
+    struct rule_store *rules;
+    struct cancellation *cancellation;
     bool once;
-    const atomic_bool *stop;
-    struct control_consumer *control_consumer; /* of its router, or NULL */
 };
 
 /* Returns at the stop, or with `once` at the input's end, when all that it has read is durable and
  * the position stored. The caller has claimed the position. */
-bool run_pipeline(struct run_order order, struct error *error);
+bool run_pipeline(struct run_options options, struct error *error);

@@ -1,53 +1,76 @@
 #include "pipeline/supervisor.h"
 
-#include "os/log.h"
 #include "os/resources.h"
-#include "os/signals.h"
 #include "os/thread.h"
 #include "pipeline/run.h"
-#include "topic/backend.h"
-#include "topic/file/state.h"
+#include "router/control_consumer.h"
 
 #include <stdlib.h>
 
-struct runner {
-    struct run_order order; /* no pipeline for one that was not chosen */
-    int claim;
+/* A pipeline, or with none a router. */
+struct child {
+    struct child *next;
+    struct supervisor *supervisor;
+    struct cancellation cancellation;
     pthread_t thread;
     bool has_thread;
+    struct run_options run;
+    int claim;
+    struct rule_store rules;
 };
 
-bool supervisor_make(struct supervisor *supervisor, const struct config *config, bool once,
-                     struct error *error)
+struct supervisor supervisor_make(struct backend *backend, bool once, size_t thread_count)
 {
-    *supervisor = (struct supervisor){
-        .config = config,
-        .once = once,
-        .routers = {.config = config, .once = once},
-        .runners = calloc(config->pipeline_count + 1, sizeof *supervisor->runners)};
-    for (; supervisor->runners != NULL && supervisor->size < config->pipeline_count;
-         supervisor->size++) {
-        supervisor->runners[supervisor->size].claim = -1;
-    }
-    return allocated(supervisor->runners, error) && routers_make(&supervisor->routers, error) &&
-           registry_init(&supervisor->registry, config, error);
+    return (struct supervisor){
+        .backend = backend, .once = once, .pool = worker_pool_new(thread_count)};
 }
 
-void supervisor_choose(struct supervisor *supervisor, const struct pipeline *pipeline)
+/* The child for one or the other, which is added if need be. NULL when memory runs out. */
+static struct child *obtain_child(struct supervisor *supervisor, const struct pipeline *pipeline,
+                                  const struct router *router)
 {
-    struct metrics *metrics = registry_find(&supervisor->registry, pipeline->normalizer);
-    metrics->name = pipeline->name;
-    supervisor->runners[pipeline - supervisor->config->pipelines].order = (struct run_order){
-        supervisor->config, pipeline, metrics, supervisor->once, stop_flag(), NULL};
+    struct child **link = &supervisor->children;
+    while (*link != NULL &&
+           ((*link)->run.pipeline != pipeline || (*link)->rules.router != router)) {
+        link = &(*link)->next;
+    }
+    if (*link == NULL && (*link = malloc(sizeof **link)) != NULL) {
+        struct child *child = *link;
+        *child = (struct child){
+            .supervisor = supervisor, .cancellation = cancellation_make(NO_DEADLINE), .claim = -1};
+        child->run = (struct run_options){.backend = supervisor->backend,
+                                          .pipeline = pipeline,
+                                          .pool = supervisor->pool,
+                                          .cancellation = &child->cancellation,
+                                          .once = supervisor->once};
+        if (router != NULL) {
+            rule_store_init(&child->rules, supervisor->backend, router, &child->cancellation);
+        }
+    }
+    return *link;
+}
+
+bool supervisor_add(struct supervisor *supervisor, const struct pipeline *pipeline,
+                    struct error *error)
+{
+    struct child *router =
+        pipeline->router != NULL ? obtain_child(supervisor, NULL, pipeline->router) : NULL;
+    struct child *child = obtain_child(supervisor, pipeline, NULL);
+    if (!had_memory(child != NULL && (router != NULL || pipeline->router == NULL), error)) {
+        return false;
+    }
+    child->run.rules = router != NULL ? &router->rules : NULL;
+    child->run.metrics = registry_add(&supervisor->registry, selector_of(pipeline), error);
+    return child->run.metrics != NULL;
 }
 
 static bool check_descriptors(const struct supervisor *supervisor, struct error *error)
 {
-    /* A reader and a writer, and on files also the errors and the jitter, or the claim. */
-    size_t client = topics_descriptors(supervisor->config);
-    size_t needed = supervisor->config->router_count * (3 * client + 2);
-    for (size_t i = 0; i < supervisor->size; i++) {
-        needed += supervisor->runners[i].order.pipeline != NULL ? 2 * client + 2 : 0;
+    /* A pipeline has a source and a writer, and a router one more source. On files the rest is for
+     * the errors and the jitter, or the claim. */
+    size_t needed = 0;
+    for (const struct child *child = supervisor->children; child != NULL; child = child->next) {
+        needed += (child->run.pipeline != NULL ? 2 : 3) * supervisor->backend->descriptors + 2;
     }
     return resources_check_descriptors(needed, "these pipelines", error);
 }
@@ -57,130 +80,152 @@ bool supervisor_claim(struct supervisor *supervisor, struct error *error)
     if (!resources_prepare(error) || !check_descriptors(supervisor, error)) {
         return false;
     }
-    for (struct runner *runner = supervisor->runners;
-         runner < supervisor->runners + supervisor->size; runner++) {
-        const struct pipeline *pipeline = runner->order.pipeline;
+    for (struct child *child = supervisor->children; child != NULL; child = child->next) {
+        const struct pipeline *pipeline = child->run.pipeline;
         if (pipeline != NULL &&
-            !state_claim(supervisor->config,
-                         &(struct position_owner){OWNER_RUN, pipeline->name, NULL}, &runner->claim,
-                         error)) {
+            backend_claim(supervisor->backend,
+                          &(struct position_owner){OWNER_RUN, pipeline->name, NULL}, &child->claim,
+                          error) != CLAIM_GRANTED) {
             return false;
         }
     }
     return true;
 }
 
-static void announce(const struct config *config, const struct pipeline *pipeline)
+static void wake_pipelines(void *context)
 {
-    log_line("%s: reads %s, and writes %s, %s and %s, %s%s", pipeline->name, pipeline->input,
-             pipeline->output, pipeline->errors, pipeline->jitter,
-             config->uses_kafka ? "on Kafka" : "as .jsonl files in ",
-             config->uses_kafka ? "" : config->data_dir);
+    const struct child *router = context;
+    for (struct child *child = router->next; child != NULL; child = child->next) {
+        if (child->run.rules == &router->rules) {
+            cancellation_wake(&child->cancellation);
+        }
+    }
 }
 
-static void report_failure(const struct runner *runner, const struct error *error)
+static void report_failure(struct child *child, const struct error *error)
 {
-    runner->order.metrics->has_failed = true;
-    log_line("%s has stopped: %s", runner->order.pipeline->name, error->message);
+    if (child->run.pipeline != NULL) {
+        child->run.metrics->has_failed = true;
+        log_error("%s has stopped: %s", child->run.pipeline->name, error->message);
+    } else {
+        log_error("the router %s has stopped: %s", child->rules.router->name, error->message);
+        child->rules.state = RULES_STOPPED;
+        wake_pipelines(child);
+    }
 }
 
 static void *work(void *argument)
 {
-    const struct runner *runner = argument;
+    struct child *child = argument;
     struct error error;
-    if (!run_pipeline(runner->order, &error)) {
-        report_failure(runner, &error);
+    if (child->run.pipeline != NULL ? !run_pipeline(child->run, &error)
+                                    : !control_consumer_run(&child->rules, child->run.once,
+                                                            wake_pipelines, child, &error)) {
+        report_failure(child, &error);
     }
     return NULL;
 }
 
-static void start(struct runner *runner)
+static void start(struct child *child)
 {
-    announce(runner->order.config, runner->order.pipeline);
-    runner->has_thread = thread_start(&runner->thread, work, runner);
-    if (!runner->has_thread) {
+    const struct pipeline *pipeline = child->run.pipeline;
+    const struct router *router = child->rules.router;
+    if (pipeline != NULL) {
+        log_info("%s: reads %s, and writes %s, %s and %s, %s", pipeline->name, pipeline->input,
+                 pipeline->output, pipeline->errors, pipeline->jitter,
+                 child->run.backend->description);
+    } else {
+        log_info("the router %s reads %s and writes %s", router->name, router->control,
+                 router->events);
+    }
+    child->has_thread = thread_start(&child->thread, work, child);
+    if (!child->has_thread) {
         struct error error;
         error_from_errno(&error, "start", "a thread");
-        report_failure(runner, &error);
+        report_failure(child, &error);
     }
 }
 
-/* With --once, a pipeline runs after those that feed it, so that their results are within its end.
- * Returns whether there are later waves. */
-static bool run_wave(struct supervisor *supervisor, size_t wave)
+static void join(struct supervisor *supervisor, bool routers_too)
 {
-    struct runner *end = supervisor->runners + supervisor->size;
-    bool has_later = false;
-    for (struct runner *runner = supervisor->runners; runner < end; runner++) {
-        if (runner->order.pipeline != NULL) {
-            size_t own_wave = supervisor->once ? runner->order.pipeline->depth : 0;
-            has_later |= own_wave > wave;
-            if (own_wave == wave) {
-                start(runner);
-            }
-        }
-    }
-    for (struct runner *runner = supervisor->runners; runner < end; runner++) {
-        if (runner->has_thread) {
-            thread_join(runner->thread);
-            runner->has_thread = false;
-        }
-    }
-    return has_later;
-}
-
-static void start_routers(struct supervisor *supervisor)
-{
-    for (struct runner *runner = supervisor->runners;
-         runner < supervisor->runners + supervisor->size; runner++) {
-        const struct pipeline *pipeline = runner->order.pipeline;
-        if (pipeline != NULL && pipeline->router != NULL) {
-            runner->order.control_consumer = routers_start(&supervisor->routers, pipeline->router);
+    for (struct child *child = supervisor->children; child != NULL; child = child->next) {
+        if (child->has_thread && (routers_too || child->run.pipeline != NULL)) {
+            thread_join(child->thread);
+            child->has_thread = false;
         }
     }
 }
 
-static enum outcome sum_up(const struct supervisor *supervisor, bool has_failed)
+/* Routers start first. With --once they finish first too, since a pipeline may read their events,
+ * and each pipeline runs after those that feed it, so that their results are within its end. */
+static size_t turn_of(const struct child *child)
 {
-    bool has_rejected = false;
-    for (size_t i = 0; i < supervisor->size; i++) {
-        const struct metrics *metrics = supervisor->runners[i].order.metrics;
+    if (child->run.pipeline == NULL) {
+        return 0;
+    }
+    return 1 + (child->run.once ? child->run.pipeline->depth : 0);
+}
+
+static enum run_outcome sum_up(const struct supervisor *supervisor)
+{
+    bool has_failed = false;
+    bool has_letters = false;
+    for (const struct child *child = supervisor->children; child != NULL; child = child->next) {
+        const struct metrics *metrics = child->run.metrics;
+        has_failed |= metrics != NULL ? metrics->has_failed : child->rules.state == RULES_STOPPED;
         if (metrics != NULL) {
+            const struct counters *counters = &metrics->counters;
             struct buf counts = {0};
-            counters_describe(&metrics->counters, &counts);
-            log_line("%s: %.*s", metrics->name, (int)counts.size, buf_text(&counts).data);
+            counters_describe(counters, &counts);
+            log_info("%s: %.*s", metrics->name, (int)counts.size, buf_text(&counts).data);
             buf_free(&counts);
-            has_failed |= metrics->has_failed;
-            has_rejected |= metrics->counters.rejected + metrics->counters.undelivered +
-                                metrics->counters.routes_refused >
-                            0;
+            has_letters |=
+                counters->rejected + counters->undelivered + counters->routes_refused > 0;
         }
     }
     if (has_failed) {
         return OUTCOME_STOPPED;
     }
-    return has_rejected ? OUTCOME_DEAD_LETTERS : OUTCOME_CLEAN;
+    return has_letters ? OUTCOME_DEAD_LETTERS : OUTCOME_CLEAN;
 }
 
-enum outcome supervisor_run(struct supervisor *supervisor)
+enum run_outcome supervisor_run(struct supervisor *supervisor)
 {
-    start_routers(supervisor);
-    if (supervisor->once) {
-        /* A pipeline may read their events. */
-        (void)routers_join(&supervisor->routers);
+    bool has_later = true;
+    for (size_t turn = 0; has_later && !supervisor->is_stopped; turn++) {
+        has_later = false;
+        for (struct child *child = supervisor->children; child != NULL; child = child->next) {
+            has_later |= turn_of(child) > turn;
+            if (turn_of(child) == turn) {
+                start(child);
+            }
+        }
+        join(supervisor, supervisor->once);
     }
-    for (size_t wave = 0; run_wave(supervisor, wave) && !*stop_flag(); wave++) {
+    supervisor_stop(supervisor);
+    join(supervisor, true);
+    return sum_up(supervisor);
+}
+
+void supervisor_stop(struct supervisor *supervisor)
+{
+    supervisor->is_stopped = true;
+    for (struct child *child = supervisor->children; child != NULL; child = child->next) {
+        cancellation_stop(&child->cancellation);
     }
-    stop_request();
-    return sum_up(supervisor, !routers_join(&supervisor->routers));
 }
 
 void supervisor_free(struct supervisor *supervisor)
 {
-    for (size_t i = 0; i < supervisor->size; i++) {
-        state_release(supervisor->runners[i].claim);
+    while (supervisor->children != NULL) {
+        struct child *child = supervisor->children;
+        supervisor->children = child->next;
+        claim_release(child->claim);
+        if (child->rules.router != NULL) {
+            rule_store_free(&child->rules);
+        }
+        free(child);
     }
-    free(supervisor->runners);
-    routers_free(&supervisor->routers);
+    worker_pool_free(supervisor->pool);
     registry_free(&supervisor->registry);
 }

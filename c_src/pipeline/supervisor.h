@@ -2,34 +2,37 @@
 #pragma once
 
 #include "metrics/registry.h"
-#include "pipeline/routers.h"
+#include "os/worker_pool.h"
+#include "topic/backend.h"
 
 struct supervisor {
-    const struct config *config;
+    struct backend *backend;
     bool once;
+    struct worker_pool *pool;
     struct registry registry;
-    struct routers routers;
-    struct runner *runners; /* one for each pipeline of the config */
-    size_t size;
+    /* Pipelines in the order in which they were added, each after its router. */
+    struct child *children;
+    atomic_bool is_stopped;
 };
 
-enum outcome {
+enum run_outcome {
     OUTCOME_CLEAN,
     OUTCOME_DEAD_LETTERS,
     OUTCOME_STOPPED, /* a pipeline or a router could not go on */
 };
 
-/* Free the supervisor after this, whatever follows. */
-bool supervisor_make(struct supervisor *supervisor, const struct config *config, bool once,
-                     struct error *error);
+struct supervisor supervisor_make(struct backend *backend, bool once, size_t thread_count);
 
-/* Only the chosen pipelines run. */
-void supervisor_choose(struct supervisor *supervisor, const struct pipeline *pipeline);
+bool supervisor_add(struct supervisor *supervisor, const struct pipeline *pipeline,
+                    struct error *error);
 
-/* Fails if another process runs one of them, or if they would run out of descriptors. */
+/* Fails if another process runs one of the pipelines, or if they would run out of descriptors. */
 bool supervisor_claim(struct supervisor *supervisor, struct error *error);
 
-/* Returns at the stop signal, or when all have ended. Logs their counts. */
-enum outcome supervisor_run(struct supervisor *supervisor);
+/* Returns at the stop, or when all have ended. Logs their counts. */
+enum run_outcome supervisor_run(struct supervisor *supervisor);
+
+/* Any thread may call it. */
+void supervisor_stop(struct supervisor *supervisor);
 
 void supervisor_free(struct supervisor *supervisor);

@@ -1,7 +1,6 @@
 #include "router/activity.h"
 
 #include "base/base64.h"
-#include "base/bounds.h"
 #include "topic/lines.h"
 #include "json/scan.h"
 #include "json/write.h"
@@ -75,26 +74,18 @@ void activity_prepare(struct activity *activity, const struct match_input *input
     buf_append_string(out, "},\"additionalData\":");
 }
 
-void activity_write(struct buf *out, const struct activity *activity,
-                    const struct receiver *receiver, int64_t now)
+void activity_write(struct buf *out, struct text shared, const struct receiver *receiver,
+                    int64_t now)
 {
     buf_append_string(out, "{\"receiverTag\":");
     write_json_string(out, receiver->tag);
     buf_append_string(out, ",\"uniqueId\":");
     write_json_string(out, receiver->id);
-    buf_append(out, buf_text(&activity->json));
+    buf_append(out, shared);
     buf_append(out, receiver->additional_data);
     buf_append_string(out, ",\"time\":");
     buf_append_decimal(out, now);
     buf_append_string(out, "}\n");
-    out->failed |= activity->json.failed;
-}
-
-void activity_trim(struct activity *activity)
-{
-    activity->json.size = 0;
-    buf_trim(&activity->json, KEPT_BUFFER_BYTES);
-    tape_trim(&activity->tape);
 }
 
 void activity_free(struct activity *activity)

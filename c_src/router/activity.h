@@ -2,21 +2,25 @@
 #pragma once
 
 #include "match/hits.h"
-#include "router/receivers.h"
+#include "router/rules.h"
 
-/* The part that all the groups that match one message share. Start from `{0}`, and reuse it. */
+/* The part that all the groups that match one message share. It starts as zeros, and is reused. */
 struct activity {
     struct buf json;
     struct tape tape;
 };
 
 void activity_prepare(struct activity *activity, const struct match_input *input);
-
-/* Appends a line. */
-void activity_write(struct buf *out, const struct activity *activity,
-                    const struct receiver *receiver, int64_t now);
-
-/* Gives back what an unusually large message took. */
-void activity_trim(struct activity *activity);
-
 void activity_free(struct activity *activity);
+
+/* Where a rule's record goes. A path subscription has an empty tag, and none of what follows. */
+struct receiver {
+    const char *destination;
+    struct text tag;
+    struct text id;
+    struct text additional_data;
+};
+
+/* Appends a line, around the shared part. */
+void activity_write(struct buf *out, struct text shared, const struct receiver *receiver,
+                    int64_t now);

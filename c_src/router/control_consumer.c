@@ -1,182 +1,141 @@
 /* Every instance reads the whole control topic. One also reads it a second time, from a stored
  * position, to answer: on Kafka the one that a consumer group gives the partition to, and on files
- * the one that holds the position's lock. */
+ * the one that has claimed the position. */
 #include "router/control_consumer.h"
 
-#include "base/bounds.h"
 #include "base/clock.h"
-#include "topic/backend.h"
-#include "topic/file/state.h"
-#include "topic/file/topic_file.h"
+#include "engine/engine.h"
 
-#define BATCH_BYTES (512 * KIB)
+#define BUFFER_BYTES (512 * KIB)
 
 enum {
     CLAIM_INTERVAL_MS = 500
 };
 
-struct answerer {
-    struct control_consumer *board;
-    struct control control;
-    struct reading reading;
+struct answer_sink {
+    struct sink base;
+    struct rule_store *store;
+    bool once;
     int claim;
-    int64_t claim_due_ms;
-    struct reader *reader; /* NULL while another process has the claim */
+    struct source *source; /* NULL while another process has the claim */
     struct writer *writer;
+    struct control control;
     struct record_buffer events;
 };
 
-static bool check_refusals(const struct record_buffer *events, struct error *error)
-{
-    for (size_t i = 0; i < events->count; i++) {
-        struct error rejection;
-        if (events->items[i].refusal == NULL) {
-            continue;
-        }
-        record_buffer_explain(events, i, &rejection);
-        if (!events->items[i].is_too_large) {
-            error_fail(error, "cannot answer: %s", rejection.message);
-            return false;
-        }
-        log_line("a control record goes unanswered: %s", rejection.message);
-    }
-    return true;
-}
-
-static bool settle(void *context, struct error *error)
-{
-    struct answerer *a = context;
-    bool is_settled = writer_send(a->writer, &a->events, error) &&
-                      check_refusals(&a->events, error) && writer_sync(a->writer, error) &&
-                      reader_commit(a->reader, error);
-    record_buffer_clear(&a->events);
-    return is_settled;
-}
-
-static bool try_to_claim(struct answerer *a, struct error *error)
-{
-    if (a->reader != NULL || clock_monotonic_ms() < a->claim_due_ms) {
-        return true;
-    }
-    a->claim_due_ms = clock_monotonic_ms() + CLAIM_INTERVAL_MS;
-    if (!state_claim(a->reading.config, &a->reading.owner, &a->claim, error)) {
-        state_release(a->claim);
-        a->claim = -1;
-        return error->code == ERROR_REFUSED;
-    }
-    a->reader = reader_open(&a->reading, error);
-    return a->reader != NULL;
-}
-
 /* An answer goes out only once its record is in force here. */
-static bool await_rules(struct control_consumer *board, int64_t offset, struct error *error)
+static bool answer(struct sink *base, const struct result *result, const struct jitter *jitter,
+                   struct error *error)
 {
-    while (rule_store_offset(&board->book) <= offset) {
-        if (!cancellation_allows_draining(&board->cancellation)) {
-            error_fail(error, "gave up reading %s", board->book.control.router->control);
-            return false;
-        }
-        reader_wait(board->book.reader);
-        if (!rule_store_update(&board->book, error)) {
-            return false;
-        }
+    (void)jitter;
+    struct answer_sink *sink = (struct answer_sink *)base;
+    const struct record *record = result->record;
+    enum rule_outcome outcome = RULE_APPLIED;
+    if (!rule_store_await(sink->store, record->origin.offset, &outcome, error)) {
+        return false;
     }
-    return true;
-}
-
-/* So that under --once a pipeline that reads it finds it empty, and not missing. */
-static void create_destination(const struct answerer *a)
-{
-    const struct config *config = a->reading.config;
-    const char *topic = a->control.destination;
-    if (!config->uses_kafka && config_reads_topic(config, topic)) {
-        topic_file_touch(config, topic);
-    }
-}
-
-static bool answer(struct answerer *a, const struct record *record, struct error *error)
-{
-    struct rule_store *book = &a->board->book;
     struct error rejection;
-    if (!await_rules(a->board, record->origin.offset, error)) {
-        return false;
-    }
-    enum rule_outcome outcome = rule_store_outcome(book, record->origin.offset);
-    bool is_sound = control_read(&a->control, record, &rejection);
-    if (!is_sound && rejection.code == ERROR_UNAVAILABLE) {
-        error_fail(error, "out of memory");
-        return false;
-    }
-    if (is_sound && outcome != RULE_APPLIED) {
+    bool is_valid = control_read(&sink->control, record, &rejection);
+    bool is_applied = is_valid && outcome == RULE_APPLIED;
+    if (is_valid && !is_applied) {
         outcome_explain(outcome, &rejection);
     }
-    if (is_sound && outcome == RULE_APPLIED) {
-        create_destination(a);
+    /* So that under --once a pipeline that reads it finds it empty, and not missing. */
+    if (is_applied && config_reads_topic(sink->control.config, sink->control.destination)) {
+        backend_touch(sink->store->backend, sink->control.destination);
     }
-    control_write_event(&a->events.lines, &a->control, &record->origin,
-                        is_sound && outcome == RULE_APPLIED ? NULL : &rejection, clock_epoch_ms());
-    record_buffer_close(&a->events, record);
-    return record_buffer_size(&a->events) < BATCH_BYTES || settle(a, error);
+    control_write_event(&sink->events.lines, &sink->control, &record->origin,
+                        is_applied ? NULL : &rejection, clock_epoch_ms());
+    record_buffer_close(&sink->events, record);
+    base->is_full = record_buffer_size(&sink->events) >= BUFFER_BYTES;
+    return had_memory(is_valid || rejection.code != ERROR_UNAVAILABLE, error);
 }
 
-static bool answer_all(struct answerer *a, struct error *error)
+static bool flush(struct sink *base, struct error *error)
 {
-    struct record record;
-    struct cursor *cursor = NULL;
-    enum read_result result = READ_RECORD;
-    while ((result = reader_next(a->reader, &record, &cursor, error)) == READ_RECORD) {
-        if (!answer(a, &record, error)) {
+    struct answer_sink *sink = (struct answer_sink *)base;
+    struct record_buffer *events = &sink->events;
+    struct refusal refusal;
+    if (!writer_send(sink->writer, &events, 1, error)) {
+        return false;
+    }
+    for (size_t next = 0; record_buffer_next_refusal(events, &next, &refusal);) {
+        if (refusal.error.code != ERROR_TOO_LARGE) {
+            error_fail(error, "cannot answer: %s", refusal.error.message);
             return false;
         }
+        log_warning("a control record goes unanswered: %s", refusal.error.message);
     }
-    return result != READ_FAILED && settle(a, error);
+    record_buffer_clear(events);
+    base->is_finished = sink->once && source_is_at_first_end(sink->source);
+    /* A member of the group that has no partition gets no records, and needs the rules too. */
+    bool is_updated = rule_store_update(sink->store, error);
+    base->flush_due_ms = sink->store->update_due_ms;
+    return is_updated;
 }
 
-static bool work(struct answerer *a, struct error *error)
+static bool sync_events(struct sink *base, struct error *error)
 {
-    struct control_consumer *board = a->board;
-    while (rule_store_update(&board->book, error) && try_to_claim(a, error)) {
-        board->is_ready = true;
-        if (a->reader != NULL && !answer_all(a, error)) {
-            return false;
-        }
-        if (cancellation_is_stopped(&board->cancellation) ||
-            (board->once && (a->reader == NULL || reader_is_at_first_end(a->reader)))) {
+    return writer_sync(((struct answer_sink *)base)->writer, error);
+}
+
+static bool try_to_claim(struct answer_sink *sink, struct error *error)
+{
+    struct source_options options = rule_store_options(sink->store);
+    options.owner.kind = OWNER_CONTROL;
+    options.joins_group = true;
+    enum claim_result result =
+        backend_claim(sink->store->backend, &options.owner, &sink->claim, error);
+    if (result == CLAIM_GRANTED) {
+        sink->source = source_open(sink->store->backend, options, error);
+    }
+    return result == CLAIM_TAKEN || sink->source != NULL;
+}
+
+static bool answer_when_claimed(struct answer_sink *sink, struct error *error)
+{
+    struct cancellation *cancellation = sink->store->cancellation;
+    while (sink->source == NULL) {
+        if (sink->once || cancellation_is_stopped(cancellation)) {
             return true;
         }
-        reader_wait(board->book.reader);
+        cancellation_sleep(cancellation, clock_monotonic_ms() + CLAIM_INTERVAL_MS);
+        if (!rule_store_update(sink->store, error) || !try_to_claim(sink, error)) {
+            return false;
+        }
     }
-    return false;
+    struct input input = {.source = sink->source};
+    return !engine_has_failed(
+        engine_run((struct engine_options){&input, 1, &sink->base, NULL, cancellation}, error));
 }
 
-static bool open_topics(struct answerer *a, struct error *error)
+bool control_consumer_run(struct rule_store *store, bool once, void (*on_ready)(void *),
+                          void *context, struct error *error)
 {
-    const struct config *config = a->reading.config;
-    a->writer = writer_open(config, &a->board->cancellation, error);
-    /* On files, a control topic that is missing is one with no rules yet. */
-    return a->writer != NULL && writer_prepare(a->writer, a->events.topic, &(size_t){1}, error) &&
-           (!config->uses_kafka ||
-            writer_prepare(a->writer, a->reading.topic, &(size_t){1}, error));
-}
-
-bool control_consumer_run(struct control_consumer *board, struct error *error)
-{
-    struct answerer a = {.board = board,
-                         .control = board->book.control,
-                         .reading = rule_store_reading(&board->book, &board->cancellation),
-                         .claim = -1,
-                         .events = {.topic = board->book.control.router->events}};
-    a.reading.owner.kind = OWNER_CONTROL;
-    a.reading.joins_group = true;
-    a.reading.settle = settle;
-    a.reading.context = &a;
-    bool is_well = open_topics(&a, error) &&
-                   rule_store_load(&board->book, &board->cancellation, error) && work(&a, error);
-    is_well |= board->cancellation.was_cut_short;
-    reader_close(a.reader);
-    writer_close(a.writer);
-    state_release(a.claim);
-    record_buffer_free(&a.events);
-    control_free(&a.control);
-    return is_well;
+    static const struct sink_methods methods = {
+        .write = answer, .flush = flush, .sync = sync_events};
+    struct answer_sink sink = {.base = {.methods = &methods},
+                               .store = store,
+                               .once = once,
+                               .claim = -1,
+                               .writer = writer_open(store->backend, store->cancellation, error),
+                               .control = store->control,
+                               .events = record_buffer_make(store->router->events)};
+    bool is_ready = sink.writer != NULL &&
+                    writer_prepare(sink.writer, store->router->events, &(size_t){1}, error) &&
+                    /* Where anyone may create a topic, a missing one has no rules yet. */
+                    (store->backend->methods->touch != NULL ||
+                     writer_prepare(sink.writer, store->router->control, &(size_t){1}, error)) &&
+                    rule_store_load(store, error) && try_to_claim(&sink, error);
+    if (is_ready) {
+        store->state = RULES_READY;
+        on_ready(context);
+    }
+    bool is_well = is_ready && answer_when_claimed(&sink, error);
+    source_close(sink.source);
+    writer_close(sink.writer);
+    claim_release(sink.claim);
+    record_buffer_free(&sink.events);
+    control_free(&sink.control);
+    return is_well || store->cancellation->was_cut_short;
 }

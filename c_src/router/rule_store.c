@@ -1,224 +1,187 @@
 #include "router/rule_store.h"
 
-#include "base/bounds.h"
 #include "os/thread.h"
 #include "router/decisions.h"
-#include "topic/backend.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
+
+enum {
+    /* Sleeping until it is woken could take a wake that is meant for the caller's own source. */
+    AWAIT_PAUSE_MS = 2
+};
 
 struct failure {
-    int64_t offset;
+    struct table_key key;
     enum rule_outcome outcome;
 };
 
-void rule_store_init(struct rule_store *book, const struct config *config,
-                     const struct router *router)
+void rule_store_init(struct rule_store *store, struct backend *backend, const struct router *router,
+                     struct cancellation *cancellation)
 {
-    *book = (struct rule_store){
-        .lock = PTHREAD_RWLOCK_INITIALIZER,
-        .updating = PTHREAD_MUTEX_INITIALIZER,
-        .control = {.config = config, .router = router, .decisions = &book->decisions}};
-    rules_init(&book->rules);
+    *store =
+        (struct rule_store){.backend = backend,
+                            .router = router,
+                            .cancellation = cancellation,
+                            .lock = PTHREAD_RWLOCK_INITIALIZER,
+                            .updating = PTHREAD_MUTEX_INITIALIZER,
+                            .control = control_for(backend->config, router, &store->decisions)};
+    rules_init(&store->rules);
 }
 
-struct reading rule_store_reading(const struct rule_store *book, struct cancellation *cancellation)
+struct source_options rule_store_options(const struct rule_store *store)
 {
-    return (struct reading){.config = book->control.config,
-                            .topic = book->control.router->control,
-                            .owner = {.pipeline = book->control.router->name},
-                            .reach = REACH_FOLLOW,
-                            .partition = ALL_PARTITIONS,
-                            .limit = MAX_CONTROL_BYTES,
-                            .takes_whole_line = true,
-                            .cancellation = cancellation};
+    struct source_options options = source_options_make(
+        store->router->control, (struct position_owner){.pipeline = store->router->name},
+        store->cancellation);
+    options.limit = MAX_CONTROL_BYTES;
+    options.takes_whole_line = true;
+    return options;
 }
 
-static bool add_failure(struct rule_store *book, struct failure failure)
+static bool apply(void *context, const struct record *record, struct error *error)
 {
-    if (book->failure_count == book->failure_capacity) {
-        struct failure *grown = array_grow(book->failures, &book->failure_capacity,
-                                           book->failure_count + 1, sizeof *grown);
-        if (grown == NULL) {
-            return false;
-        }
-        book->failures = grown;
-    }
-    book->failures[book->failure_count++] = failure;
-    return true;
-}
-
-/* False when memory runs out. */
-static bool apply(struct rule_store *book, const struct record *record)
-{
-    struct error error;
+    struct rule_store *store = context;
     int64_t offset = record->origin.offset;
-    if (!control_read(&book->control, record, &error)) {
-        if (!book->is_quiet) {
-            log_limited(&book->complaints, "%s, offset %" PRId64 ", has no effect: %s",
-                        book->control.router->control, offset, error.message);
+    if (!control_read(&store->control, record, error)) {
+        if (!store->is_quiet) {
+            log_limited(&store->complaints, "%s, offset %" PRId64 ", has no effect: %s",
+                        store->router->control, offset, error->message);
         }
-        return error.code != ERROR_UNAVAILABLE;
+        return had_memory(error->code != ERROR_UNAVAILABLE, error);
     }
-    book->is_wanted = true;
-    rwlock_write(&book->lock);
-    enum rule_outcome outcome = rules_apply(&book->rules, &book->control);
-    if (outcome == RULE_OUT_OF_MEMORY) {
-        book->is_broken = true;
+    store->is_wanted = true;
+    rwlock_write(&store->lock);
+    enum rule_outcome outcome =
+        store->is_out_of_memory ? RULE_OUT_OF_MEMORY : rules_apply(&store->rules, &store->control);
+    store->is_out_of_memory = outcome == RULE_OUT_OF_MEMORY;
+    rwlock_unlock(&store->lock);
+    if (outcome == RULE_APPLIED || outcome == RULE_OUT_OF_MEMORY) {
+        return had_memory(outcome == RULE_APPLIED, error);
     }
-    rwlock_unlock(&book->lock);
-    return outcome == RULE_APPLIED ||
-           (outcome != RULE_OUT_OF_MEMORY && add_failure(book, (struct failure){offset, outcome}));
-}
-
-static bool note_event(struct rule_store *book, const struct record *record)
-{
-    return record->payload.data == NULL || decisions_note_event(&book->control, record->payload);
-}
-
-/* Each returns false when memory runs out. */
-typedef bool record_taker(struct rule_store *, const struct record *);
-
-static enum read_result take_next(struct rule_store *book, struct reader *reader,
-                                  record_taker *take, struct error *error)
-{
-    struct record record;
-    struct cursor *cursor = NULL;
-    enum read_result result = reader_next(reader, &record, &cursor, error);
-    return result != READ_RECORD || had_memory(take(book, &record), error) ? result : READ_FAILED;
-}
-
-bool rule_store_update(struct rule_store *book, struct error *error)
-{
-    enum read_result result = READ_RECORD;
-    mutex_lock(&book->updating);
-    while (result == READ_RECORD) {
-        result = take_next(book, book->reader, apply, error);
+    struct failure *failure = table_obtain(
+        &store->failures, (struct table_key){.number = (uint64_t)offset}, sizeof *failure);
+    if (failure != NULL) {
+        failure->outcome = outcome;
     }
-    book->is_wanted = false;
-    mutex_unlock(&book->updating);
-    return result != READ_FAILED;
+    return allocated(failure, error);
 }
 
-void rule_store_hold(struct rule_store *book)
+static bool read_rules(struct rule_store *store, bool waits, struct error *error)
 {
-    if (book->is_wanted) {
-        mutex_lock(&book->updating);
-        mutex_unlock(&book->updating);
+    mutex_lock(&store->updating);
+    bool is_read = source_read(store->source, waits, apply, store, error);
+    store->is_wanted = false;
+    store->update_due_ms = store->source->poll_due_ms;
+    mutex_unlock(&store->updating);
+    return is_read;
+}
+
+bool rule_store_update(struct rule_store *store, struct error *error)
+{
+    return read_rules(store, false, error);
+}
+
+const struct rules *rule_store_hold(struct rule_store *store)
+{
+    if (store->is_wanted) {
+        mutex_lock(&store->updating);
+        mutex_unlock(&store->updating);
     }
-    rwlock_read(&book->lock);
+    rwlock_read(&store->lock);
+    return store->is_out_of_memory ? NULL : &store->rules;
 }
 
-void rule_store_release(struct rule_store *book)
+void rule_store_release(struct rule_store *store)
 {
-    rwlock_unlock(&book->lock);
+    rwlock_unlock(&store->lock);
 }
 
-int64_t rule_store_offset(struct rule_store *book)
+static bool check_topic(const struct source *source, struct error *error)
 {
-    mutex_lock(&book->updating);
-    int64_t offset = book->reader->cursors->next.offset;
-    mutex_unlock(&book->updating);
-    return offset;
-}
-
-static bool check_topic(const struct reader *reader, struct error *error)
-{
-    const char *topic = reader->reading.topic;
-    if (reader->partition_count > 1) {
+    const char *topic = source->options.topic;
+    if (source->topic_partition_count > 1) {
         error_fail(error, "the topic %s has %zu partitions, and a router's rules need one", topic,
-                   reader->partition_count);
-    } else if (reader->cursors->first.offset > 0) {
+                   source->topic_partition_count);
+        return false;
+    }
+    if (source->partitions->first.value > 0) {
         error_fail(error,
                    "the first %" PRId64 " records of %s are gone, and with them rules; create it "
                    "anew with retention.ms=-1",
-                   reader->cursors->first.offset, topic);
-    } else {
-        return true;
+                   source->partitions->first.value, topic);
+        return false;
     }
-    return false;
+    return true;
 }
 
-static bool take_stored(struct rule_store *book, struct reader *reader, record_taker *take,
-                        struct error *error)
+static bool note_event(void *control, const struct record *event, struct error *error)
 {
-    struct cancellation *cancellation = reader->reading.cancellation;
-    for (;;) {
-        enum read_result result = take_next(book, reader, take, error);
-        if (result == READ_FAILED || (result != READ_RECORD && reader_is_at_first_end(reader))) {
-            return result != READ_FAILED;
+    return event->payload.data == NULL ||
+           had_memory(decisions_note_event(control, event->payload), error);
+}
+
+static bool load_decisions(struct rule_store *store, struct error *error)
+{
+    struct source_options options = rule_store_options(store);
+    options.topic = store->router->events;
+    struct source *events = source_open(store->backend, options, error);
+    bool is_loaded =
+        events != NULL && source_read(events, true, note_event, &store->control, error);
+    source_close(events);
+    return is_loaded;
+}
+
+bool rule_store_load(struct rule_store *store, struct error *error)
+{
+    store->source = source_open(store->backend, rule_store_options(store), error);
+    if (store->source == NULL || !check_topic(store->source, error)) {
+        return false;
+    }
+    if (!load_decisions(store, error) || !read_rules(store, true, error)) {
+        return false;
+    }
+    size_t index = 0;
+    for (const struct route *at = NULL; (at = table_next(&store->rules.routes, &index)) != NULL;) {
+        if (at->is_dormant) {
+            log_warning("the rule %s matches nothing, since the config now forbids its topic %s",
+                        route_name(at).string, at->destination);
         }
-        if (!cancellation_allows_waiting(cancellation)) {
-            cancellation->was_cut_short = cancellation_is_stopped(cancellation);
-            error_fail(error, "gave up reading %s", reader->reading.topic);
+    }
+    return true;
+}
+
+static bool find_outcome(struct rule_store *store, int64_t offset, enum rule_outcome *outcome)
+{
+    mutex_lock(&store->updating);
+    bool is_read = store->source->partitions->read.value > offset;
+    const struct failure *failure =
+        table_find(&store->failures, (struct table_key){.number = (uint64_t)offset});
+    *outcome = failure != NULL ? failure->outcome : RULE_APPLIED;
+    mutex_unlock(&store->updating);
+    return is_read;
+}
+
+bool rule_store_await(struct rule_store *store, int64_t offset, enum rule_outcome *outcome,
+                      struct error *error)
+{
+    for (int pause = 0; !find_outcome(store, offset, outcome); pause = AWAIT_PAUSE_MS) {
+        if (!cancellation_allows_draining(store->cancellation)) {
+            error_fail(error, "gave up reading %s", store->router->control);
             return false;
         }
-        if (result != READ_RECORD) {
-            reader_wait(reader);
+        pause_ms(pause);
+        if (!rule_store_update(store, error)) {
+            return false;
         }
     }
+    return true;
 }
 
-static bool load_decisions(struct rule_store *book, struct reading reading, struct error *error)
+void rule_store_free(struct rule_store *store)
 {
-    reading.topic = book->control.router->events;
-    struct reader *reader = reader_open(&reading, error);
-    bool is_loaded = reader != NULL && take_stored(book, reader, note_event, error);
-    reader_close(reader);
-    return is_loaded;
-}
-
-static void log_dormant(const struct rule_store *book)
-{
-    size_t index = 0;
-    for (const struct route *at = NULL; (at = table_next(&book->rules.routes, &index)) != NULL;) {
-        if (at->is_dormant) {
-            log_line("the rule %s matches nothing, since the config now forbids its topic %s",
-                     route_name(at).string, at->destination);
-        }
-    }
-}
-
-bool rule_store_load(struct rule_store *book, struct cancellation *cancellation,
-                     struct error *error)
-{
-    struct reading reading = rule_store_reading(book, cancellation);
-    book->reader = reader_open(&reading, error);
-    bool is_loaded = book->reader != NULL && check_topic(book->reader, error) &&
-                     load_decisions(book, reading, error) &&
-                     take_stored(book, book->reader, apply, error);
-    book->is_wanted = false;
-    if (is_loaded) {
-        log_dormant(book);
-    }
-    return is_loaded;
-}
-
-static int failure_order(const void *offset, const void *failure)
-{
-    int64_t a = *(const int64_t *)offset;
-    int64_t b = ((const struct failure *)failure)->offset;
-    return (a > b) - (a < b);
-}
-
-enum rule_outcome rule_store_outcome(struct rule_store *book, int64_t offset)
-{
-    mutex_lock(&book->updating);
-    const struct failure *found =
-        book->failure_count == 0
-            ? NULL
-            : bsearch(&offset, book->failures, book->failure_count, sizeof *found, failure_order);
-    enum rule_outcome outcome = found != NULL ? found->outcome : RULE_APPLIED;
-    mutex_unlock(&book->updating);
-    return outcome;
-}
-
-void rule_store_free(struct rule_store *book)
-{
-    reader_close(book->reader);
-    rules_free(&book->rules);
-    table_free(&book->decisions);
-    control_free(&book->control);
-    free(book->failures);
+    source_close(store->source);
+    rules_free(&store->rules);
+    table_free(&store->decisions);
+    table_free(&store->failures);
+    control_free(&store->control);
 }

@@ -3,53 +3,60 @@
 
 #include "os/log.h"
 #include "router/rules.h"
-#include "topic/source.h"
+#include "topic/backend.h"
 
-#include <pthread.h>
+enum rule_store_state {
+    RULES_LOADING,
+    RULES_READY,
+    /* They are no longer kept up to date, so nothing may be routed by them. */
+    RULES_STOPPED,
+};
 
 struct rule_store {
-    struct rules rules;
-    struct table decisions;
-    pthread_rwlock_t lock; /* on the rules */
-    /* Held through an update, and for `control`, `reader` and the failures. */
-    pthread_mutex_t updating;
-    /* An update has records to apply. Readers then queue on `updating`, or it could starve. */
-    atomic_bool is_wanted;
-    /* The rules are no longer kept up to date, so nothing may be routed by them. */
-    atomic_bool is_broken;
+    struct backend *backend;
+    const struct router *router;
+    /* Of the thread that loads it. New control records wake that. */
+    struct cancellation *cancellation;
+    _Atomic enum rule_store_state state;
     /* Records that have no effect are not logged. */
     bool is_quiet;
+
+    pthread_rwlock_t lock; /* on these two */
+    struct rules rules;
+    bool is_out_of_memory;
+    /* An update has records to apply. Readers then queue on `updating`, or it could starve. */
+    atomic_bool is_wanted;
+    /* When to update again although nothing has woken us. */
+    _Atomic int64_t update_due_ms;
+
+    pthread_mutex_t updating; /* held through an update, and for the rest */
+    struct source *source;
     struct control control;
-    struct reader *reader;
-    /* The records that were sound but did not apply, by offset. */
-    struct failure *failures;
-    size_t failure_count;
-    size_t failure_capacity;
+    struct table decisions;
+    struct table failures; /* the records that were valid but did not apply, by offset */
     struct rate_limit complaints;
 };
 
-/* Free the rule store after this, whatever follows. */
-void rule_store_init(struct rule_store *book, const struct config *config,
-                     const struct router *router);
+/* Free the store after this, whatever follows. */
+void rule_store_init(struct rule_store *store, struct backend *backend, const struct router *router,
+                     struct cancellation *cancellation);
 
-/* How the control topic is read. Kafka's reader gets `cancellation`, which must outlast it. */
-struct reading rule_store_reading(const struct rule_store *book, struct cancellation *cancellation);
+/* How the control topic is read. */
+struct source_options rule_store_options(const struct rule_store *store);
 
 /* Reads the topic from its beginning to where it ends now. Fails at a stop. */
-bool rule_store_load(struct rule_store *book, struct cancellation *cancellation,
-                     struct error *error);
+bool rule_store_load(struct rule_store *store, struct error *error);
 
-/* Applies what has come since, without waiting for more. Any thread may call it. */
-bool rule_store_update(struct rule_store *book, struct error *error);
+/* Applies what has come since, without waiting for more. On a back end that is sequential, any
+ * thread may call it. */
+bool rule_store_update(struct rule_store *store, struct error *error);
 
-/* The rules stay as they are between these two. */
-void rule_store_hold(struct rule_store *book);
-void rule_store_release(struct rule_store *book);
+/* The rules stay as they are until they are released. NULL if memory ran out for them. */
+const struct rules *rule_store_hold(struct rule_store *store);
+void rule_store_release(struct rule_store *store);
 
-/* How far it has been read. */
-int64_t rule_store_offset(struct rule_store *book);
+/* Waits until the valid record at this offset has been applied, and says what became of it. */
+bool rule_store_await(struct rule_store *store, int64_t offset, enum rule_outcome *outcome,
+                      struct error *error);
 
-/* What became of the sound record at an offset that has been read. */
-enum rule_outcome rule_store_outcome(struct rule_store *book, int64_t offset);
-
-void rule_store_free(struct rule_store *book);
+void rule_store_free(struct rule_store *store);

@@ -3,38 +3,75 @@
 #include "topic/file/backend.h"
 #include "topic/kafka/backend.h"
 
-struct reader *reader_open(const struct reading *reading, struct error *error)
+#include <unistd.h>
+
+struct backend *backend_open(const struct config *config, struct error *error)
 {
-    return (reading->config->uses_kafka ? kafka_reader_open : file_reader_open)(reading, error);
+    struct backend *backend = (config->uses_kafka ? kafka_backend_new : file_backend_new)(config);
+    if (allocated(backend, error)) {
+        backend->config = config_retain(config);
+    }
+    return backend;
 }
 
-struct writer *writer_open(const struct config *config, struct cancellation *cancellation,
+struct source *source_open(struct backend *backend, struct source_options options,
                            struct error *error)
 {
-    return (config->uses_kafka ? kafka_writer_open : file_writer_open)(config, cancellation, error);
+    options.config = backend->config;
+    return backend->methods->open_source(backend, &options, error);
 }
 
-bool topics_check(const struct config *config, struct error *error)
+struct writer *writer_open(struct backend *backend, struct cancellation *cancellation,
+                           struct error *error)
 {
-    return !config->uses_kafka || kafka_check(config, error);
+    return backend->methods->open_writer(backend, cancellation, error);
 }
 
-/* librdkafka has a socket and a pipe for each broker, and counts as such the address that it was
- * given and the group's coordinator. Only the brokers in the config are known beforehand. */
-static size_t kafka_descriptors(const struct config *config)
+bool backend_check(struct backend *backend, struct error *error)
 {
-    size_t brokers = 1;
-    for (const struct property *at = config->kafka; at != NULL; at = at->next) {
-        bool lists_brokers = strcmp(at->key, "bootstrap.servers") == 0 ||
-                             strcmp(at->key, "metadata.broker.list") == 0;
-        for (const char *c = at->value; lists_brokers && *c != '\0'; c++) {
-            brokers += *c == ',';
-        }
+    return backend->methods->check == NULL || backend->methods->check(backend, error);
+}
+
+bool backend_check_raw(struct backend *backend, const char *topic, size_t number, struct text *raw,
+                       struct error *error)
+{
+    if (backend->methods->check_raw != NULL) {
+        return backend->methods->check_raw(backend, topic, number, raw, error);
     }
-    return 3 * (brokers + 2);
+    size_t limit = backend->config->max_message_bytes;
+    if (raw->size > limit) {
+        error_too_large(error, "a message", raw->size, limit);
+    }
+    return raw->size <= limit;
 }
 
-size_t topics_descriptors(const struct config *config)
+enum claim_result backend_claim(struct backend *backend, const struct position_owner *owner,
+                                int *claim, struct error *error)
 {
-    return config->uses_kafka ? kafka_descriptors(config) : FILE_DESCRIPTORS;
+    *claim = -1;
+    return backend->methods->claim != NULL ? backend->methods->claim(backend, owner, claim, error)
+                                           : CLAIM_GRANTED;
+}
+
+void claim_release(int claim)
+{
+    if (claim >= 0) {
+        (void)close(claim); /* nothing was written through it */
+    }
+}
+
+void backend_touch(struct backend *backend, const char *topic)
+{
+    if (backend->methods->touch != NULL) {
+        backend->methods->touch(backend, topic);
+    }
+}
+
+void backend_close(struct backend *backend)
+{
+    if (backend != NULL) {
+        const struct config *config = backend->config;
+        backend->methods->close(backend);
+        config_release(config);
+    }
 }

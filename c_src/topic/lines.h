@@ -1,9 +1,16 @@
 /* The JSON lines that we write: results, envelopes, jitter records and dead letters. Each ends in a
- * newline. recognize.c relies on the order of their keys. */
+ * newline. lines.c writes them, and recognize.c reads them back. */
 #pragma once
 
 #include "base/buf.h"
-#include "engine/time_policy.h"
+#include "base/record.h"
+#include "config/config.h"
+
+struct jitter {
+    enum delay_policy action; /* DELAY_PASS for a message without a big delay */
+    int64_t timestamp;        /* the message's own */
+    int64_t delay;            /* negative is late */
+};
 
 /* `from` is a topic's name or NULL, and `origin` may be NULL. */
 void write_result_line(struct buf *out, const struct tape *tape, const struct message *message,
@@ -29,3 +36,23 @@ void write_dead_letter(struct buf *out, const struct record *record, const struc
 /* For other lines: an origin without its braces, and a comma with the member "error". */
 void write_origin_fields(struct buf *out, const struct origin *origin);
 void write_error_member(struct buf *out, const struct error *error);
+
+enum line_kind {
+    LINE_RESULT,
+    LINE_DEAD_LETTER,
+    LINE_ADJUSTED,
+    LINE_DISCARDED,
+};
+
+struct recognized {
+    enum line_kind kind;
+    struct origin origin;
+    bool has_timestamp; /* only a result may */
+    int64_t timestamp;
+};
+
+/* False for anything but what a run of a pipeline writes. `line` has no newline. */
+bool recognize_line(struct text line, struct recognized *found);
+
+/* Appends one of our dead letters without the record's contents, and a newline. */
+void shorten_dead_letter(struct buf *out, struct text letter);

@@ -1,29 +1,52 @@
-/* Where a reader is in a topic, and for whom that is stored. */
+/* Where to go on in a partition, and for whom that is stored. */
 #pragma once
 
-#include "engine/time_policy.h"
+#include "base/error.h"
+
+#include <jansson.h>
 
 /* A place in a partition. In a file, `digest` covers the bytes before it, which tells when the file
  * is no longer the one that was read. */
 struct offset {
-    int64_t offset;
+    int64_t value;
     int64_t digest;
 };
 
-/* One partition, as one reader sees it. */
-struct cursor {
-    int32_t partition;
-    struct offset next;
-    struct watermark watermark;
-    /* What the partition held when the reader took it. */
-    struct offset first;
-    struct offset end;
-    bool is_stored; /* there is a position for it */
-    bool is_lost;   /* and it lies in records that are gone */
-    bool is_moved;  /* since it was stored */
-    bool is_caught_up;
-    bool is_seeking; /* for the reader's owner to use */
+enum {
+    DIGEST_BYTES = 4096
 };
+
+/* Of the last DIGEST_BYTES of `bytes`, or of all if there are fewer. */
+int64_t digest_before(struct text bytes);
+
+/* The highest timestamp that has been passed on. It starts as zeros. */
+struct watermark {
+    bool has_last;
+    int64_t last;
+};
+
+static inline void watermark_advance(struct watermark *watermark, int64_t timestamp)
+{
+    if (!watermark->has_last || timestamp > watermark->last) {
+        *watermark = (struct watermark){.has_last = true, .last = timestamp};
+    }
+}
+
+struct position {
+    struct offset offset;
+    struct watermark watermark;
+};
+
+enum {
+    STORED_FORMAT_VERSION = 1
+};
+
+/* The one form that files, Kafka's metadata and receipts hold. Kafka keeps the offset itself. NULL
+ * when memory runs out. */
+json_t *position_to_json(const struct position *position, bool with_offset);
+
+/* False for anything else, NULL included, and for another version. */
+bool position_from_json(json_t *json, bool with_offset, struct position *position);
 
 enum owner_kind {
     OWNER_NONE,
@@ -36,9 +59,21 @@ enum owner_kind {
 struct position_owner {
     enum owner_kind kind;
     const char *pipeline; /* or the router */
-    const char *group;    /* follows TOPIC_RULE */
+    const char *group;    /* for OWNER_GROUP; follows TOPIC_RULE */
 };
 
-/* Sets the error to `position_lost`: the cause, and the command that resets the position. */
+/* What each kind is called. A group's name follows each of these. */
+extern const struct owner_names {
+    const char *file;
+    const char *consumer_group_suffix;
+    const char *option;
+} owner_names[OWNER_CONTROL + 1];
+
+static inline const char *owner_group(const struct position_owner *owner)
+{
+    return owner->kind == OWNER_GROUP ? owner->group : "";
+}
+
+/* Sets `position_lost`: the cause, and the command that resets the position. */
 void error_position_lost(struct error *error, const struct position_owner *owner,
                          const char *format, ...) __attribute__((cold, format(printf, 3, 4)));

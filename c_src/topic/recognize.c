@@ -1,90 +1,147 @@
-/* Inside a JSON string every quote has a backslash before it, so no user's text can pass for the
- * keys that are looked for here. */
-#include "topic/recognize.h"
+/* The members of a line are found by their brackets and quotes, in whatever order. Scanning would
+ * not do: a result is a level deeper than its message, which may be at the limit already. */
+#include "topic/lines.h"
+
+#include "base/bounds.h"
 
 #include <errno.h>
 #include <stdlib.h>
 
-static bool take(struct text *rest, const char *prefix)
+struct member {
+    struct text key; /* with its quotes */
+    struct text value;
+};
+
+/* The size of what comes before the first comma, colon or closing bracket at this level. */
+static size_t measure(struct text rest)
 {
-    bool found = text_starts_with(*rest, prefix);
-    *rest = text_after(*rest, found ? strlen(prefix) : 0);
-    return found;
+    size_t depth = 0;
+    bool in_string = false;
+    for (size_t i = 0; i < rest.size; i++) {
+        char c = rest.data[i];
+        if (in_string) {
+            in_string = c != '"';
+            i += c == '\\';
+        } else if (depth == 0 && (c == ',' || c == ':' || c == '}' || c == ']')) {
+            return i;
+        } else {
+            in_string = c == '"';
+            depth += (size_t)(c == '{' || c == '[') - (size_t)(c == '}' || c == ']');
+        }
+    }
+    return rest.size;
 }
 
-/* Takes what comes before `end`, and `end` too. */
-static bool take_until(struct text *rest, const char *end, struct text *taken)
+/* `rest` starts as a whole object, and is its closing brace after the last member. */
+static bool next_member(struct text *rest, struct member *member)
 {
-    const char *at = memmem(rest->data, rest->size, end, strlen(end));
-    if (at == NULL) {
+    if (!text_starts_with(*rest, "{") && !text_starts_with(*rest, ",")) {
         return false;
     }
-    *taken = text_between(rest->data, at);
-    *rest = text_after(*rest, taken->size + strlen(end));
+    struct text after = text_after(*rest, 1);
+    member->key = (struct text){after.data, measure(after)};
+    after = text_after(after, member->key.size);
+    if (!text_starts_with(after, ":")) {
+        return false;
+    }
+    member->value = (struct text){after.data + 1, measure(text_after(after, 1))};
+    *rest = text_after(after, 1 + member->value.size);
     return true;
 }
 
-static bool take_integer(struct text *rest, int64_t *integer)
+/* Finds the values of `count` keys. False unless the text is a whole object. */
+static bool pick(struct text object, const char *const *keys, size_t count, struct text *values)
+{
+    for (size_t i = 0; i < count; i++) {
+        values[i] = text_of("");
+    }
+    for (struct member member; next_member(&object, &member);) {
+        size_t index = text_index(member.key, keys, count);
+        if (index < count) {
+            values[index] = member.value;
+        }
+    }
+    return text_is(object, "}");
+}
+
+static bool read_integer(struct text value, int64_t *integer)
 {
     char digits[sizeof "-9223372036854775808"] = "";
-    memcpy(digits, rest->data, rest->size < sizeof digits ? rest->size : sizeof digits - 1);
+    memcpy(digits, value.data, value.size < sizeof digits ? value.size : 0);
     char *end = NULL;
     errno = 0;
     *integer = strtoll(digits, &end, 10);
-    *rest = text_after(*rest, (size_t)(end - digits));
-    return end > digits && errno == 0;
+    return end > digits && *end == '\0' && errno == 0;
 }
 
-static bool take_origin(struct text *rest, struct origin *origin)
-{
-    return take(rest, "{\"topic\":\"") && take_until(rest, "\",\"partition\":", &origin->topic) &&
-           take_integer(rest, &origin->partition) && take(rest, ",\"offset\":") &&
-           take_integer(rest, &origin->offset);
-}
+enum key {
+    TOPIC,
+    PARTITION,
+    OFFSET,
+    ORIGIN_KEY_COUNT,
+    ORIGIN = ORIGIN_KEY_COUNT,
+    BODY,
+    TIMESTAMP,
+    STAGE,
+    REPLAYED,
+    JITTER,
+    ACTION,
+    KEY_COUNT
+};
 
-static bool recognize_result(struct text rest, struct recognized *found)
+static const char *const keys[KEY_COUNT] = {
+    "\"topic\"",     "\"partition\"", "\"offset\"",   "\"origin\"", "\"body\"",
+    "\"timestamp\"", "\"stage\"",     "\"replayed\"", "\"jitter\"", "\"action\""};
+
+/* A topic's name has nothing to escape. */
+static bool read_origin(const struct text *values, struct origin *origin)
 {
-    struct text type;
-    found->kind = LINE_RESULT;
-    if (!take_until(&rest, "\",\"timestamp\":", &type)) {
+    struct text topic = values[TOPIC];
+    if (topic.size < 2 || topic.data[0] != '"') {
         return false;
     }
-    found->has_timestamp = take_integer(&rest, &found->timestamp);
-    const char *origin = memrchr(rest.data, '{', rest.size);
-    rest = text_between(origin != NULL ? origin : rest.data, rest.data + rest.size);
-    return take_origin(&rest, &found->origin) && text_is(rest, "}}");
+    origin->topic = (struct text){topic.data + 1, topic.size - 2};
+    return read_integer(values[PARTITION], &origin->partition) &&
+           read_integer(values[OFFSET], &origin->offset);
 }
 
 bool recognize_line(struct text line, struct recognized *found)
 {
-    static const char *const endings[] = {[LINE_DEAD_LETTER] = ",\"stage\":\"parse\"}",
-                                          [LINE_ADJUSTED] = ",\"action\":\"adjust\"}}",
-                                          [LINE_DISCARDED] = ",\"action\":\"discard\"}}"};
+    struct text values[KEY_COUNT];
     *found = (struct recognized){0};
-    if (take(&line, "{\"type\":\"")) {
-        return recognize_result(line, found);
+    if (!pick(line, keys, KEY_COUNT, values)) {
+        return false;
     }
-    for (found->kind = LINE_DEAD_LETTER; found->kind <= LINE_DISCARDED; found->kind++) {
-        if (text_ends_with(line, endings[found->kind])) {
-            return take_origin(&line, &found->origin);
-        }
+    if (values[BODY].size > 0) {
+        found->kind = LINE_RESULT;
+        found->has_timestamp = read_integer(values[TIMESTAMP], &found->timestamp);
+        return pick(values[ORIGIN], keys, ORIGIN_KEY_COUNT, values) &&
+               read_origin(values, &found->origin);
     }
-    return false;
+    if (!read_origin(values, &found->origin)) {
+        return false;
+    }
+    if (values[JITTER].size == 0) {
+        found->kind = LINE_DEAD_LETTER;
+        return text_is(values[STAGE], "\"parse\"") && values[REPLAYED].size == 0;
+    }
+    bool is_whole = pick(values[JITTER], keys, KEY_COUNT, values);
+    found->kind = text_is(values[ACTION], "\"adjust\"") ? LINE_ADJUSTED : LINE_DISCARDED;
+    return is_whole && (found->kind == LINE_ADJUSTED || text_is(values[ACTION], "\"discard\""));
 }
 
 void shorten_dead_letter(struct buf *out, struct text letter)
 {
-    static const char error_key[] = ",\"error\":{";
-    struct text rest = letter;
-    struct text skipped;
-    if (take_until(&rest, ",\"ts\":", &skipped)) {
-        struct text origin = skipped;
-        if (take_until(&rest, error_key, &skipped)) {
-            buf_append(out, origin);
-            buf_append_string(out, error_key);
-            letter = rest;
+    static const char *const contents[] = {
+        "\"ts\"",      "\"key\"",           "\"key_base64\"", "\"headers\"", "\"headers_base64\"",
+        "\"payload\"", "\"payload_base64\""};
+    char separator = '{';
+    for (struct member member; next_member(&letter, &member);) {
+        if (text_index(member.key, contents, COUNT_OF(contents)) == COUNT_OF(contents)) {
+            buf_append_byte(out, separator);
+            buf_append(out, text_between(member.key.data, letter.data));
+            separator = ',';
         }
     }
-    buf_append(out, letter);
-    buf_append_byte(out, '\n');
+    buf_append_string(out, "}\n");
 }

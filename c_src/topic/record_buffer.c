@@ -4,26 +4,37 @@
 
 #include <stdlib.h>
 
-#define NULL_LABEL SIZE_MAX
+#define NULL_SIZE SIZE_MAX
 
-/* A label is its size and then its bytes. */
-static void pack_label(struct buf *metadata, struct text label)
+/* A key, or the name or the value of a header, is its size and then its bytes. */
+static void pack_text(struct buf *metadata, struct text text)
 {
-    size_t size = label.data != NULL ? label.size : NULL_LABEL;
+    size_t size = text.data != NULL ? text.size : NULL_SIZE;
     buf_append(metadata, (struct text){(const char *)&size, sizeof size});
-    if (label.data != NULL) {
-        buf_append(metadata, label);
+    if (text.data != NULL) {
+        buf_append(metadata, text);
     }
 }
 
-static struct text unpack_label(const char **at)
+static struct text unpack_text(const char **at)
 {
     size_t size = 0;
     memcpy(&size, *at, sizeof size);
     *at += sizeof size;
-    struct text label = size != NULL_LABEL ? (struct text){*at, size} : (struct text){0};
-    *at += label.size;
-    return label;
+    struct text text = size != NULL_SIZE ? (struct text){*at, size} : (struct text){0};
+    *at += text.size;
+    return text;
+}
+
+/* So that unpacking cannot fail. */
+static bool reserve_unpacked(struct record_buffer *buffer, size_t count)
+{
+    struct text *room =
+        count <= buffer->unpacked_capacity
+            ? buffer->unpacked
+            : array_grow(buffer->unpacked, &buffer->unpacked_capacity, count, sizeof *room);
+    buffer->unpacked = room != NULL ? room : buffer->unpacked;
+    return room != NULL;
 }
 
 void record_buffer_close(struct record_buffer *buffer, const struct record *source)
@@ -43,12 +54,13 @@ void record_buffer_close(struct record_buffer *buffer, const struct record *sour
                                       .partition = source->origin.partition,
                                       .offset = source->origin.offset};
     if (source->key.data != NULL || source->header_text_count > 0) {
-        entry->label_count = 1 + source->header_text_count;
-        pack_label(&buffer->metadata, source->key);
+        entry->metadata_count = 1 + source->header_text_count;
+        pack_text(&buffer->metadata, source->key);
         for (size_t i = 0; i < source->header_text_count; i++) {
-            pack_label(&buffer->metadata, source->headers[i]);
+            pack_text(&buffer->metadata, source->headers[i]);
         }
-        buffer->lines.failed |= buffer->metadata.failed;
+        buffer->lines.failed |=
+            buffer->metadata.failed || !reserve_unpacked(buffer, entry->metadata_count);
     }
 }
 
@@ -62,52 +74,41 @@ void record_buffer_add(struct record_buffer *buffer, const struct record *record
     }
 }
 
-void record_buffer_add_as_line(struct record_buffer *buffer, const struct record *record)
-{
-    size_t start = buffer->lines.size;
-    record_buffer_add(buffer, record);
-    for (size_t i = start; !buffer->lines.failed && i < buffer->lines.size - 1; i++) {
-        if (buffer->lines.data[i] == '\n') {
-            buffer->lines.data[i] = ' ';
-        }
-    }
-}
-
-bool record_buffer_unpack(struct record_buffer *buffer, size_t index, struct record *record)
+struct record record_buffer_at(struct record_buffer *buffer, size_t index)
 {
     const struct buffered_record *entry = &buffer->items[index];
     size_t start = index > 0 ? entry[-1].end : 0;
-    *record = (struct record){.origin = {.partition = entry->partition, .offset = entry->offset},
-                              .has_received_at = entry->received_at != 0,
-                              .received_at = entry->received_at,
-                              .payload = {buffer->lines.data + start, entry->end - start - 1}};
-    if (entry->label_count == 0) {
-        return true;
-    }
-    if (entry->label_count > buffer->unpacked_capacity) {
-        struct text *grown = array_grow(buffer->unpacked, &buffer->unpacked_capacity,
-                                        entry->label_count, sizeof *grown);
-        if (grown == NULL) {
-            return false;
+    struct record record = {.origin = {.partition = entry->partition, .offset = entry->offset},
+                            .has_received_at = entry->received_at != 0,
+                            .received_at = entry->received_at,
+                            .payload = {buffer->lines.data + start, entry->end - start - 1}};
+    if (entry->metadata_count > 0) {
+        const char *at = buffer->metadata.data + entry->metadata_start;
+        for (size_t i = 0; i < entry->metadata_count; i++) {
+            buffer->unpacked[i] = unpack_text(&at);
         }
-        buffer->unpacked = grown;
+        record.key = buffer->unpacked[0];
+        record.headers = buffer->unpacked + 1;
+        record.header_text_count = entry->metadata_count - 1;
     }
-    const char *at = buffer->metadata.data + entry->metadata_start;
-    for (size_t i = 0; i < entry->label_count; i++) {
-        buffer->unpacked[i] = unpack_label(&at);
-    }
-    record->key = buffer->unpacked[0];
-    record->headers = buffer->unpacked + 1;
-    record->header_text_count = entry->label_count - 1;
-    return true;
+    return record;
 }
 
-void record_buffer_explain(const struct record_buffer *buffer, size_t index, struct error *error)
+bool record_buffer_next_refusal(struct record_buffer *buffer, size_t *next, struct refusal *refusal)
 {
-    const struct buffered_record *entry = &buffer->items[index];
-    error_set(error, entry->is_too_large ? ERROR_TOO_LARGE : ERROR_REFUSED, NO_OFFSET,
-              "Expected the topic %s to take the record, found a refusal (%s).", buffer->topic,
-              entry->refusal);
+    while (buffer->refused_count > 0 && *next < buffer->count) {
+        const struct buffered_record *entry = &buffer->items[(*next)++];
+        if (entry->refusal != NULL) {
+            refusal->index = *next - 1;
+            refusal->reason = entry->refusal;
+            refusal->record = record_buffer_at(buffer, refusal->index);
+            error_set(&refusal->error, entry->is_too_large ? ERROR_TOO_LARGE : ERROR_REFUSED,
+                      NO_OFFSET, "Expected the topic %s to take the record, found a refusal (%s).",
+                      buffer->topic, entry->refusal);
+            return true;
+        }
+    }
+    return false;
 }
 
 void record_buffer_clear(struct record_buffer *buffer)

@@ -10,7 +10,7 @@ struct buffered_record {
     size_t end; /* in `lines`, after its newline */
     /* The key and the headers, in `metadata`. */
     size_t metadata_start;
-    size_t label_count;
+    size_t metadata_count;
     /* Of the record that it comes from. The partition chooses its own. */
     int64_t partition;
     int64_t offset;
@@ -18,13 +18,13 @@ struct buffered_record {
     /* Set by a writer: why the topic will never take it, or NULL. */
     const char *refusal;
     bool is_too_large;
+    int delivery; /* for the writer to use */
 };
 
-/* Start with `topic` set. Running out of memory sets `lines.failed`. */
+/* Running out of memory sets `lines.failed`. */
 struct record_buffer {
     const char *topic;
-    /* A rule chose the topic. If it is missing or closed to us, that is a refusal and no failure.
-     */
+    /* A rule chose the topic, so if it is missing or closed to us that is only a refusal. */
     bool is_routed;
     struct buf lines;
     struct buf metadata;
@@ -36,21 +36,31 @@ struct record_buffer {
     size_t unpacked_capacity;
 };
 
-/* Makes a record of what was added to `lines`, with the key and the headers of `source`. */
+static inline struct record_buffer record_buffer_make(const char *topic)
+{
+    return (struct record_buffer){.topic = topic};
+}
+
+/* Makes a record of the line that was added to `lines`, with the key and the headers of `source`.
+ */
 void record_buffer_close(struct record_buffer *buffer, const struct record *source);
 
 /* Adds the record itself, with its receive time. */
 void record_buffer_add(struct record_buffer *buffer, const struct record *record);
 
-/* The same for valid JSON, with spaces in place of its line breaks. */
-void record_buffer_add_as_line(struct record_buffer *buffer, const struct record *record);
+/* The record's origin has no topic. It lasts until the next call. */
+struct record record_buffer_at(struct record_buffer *buffer, size_t index);
 
-/* A record as a record, whose origin has no topic. It lasts until the next call. False when memory
- * runs out. */
-bool record_buffer_unpack(struct record_buffer *buffer, size_t index, struct record *record);
+struct refusal {
+    size_t index;
+    const char *reason;
+    struct record record;
+    struct error error;
+};
 
-/* Why a record was refused. */
-void record_buffer_explain(const struct record_buffer *buffer, size_t index, struct error *error);
+/* Goes through the refused records, from `*next` 0 until it returns false. */
+bool record_buffer_next_refusal(struct record_buffer *buffer, size_t *next,
+                                struct refusal *refusal);
 
 static inline size_t record_buffer_size(const struct record_buffer *buffer)
 {

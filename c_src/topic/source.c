@@ -2,52 +2,116 @@
 
 #include <inttypes.h>
 
-bool reader_commit(struct reader *reader, struct error *error)
+enum poll_result source_poll(struct source *source, struct batch *batch, struct error *error)
 {
-    reader_seal(reader);
-    return !reader_has_moved(reader) ||
-           reader_store(reader, reader->cursors, reader->cursor_count, error);
+    source->poll_due_ms = NO_DEADLINE;
+    enum poll_result result = source->methods->poll(source, batch, error);
+    return had_memory(!batch->failed, error) ? result : POLL_FAILED;
 }
 
-bool reader_has_moved(const struct reader *reader)
+bool source_commit_these(struct source *source, struct partition *partitions, size_t count,
+                         struct error *error)
 {
-    for (size_t i = 0; i < reader->cursor_count; i++) {
-        if (reader->cursors[i].is_moved) {
+    if (source->methods->commit != NULL &&
+        !source->methods->commit(source, partitions, count, error)) {
+        return false;
+    }
+    for (struct partition *at = partitions; at < partitions + count; at++) {
+        at->committed = at->is_dirty ? at->committed : at->position.offset.value;
+    }
+    return true;
+}
+
+bool source_commit(struct source *source, struct error *error)
+{
+    return !source_is_dirty(source) ||
+           source_commit_these(source, source->partitions, source->partition_count, error);
+}
+
+bool source_is_dirty(const struct source *source)
+{
+    for (size_t i = 0; i < source->partition_count; i++) {
+        if (source->partitions[i].is_dirty) {
             return true;
         }
     }
     return false;
 }
 
-bool reader_is_at_first_end(const struct reader *reader)
+bool source_is_at_first_end(const struct source *source)
 {
-    for (size_t i = 0; i < reader->cursor_count; i++) {
-        if (reader->cursors[i].next.offset < reader->cursors[i].end.offset) {
+    for (size_t i = 0; i < source->partition_count; i++) {
+        if (source->partitions[i].read.value < source->partitions[i].end.value) {
             return false;
         }
     }
-    return reader->is_assigned;
+    return source->is_assigned;
 }
 
-void reader_close(struct reader *reader)
+int64_t source_lag(struct source *source)
 {
-    if (reader != NULL) {
-        reader->methods->close(reader);
+    return source->methods->lag != NULL ? source->methods->lag(source) : 0;
+}
+
+void source_renew(struct source *source)
+{
+    if (source->methods->renew != NULL) {
+        source->methods->renew(source);
     }
 }
 
-bool reader_check_partition(const struct reader *reader, struct error *error)
+static bool await_more(struct source *source, struct error *error)
 {
-    const struct reading *reading = &reader->reading;
-    size_t count = reader->partition_count;
-    if (reading->partition == ONLY_PARTITION && count > 1) {
+    struct cancellation *cancellation = source->options.cancellation;
+    if (!cancellation_allows_waiting(cancellation)) {
+        cancellation->was_cut_short = cancellation_is_stopped(cancellation);
+        error_fail(error, "gave up reading %s", source->options.topic);
+        return false;
+    }
+    int64_t deadline = cancellation->deadline_ms;
+    cancellation_sleep(cancellation,
+                       source->poll_due_ms < deadline ? source->poll_due_ms : deadline);
+    return true;
+}
+
+bool source_read(struct source *source, bool waits, record_handler *handle, void *context,
+                 struct error *error)
+{
+    struct batch batch = {0};
+    bool is_well = true;
+    for (bool has_more = true; is_well && has_more; batch_clear(&batch)) {
+        enum poll_result result = source_poll(source, &batch, error);
+        has_more = result == POLL_BATCH ||
+                   (result == POLL_IDLE && waits && !source_is_at_first_end(source));
+        is_well = result != POLL_FAILED &&
+                  (result != POLL_IDLE || !has_more || await_more(source, error));
+        for (size_t i = 0; is_well && i < batch.count; i++) {
+            is_well = handle(context, &batch.records[i], error);
+        }
+    }
+    batch_free(&batch);
+    return is_well;
+}
+
+void source_close(struct source *source)
+{
+    if (source != NULL) {
+        source->methods->close(source);
+    }
+}
+
+bool source_check_partition(const struct source *source, struct error *error)
+{
+    const struct source_options *options = &source->options;
+    size_t count = source->topic_partition_count;
+    if (options->partition == ONLY_PARTITION && count > 1) {
         error_fail(error,
                    "the topic %s has %zu partitions, and time is ordered only within one; give "
                    "partition: a number or :all",
-                   reading->topic, count);
-    } else if (reading->partition >= 0 && (size_t)reading->partition >= count) {
+                   options->topic, count);
+    } else if (options->partition >= 0 && (size_t)options->partition >= count) {
         error_fail(error, "the topic %s has no partition %" PRId32 "; its last is %zu",
-                   reading->topic, reading->partition, count - 1);
+                   options->topic, options->partition, count - 1);
     } else {
         return true;
     }

@@ -1,14 +1,15 @@
-/* Reads a topic, from a file or from Kafka. One thread at a time may use a reader, though
- * on files another may be in reader_wait. */
+/* Reads batches of records: from a topic, or from a file that a user has named. One thread at a
+ * time may use a source. */
 #pragma once
 
+#include "config/config.h"
 #include "os/cancellation.h"
-#include "topic/position.h"
+#include "topic/batch.h"
 
-enum reach {
-    REACH_FOLLOW,
-    REACH_END,  /* as it is now; a missing topic is then an error */
-    REACH_NONE, /* only the positions are wanted, lost ones too */
+enum read_mode {
+    READ_FOLLOWING,
+    READ_TO_END,    /* as it is now; a missing topic is then an error */
+    READ_POSITIONS, /* and no records. Positions that are lost are then no error */
 };
 
 enum {
@@ -16,111 +17,117 @@ enum {
     ONLY_PARTITION = -2, /* an error if the topic has several */
 };
 
-/* All that it points to must outlast the reader. */
-struct reading {
+/* All that it points to must outlast the source. */
+struct source_options {
     const struct config *config;
     const char *topic;
     struct position_owner owner;
-    enum reach reach;
+    enum read_mode mode;
     int32_t partition;
     /* Start at the end, unless the owner has positions. */
     bool from_end;
-    /* For a file: where to start in place of a stored position, and the longest line to hold. */
-    const struct offset *start;
+    /* For a file: the longest line to hold. */
     size_t limit;
-    /* As with REACH_END, take a last line with no newline if it is a whole JSON value. */
+    /* As at the end, take a last line with no newline if it is a whole JSON value. */
     bool takes_whole_line;
-    /* For Kafka: take only the partitions that the owner's consumer group hands out. Before any is
-     * taken away, `settle` is called if set, to finish and store what was read. */
+    /* For Kafka: take only the partitions that the owner's consumer group hands out. */
     bool joins_group;
-    bool (*settle)(void *context, struct error *error);
-    void *context;
+    /* It is woken when there may be more to read. */
     struct cancellation *cancellation;
 };
 
-enum read_result {
-    READ_RECORD,
-    READ_IDLE, /* nothing for now */
-    READ_END,
-    READ_FAILED,
+/* To follow all partitions from the owner's positions on. */
+static inline struct source_options source_options_make(const char *topic,
+                                                        struct position_owner owner,
+                                                        struct cancellation *cancellation)
+{
+    return (struct source_options){
+        .topic = topic, .owner = owner, .partition = ALL_PARTITIONS, .cancellation = cancellation};
+}
+
+/* One partition, as one source sees it. In order: committed, position.offset and read. */
+struct partition {
+    int32_t id;
+    /* Where the next batch starts. */
+    struct offset read;
+    /* All before this has gone to the sink. The source's user moves it, and sets `is_dirty`. */
+    struct position position;
+    bool is_dirty;
+    int64_t committed;
+    /* What the partition held when the source took it. */
+    struct offset first;
+    struct offset end;
+    bool is_stored; /* the owner has a position for it */
+    bool is_lost;   /* and that lies in records that are gone */
+    /* The position is there, but a run that broke off had read further, and that part is gone. */
+    bool is_lost_ahead;
+    bool is_caught_up;
 };
 
-/* The start of each back end's own struct. */
-struct reader {
-    const struct reader_methods *methods;
-    struct reading reading;
+/* The start of each kind's own struct. */
+struct source {
+    const struct source_methods *methods;
+    struct source_options options;
+    size_t topic_partition_count;
+    /* Those that it reads. In a group they change in the poll after POLL_REVOKED. */
+    struct partition *partitions;
     size_t partition_count;
-    /* The partitions that it reads. In a group they may change within reader_next or reader_wait.
-     */
     bool is_assigned;
-    struct cursor *cursors;
-    size_t cursor_count;
-    /* For a file: where the bytes end that it has fetched. */
-    int64_t read_ahead_to;
+    /* After POLL_IDLE: when to poll again although nothing has woken us. */
+    int64_t poll_due_ms;
 };
 
-struct reader_methods {
-    enum read_result (*next)(struct reader *, struct record *, struct cursor **, struct error *);
-    void (*wait)(struct reader *);
-    void (*seal)(struct reader *);
-    bool (*store)(struct reader *, struct cursor *, size_t, struct error *);
-    int64_t (*lag)(struct reader *);
-    void (*close)(struct reader *);
-    void (*renew)(struct reader *); /* NULL where positions do not expire */
+enum poll_result {
+    POLL_BATCH,
+    POLL_IDLE,
+    /* The partitions are about to be taken away. Commit what was read before the next poll. */
+    POLL_REVOKED,
+    POLL_END,
+    POLL_FAILED,
 };
 
-/* Does not wait. The record lasts until the next call, and its cursor is past it already. */
-static inline enum read_result reader_next(struct reader *reader, struct record *record,
-                                           struct cursor **cursor, struct error *error)
-{
-    return reader->methods->next(reader, record, cursor, error);
-}
+/* Those after the first two may be NULL. */
+struct source_methods {
+    enum poll_result (*poll)(struct source *, struct batch *, struct error *);
+    void (*close)(struct source *);
+    bool (*commit)(struct source *, struct partition *, size_t, struct error *);
+    int64_t (*lag)(struct source *);
+    void (*renew)(struct source *);
+};
 
-/* After READ_IDLE, waits until there may be more, or for a short while. */
-static inline void reader_wait(struct reader *reader)
-{
-    reader->methods->wait(reader);
-}
+/* Fills an empty batch with what is there already. */
+enum poll_result source_poll(struct source *source, struct batch *batch, struct error *error);
 
-/* Brings the cursors up to date for storing. The last record may not outlast this. */
-static inline void reader_seal(struct reader *reader)
-{
-    reader->methods->seal(reader);
-}
+/* Durably stores the positions that are dirty. One stays so if its consumer group is rebalancing.
+ */
+bool source_commit(struct source *source, struct error *error);
 
-/* Durably stores those of the sealed cursors that have moved, as the owner's positions. One stays
- * `is_moved` if its consumer group is sharing out the partitions anew. */
-static inline bool reader_store(struct reader *reader, struct cursor *cursors, size_t count,
-                                struct error *error)
-{
-    return reader->methods->store(reader, cursors, count, error);
-}
+/* The same for positions that another source of the same owner has reached. */
+bool source_commit_these(struct source *source, struct partition *partitions, size_t count,
+                         struct error *error);
 
-/* Keeps the owner's positions from expiring. Call it often: it acts only when that is due, and
- * then waits some seconds at most. */
-static inline void reader_renew(struct reader *reader)
-{
-    if (reader->methods->renew != NULL) {
-        reader->methods->renew(reader);
-    }
-}
-
-/* Seals and stores the reader's own cursors. */
-bool reader_commit(struct reader *reader, struct error *error);
-
-bool reader_has_moved(const struct reader *reader);
+bool source_is_dirty(const struct source *source);
 
 /* Whether it has read as far as its partitions went when it took them. */
-bool reader_is_at_first_end(const struct reader *reader);
+bool source_is_at_first_end(const struct source *source);
 
-/* How far the end is ahead, in offsets. */
-static inline int64_t reader_lag(struct reader *reader)
-{
-    return reader->methods->lag(reader);
-}
+/* How far the end is ahead of the positions, in offsets. */
+int64_t source_lag(struct source *source);
+
+/* Keeps the owner's positions from expiring. Call it often: it acts only when that is due, and then
+ * waits some seconds at most. */
+void source_renew(struct source *source);
+
+/* False with the error to stop. */
+typedef bool record_handler(void *context, const struct record *record, struct error *error);
+
+/* For a small topic that is only read: hands over each record that is there now. If `waits`, that
+ * is at least as far as the first end. Anything that writes or commits belongs on the engine. */
+bool source_read(struct source *source, bool waits, record_handler *handle, void *context,
+                 struct error *error);
 
 /* Takes NULL too. */
-void reader_close(struct reader *reader);
+void source_close(struct source *source);
 
-/* For the back ends: refuses a choice of partition that does not fit `partition_count`. */
-bool reader_check_partition(const struct reader *reader, struct error *error);
+/* For the back ends: refuses a choice of partition that the topic does not fit. */
+bool source_check_partition(const struct source *source, struct error *error);

@@ -1,23 +1,40 @@
-/* Appends to topics, in files or on Kafka. A writer belongs to one thread, and
- * is of no further use after a failure. */
+/* Appends to topics. A writer belongs to one thread, and is of no further use after a failure. */
 #pragma once
 
-#include "config/config.h"
-#include "os/cancellation.h"
+#include "topic/lines.h"
 #include "topic/record_buffer.h"
+#include "topic/source.h"
+
+/* What a run that broke off has written for one record. */
+struct written {
+    int64_t offset;
+    int64_t timestamp; /* of its result */
+    unsigned kinds;    /* a bit for each enum line_kind */
+};
+
+static inline bool written_has(struct written written, enum line_kind kind)
+{
+    return written.kinds >> kind & 1;
+}
 
 /* The start of each back end's own struct. */
 struct writer {
     const struct writer_methods *methods;
     const struct config *config;
     struct cancellation *cancellation;
+    /* Set by writer_recover, in the order of their offsets. */
+    struct written *written;
+    size_t written_count;
 };
 
 struct writer_methods {
     bool (*prepare)(struct writer *, const char *, size_t *, struct error *);
-    bool (*send)(struct writer *, struct record_buffer *, struct error *);
-    bool (*sync)(struct writer *, struct error *);
+    bool (*send)(struct writer *, struct record_buffer *const *, size_t, struct error *);
     void (*close)(struct writer *);
+    /* NULL where a send is durable. */
+    bool (*sync)(struct writer *, struct error *);
+    /* NULL where records may repeat after a crash. */
+    bool (*recover)(struct writer *, const struct pipeline *, struct source *, struct error *);
 };
 
 /* Fails unless the topic exists or can be created. Sending does not depend on this. Give the
@@ -28,24 +45,23 @@ static inline bool writer_prepare(struct writer *writer, const char *topic, size
     return writer->methods->prepare(writer, topic, partition_count, error);
 }
 
-/* Appends the records in their order, but for those that it marks as refused. */
-static inline bool writer_send(struct writer *writer, struct record_buffer *buffer,
-                               struct error *error)
-{
-    return had_memory(!buffer->lines.failed, error) &&
-           (buffer->count == 0 || writer->methods->send(writer, buffer, error));
-}
+/* Appends each buffer's records in their order, but for those that it marks as refused. */
+bool writer_send(struct writer *writer, struct record_buffer *const *buffers, size_t count,
+                 struct error *error);
 
 /* Makes all that was sent durable. */
-static inline bool writer_sync(struct writer *writer, struct error *error)
-{
-    return writer->methods->sync(writer, error);
-}
+bool writer_sync(struct writer *writer, struct error *error);
+
+/* Both, for one buffer. */
+bool writer_send_durably(struct writer *writer, struct record_buffer *buffer, struct error *error);
+
+/* For the writer of a pipeline's run, before it sends: finds what an earlier run wrote beyond the
+ * source's position, and from now on keeps what the next one needs for the same. */
+bool writer_recover(struct writer *writer, const struct pipeline *pipeline, struct source *source,
+                    struct error *error);
+
+/* What was found for the record at this offset. */
+struct written writer_recall(const struct writer *writer, int64_t offset);
 
 /* Takes NULL too. */
-static inline void writer_close(struct writer *writer)
-{
-    if (writer != NULL) {
-        writer->methods->close(writer);
-    }
-}
+void writer_close(struct writer *writer);

@@ -1,7 +1,6 @@
 #include "support.h"
 
 #include "topic/lines.h"
-#include "topic/recognize.h"
 
 #define DECOY                                                                                      \
     ",\"ts\":1,\"error\":{\"topic\":\"x\",\"partition\":0,\"offset\":9}},\"stage\":\"parse\"}"

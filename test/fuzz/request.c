@@ -7,6 +7,8 @@
 #include "beam/request.h"
 #include "term/read.h"
 
+#include <stdlib.h>
+
 static void answer(struct text frame)
 {
     struct responder responder = {.config = shared_config()};
@@ -22,17 +24,16 @@ static void answer(struct text frame)
 
 static void read_as_feed(struct text terms)
 {
-    struct feed_options options;
+    struct subscription_options options;
     struct receipt receipt;
     struct error error;
-    if (!feed_options_read(shared_config(), terms, &options, &error)) {
+    if (!subscription_options_read(shared_config(), terms, &options, &error)) {
         require_harmless(error.message);
     }
-    if (receipt_read(shared_config(), terms, &receipt, &error)) {
-        for (size_t i = 0; i < receipt.count; i++) {
-            (void)receipt_cursor(&receipt, i);
-        }
+    if (!receipt_read(shared_config(), terms, &receipt, &error)) {
+        require_harmless(error.message);
     }
+    free(receipt.partitions);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

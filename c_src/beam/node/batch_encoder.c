@@ -1,33 +1,7 @@
 #include "beam/node/batch_encoder.h"
 
-#include "base/bounds.h"
-#include "beam/node/receipt.h"
 #include "term/result.h"
 #include "term/write.h"
-
-static struct buf *next_in(struct term_list *list)
-{
-    list->count++;
-    return &list->terms;
-}
-
-static void add_message(struct batch_encoder *batch_encoder, const struct step *step,
-                        const struct verdict *verdict)
-{
-    const struct pipeline *pipeline = step->pipeline;
-    const struct origin *origin = &verdict->record.origin;
-    struct buf *out = next_in(&batch_encoder->messages);
-    if (!batch_encoder->options->as_rows) {
-        etf_message(out, pipeline->normalizer, &step->decoder.tape, &verdict->message,
-                    pipeline->output, origin);
-        return;
-    }
-    etf_message_row(out, pipeline->normalizer, &step->decoder.tape, &verdict->message);
-    char bytes[4 + 8];
-    put_big_endian(bytes, (uint64_t)origin->partition, 4);
-    put_big_endian(bytes + 4, (uint64_t)origin->offset, 8);
-    buf_append(&batch_encoder->origins, (struct text){bytes, sizeof bytes});
-}
 
 /* Two pairs of a map. */
 static void write_record(struct buf *out, const struct record *record)
@@ -38,37 +12,56 @@ static void write_record(struct buf *out, const struct record *record)
     etf_binary_or_nil(out, record->payload);
 }
 
-static void write_rejection(struct buf *out, const struct verdict *verdict)
+void batch_encoder_render(const struct subscription_options *options, const struct decoder *decoder,
+                          struct buf *out)
 {
-    etf_map(out, 3);
-    etf_atom(out, "error");
-    etf_exception(out, &verdict->error);
-    write_record(out, &verdict->record);
+    const struct normalizer *normalizer = options->pipeline->normalizer;
+    if (decoder->status == RESULT_MESSAGE && options->as_rows) {
+        etf_message_row(out, normalizer, &decoder->tape, &decoder->message);
+    } else if (decoder->status == RESULT_MESSAGE) {
+        etf_message(out, normalizer, &decoder->tape, &decoder->message, options->pipeline->output,
+                    &decoder->record->origin);
+    } else if (decoder->status == RESULT_REJECTED) {
+        struct record kept = record_within(*decoder->record, normalizer->max_message_bytes);
+        etf_map(out, 3);
+        etf_atom(out, "error");
+        etf_exception(out, &decoder->error);
+        write_record(out, &kept);
+    }
 }
 
-static void write_jitter(struct buf *out, const struct verdict *verdict)
+static struct buf *next_in(struct term_list *list)
+{
+    list->count++;
+    return &list->terms;
+}
+
+static void write_jitter(struct buf *out, const struct record *record, const struct jitter *jitter)
 {
     etf_map(out, 5);
     etf_atom(out, "action");
-    etf_atom(out, delay_policy_words[verdict->jitter.action]);
+    etf_atom(out, delay_policy_words[jitter->action]);
     etf_atom(out, "delay");
-    etf_integer(out, verdict->jitter.delay);
-    write_record(out, &verdict->record);
+    etf_integer(out, jitter->delay);
+    write_record(out, record);
     etf_atom(out, "timestamp");
-    etf_integer(out, verdict->jitter.timestamp);
+    etf_integer(out, jitter->timestamp);
 }
 
-void batch_encoder_add(struct batch_encoder *batch_encoder, const struct step *step,
-                       const struct verdict *verdict)
+void batch_encoder_add(struct batch_encoder *encoder, const struct result *result,
+                       const struct jitter *jitter)
 {
-    if (verdict_passes(verdict)) {
-        add_message(batch_encoder, step, verdict);
+    if (result_passes(result, jitter)) {
+        char origin[4 + 8];
+        put_big_endian(origin, (uint64_t)result->record->origin.partition, 4);
+        put_big_endian(origin + 4, (uint64_t)result->record->origin.offset, 8);
+        buf_append(&encoder->origins, (struct text){origin, sizeof origin});
+        buf_append(next_in(&encoder->messages), result->rendered);
+    } else if (result->status == RESULT_REJECTED) {
+        buf_append(next_in(&encoder->errors), result->rendered);
     }
-    if (verdict->status == RESULT_REJECTED) {
-        write_rejection(next_in(&batch_encoder->errors), verdict);
-    }
-    if (verdict->jitter.action != DELAY_PASS) {
-        write_jitter(next_in(&batch_encoder->jitter), verdict);
+    if (jitter != NULL) {
+        write_jitter(next_in(&encoder->jitter), result->record, jitter);
     }
 }
 
@@ -79,55 +72,51 @@ static void move_list(struct buf *out, const char *key, struct term_list *list)
     buf_append(out, buf_text(&list->terms));
     etf_list_end(out);
     out->failed |= list->terms.failed;
-    list->terms.size = 0;
+    list->terms.size = list->count = 0;
     buf_trim(&list->terms, KEPT_BUFFER_BYTES);
-    list->count = 0;
 }
 
-static void write_batch(struct batch_encoder *batch_encoder, struct reader *reader, struct buf *out)
+static void write_batch(struct batch_encoder *encoder, const char *node, struct text receipt,
+                        struct buf *out)
 {
     etf_map(out, 6);
     etf_atom(out, "__struct__");
     etf_atom(out, "Elixir.Loadnorm.Batch");
-    move_list(out, "errors", &batch_encoder->errors);
-    move_list(out, "jitter", &batch_encoder->jitter);
-    move_list(out, "messages", &batch_encoder->messages);
+    move_list(out, "errors", &encoder->errors);
+    move_list(out, "jitter", &encoder->jitter);
+    move_list(out, "messages", &encoder->messages);
     etf_atom(out, "node");
-    etf_atom(out, batch_encoder->node);
+    etf_atom(out, node);
     etf_atom(out, "receipt");
-    if (reader->reading.owner.kind == OWNER_GROUP) {
-        receipt_write(out, reader);
+    buf_append(out, receipt);
+}
+
+void batch_encoder_write(struct batch_encoder *encoder, const struct subscription_options *options,
+                         const char *node, struct text receipt, struct buf *out)
+{
+    const struct pipeline *pipeline = options->pipeline;
+    if (options->as_rows) {
+        size_t mark = etf_binary_begin(out);
+        etf_version(out);
+        etf_tuple(out, 6);
+        write_batch(encoder, node, receipt, out);
+        etf_atom_text(out, pipeline->normalizer->module);
+        etf_names(out, pipeline->normalizer->schema);
+        etf_binary(out, text_of(pipeline->output));
+        etf_binary(out, text_of(pipeline->input));
+        etf_binary(out, buf_text(&encoder->origins));
+        etf_length_end(out, mark);
     } else {
-        etf_atom(out, "nil");
+        write_batch(encoder, node, receipt, out);
     }
+    out->failed |= encoder->origins.failed;
+    encoder->origins.size = 0;
 }
 
-void batch_encoder_write(struct batch_encoder *batch_encoder, struct reader *reader,
-                         struct buf *out)
+void batch_encoder_free(struct batch_encoder *encoder)
 {
-    const struct pipeline *pipeline = batch_encoder->options->pipeline;
-    if (!batch_encoder->options->as_rows) {
-        write_batch(batch_encoder, reader, out);
-        return;
-    }
-    size_t mark = etf_binary_begin(out);
-    etf_version(out);
-    etf_tuple(out, 6);
-    write_batch(batch_encoder, reader, out);
-    etf_atom_text(out, pipeline->normalizer->module);
-    etf_names(out, pipeline->normalizer->schema);
-    etf_binary(out, text_of(pipeline->output));
-    etf_binary(out, text_of(pipeline->input));
-    etf_binary(out, buf_text(&batch_encoder->origins));
-    etf_length_end(out, mark);
-    out->failed |= batch_encoder->origins.failed;
-    batch_encoder->origins.size = 0;
-}
-
-void batch_encoder_free(struct batch_encoder *batch_encoder)
-{
-    buf_free(&batch_encoder->messages.terms);
-    buf_free(&batch_encoder->errors.terms);
-    buf_free(&batch_encoder->jitter.terms);
-    buf_free(&batch_encoder->origins);
+    buf_free(&encoder->messages.terms);
+    buf_free(&encoder->errors.terms);
+    buf_free(&encoder->jitter.terms);
+    buf_free(&encoder->origins);
 }

@@ -61,6 +61,20 @@ static bool is_loopback(struct in_addr address)
     return ntohl(address.s_addr) >> 24 == 127;
 }
 
+/* Without the signals that we block. Returns 0 or an errno. */
+static int spawn(pid_t *pid, char *const *arguments)
+{
+    posix_spawnattr_t attributes;
+    int failure = posix_spawnattr_init(&attributes); /* whose mask is empty */
+    if (failure == 0) {
+        failure = posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+        failure = failure ? failure
+                          : posix_spawnp(pid, arguments[0], NULL, &attributes, arguments, environ);
+        (void)posix_spawnattr_destroy(&attributes);
+    }
+    return failure;
+}
+
 /* `epmd -daemon` returns at once, and its child closes every descriptor that it inherited. */
 static bool start_epmd(const struct identity *identity, struct error *error)
 {
@@ -72,12 +86,12 @@ static bool start_epmd(const struct identity *identity, struct error *error)
     }
     pid_t pid = 0;
     int status = 0;
-    errno = posix_spawnp(&pid, arguments[0], NULL, NULL, arguments, environ);
+    errno = spawn(&pid, arguments);
     if (errno != 0 || waitpid(pid, &status, 0) < 0) {
         error_from_errno(error, "start", "epmd, which is not running and must be on the PATH");
         return false;
     }
-    log_line(loopback ? "started epmd on loopback only; other nodes on this machine will share it, "
+    log_info(loopback ? "started epmd on loopback only; other nodes on this machine will share it, "
                         "so other machines will not find them"
                       : "started epmd");
     return true;
@@ -121,7 +135,7 @@ void epmd_notice(struct registration *registration)
     if (count == 0 || (count < 0 && errno != EINTR)) {
         epmd_unregister(registration);
         registration->lost_at_ms = clock_monotonic_ms();
-        log_line("lost epmd; connections stay up, and the name will be registered again");
+        log_warning("lost epmd; connections stay up, and the name will be registered again");
     }
 }
 
@@ -136,11 +150,11 @@ void epmd_maintain(struct registration *registration)
     if (now - registration->lost_at_ms < RESTART_GRACE_MS) {
         (void)publish(registration);
     } else if (!epmd_register(registration, &error)) {
-        log_line("%s", error.message);
+        log_warning("%s", error.message);
         registration->lost_at_ms = now;
     }
     if (registration->fd >= 0) {
-        log_line("registered with epmd again");
+        log_info("registered with epmd again");
     }
 }
 

@@ -3,6 +3,7 @@
 
 #include "beam/node/identity.h"
 #include "metrics/registry.h"
+#include "topic/backend.h"
 
 enum task_kind {
     TASK_SUBSCRIPTION,
@@ -17,9 +18,10 @@ enum {
 
 struct host {
     const struct config *config;
+    struct backend *backend;
     const struct identity *identity;
     const struct registry *registry;
-    int stop_fd;
+    int stop_fd; /* becomes readable at the stop, and stays so */
     /* Each kind has a limit of its own, so that subscriptions cannot crowd out their acks. */
     size_t task_limits[TASK_KIND_COUNT];
     atomic_size_t task_counts[TASK_KIND_COUNT];

@@ -2,7 +2,6 @@
 
 #include "os/thread.h"
 
-#include <limits.h>
 #include <stdlib.h>
 
 struct monitor {
@@ -41,7 +40,7 @@ static void fire(const struct monitor *monitor)
     struct notifier *notifier = monitor->notifier;
     mutex_lock(&notifier->task.lock);
     buf_append(&notifier->frames, buf_text(&monitor->exit_frame));
-    task_notify(&notifier->task);
+    cancellation_wake(&notifier->task.cancellation);
     mutex_unlock(&notifier->task.lock);
 }
 
@@ -77,13 +76,14 @@ static bool take_frames(struct notifier *notifier, struct buf *frames)
 {
     struct task *task = &notifier->task;
     mutex_lock(&task->lock);
-    while (notifier->frames.size == 0 && !notifier->frames.failed && !task->stop) {
-        task_wait(task, INT_MAX);
+    while (notifier->frames.size == 0 && !notifier->frames.failed &&
+           !task->cancellation.is_stopped) {
+        task_sleep(task, NO_DEADLINE);
     }
     *frames = notifier->frames;
     notifier->frames = (struct buf){0};
     mutex_unlock(&task->lock);
-    return !task->stop;
+    return !task->cancellation.is_stopped;
 }
 
 /* What is left at a stop fires in the peer, when it loses the connection. */

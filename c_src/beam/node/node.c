@@ -5,13 +5,13 @@
 #include "os/listen.h"
 #include "os/log.h"
 #include "os/resources.h"
-#include "os/signals.h"
 #include "topic/backend.h"
 
 #include <ei.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -81,7 +81,7 @@ static bool run_until_stop(struct node *node, struct error *error)
 static bool set_task_limits(struct host *host, struct error *error)
 {
     const struct config *config = host->config;
-    size_t client = topics_descriptors(config);
+    size_t client = host->backend->descriptors;
     size_t topic_count = config->pipeline_count + config->router_count;
     size_t clients = resources_descriptors() / 8 * 7 / client;
     size_t subscriptions = clients / 3 < MAX_SUBSCRIPTIONS ? clients / 3 : MAX_SUBSCRIPTIONS;
@@ -91,7 +91,7 @@ static bool set_task_limits(struct host *host, struct error *error)
     host->task_limits[TASK_REQUEST_QUEUE] = desks < wanted_desks ? desks : wanted_desks;
     host->task_limits[TASK_NOTIFIER] = SIZE_MAX;
     if (subscriptions < MAX_SUBSCRIPTIONS && topic_count > 0) {
-        log_line("the limit on open files allows %zu subscriptions", subscriptions);
+        log_warning("the limit on open files allows %zu subscriptions", subscriptions);
     }
     return resources_check_descriptors(4 * client, "a node and its first subscription", error);
 }
@@ -107,8 +107,7 @@ static bool start(struct node *node, const char *name, struct error *error)
         error_from_errno(error, "start", "erl_interface");
         return false;
     }
-    node->host.stop_fd = stop_install(error);
-    if (node->host.stop_fd < 0 || !identity_resolve(&node->identity, name, settings, error) ||
+    if (!identity_resolve(&node->identity, name, settings, error) ||
         !listener_open(&node->listener, node->identity.address, settings->port, error)) {
         return false;
     }
@@ -116,11 +115,15 @@ static bool start(struct node *node, const char *name, struct error *error)
     return epmd_register(&node->registration, error);
 }
 
-bool node_serve(const struct registry *registry, struct node_options options, struct error *error)
+bool node_serve(struct node_options options, struct error *error)
 {
     struct node node = {
         .registration = {.identity = &node.identity, .fd = -1},
-        .host = {.config = registry->config, .identity = &node.identity, .registry = registry},
+        .host = {.config = options.backend->config,
+                 .backend = options.backend,
+                 .stop_fd = options.stop_fd,
+                 .identity = &node.identity,
+                 .registry = options.registry},
         .peers = {.host = &node.host},
         .listener = {.fd = -1},
         .parent_fd = options.supervised ? STDIN_FILENO : -1,
@@ -128,9 +131,9 @@ bool node_serve(const struct registry *registry, struct node_options options, st
     bool served = start(&node, options.name, error);
     if (served) {
         /* Loadnorm.Node and users' scripts wait for this line. */
-        log_line("node %s is ready on %s", node.identity.name, node.listener.address);
+        log_info("node %s is ready on %s", node.identity.name, node.listener.address);
         served = run_until_stop(&node, error);
-        stop_request();
+        (void)eventfd_write(options.stop_fd, 1); /* fails only when it would overflow */
     }
     epmd_unregister(&node.registration);
     if (node.listener.fd >= 0) {

@@ -2,13 +2,17 @@
 #pragma once
 
 #include "metrics/registry.h"
+#include "topic/backend.h"
 
 struct node_options {
     const char *name;
     /* Also stop when standard input closes or has data, so as never to outlive a parent VM. */
     bool supervised;
+    struct backend *backend;
+    const struct registry *registry;
+    /* An eventfd, which tells it to stop. The node writes to it too. */
+    int stop_fd;
 };
 
-/* Serves the config that the registry are for, until it is told to stop, then finishes the calls in
- * hand. */
-bool node_serve(const struct registry *registry, struct node_options options, struct error *error);
+/* Serves the back end's config until it is told to stop, then finishes the calls in flight. */
+bool node_serve(struct node_options options, struct error *error);

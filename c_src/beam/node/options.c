@@ -14,7 +14,7 @@ static bool read_boolean(struct text term, bool *value)
     return *value || is_atom(term, "false");
 }
 
-static bool read_from(struct text term, struct feed_options *options)
+static bool read_from(struct text term, struct subscription_options *options)
 {
     if (is_atom(term, "beginning") || is_atom(term, "end")) {
         options->start = is_atom(term, "end") ? FROM_END : FROM_BEGINNING;
@@ -25,22 +25,22 @@ static bool read_from(struct text term, struct feed_options *options)
            etf_read_integer(&term, &options->timestamp);
 }
 
-static bool read_follow(struct text term, struct feed_options *options)
+static bool read_follow(struct text term, struct subscription_options *options)
 {
     return read_boolean(term, &options->follows);
 }
 
-static bool read_rows(struct text term, struct feed_options *options)
+static bool read_rows(struct text term, struct subscription_options *options)
 {
     return read_boolean(term, &options->as_rows);
 }
 
-static bool read_group(struct text term, struct feed_options *options)
+static bool read_group(struct text term, struct subscription_options *options)
 {
     return is_atom(term, "nil") || read_name(&term, &options->group);
 }
 
-static bool read_partition(struct text term, struct feed_options *options)
+static bool read_partition(struct text term, struct subscription_options *options)
 {
     int64_t number = 0;
     if (is_atom(term, "all") || is_atom(term, "nil")) {
@@ -52,11 +52,11 @@ static bool read_partition(struct text term, struct feed_options *options)
     return is_valid;
 }
 
-static bool read_option(struct text term, struct feed_options *options, struct error *error)
+static bool read_option(struct text term, struct subscription_options *options, struct error *error)
 {
     static const struct {
         const char *key;
-        bool (*read)(struct text, struct feed_options *);
+        bool (*read)(struct text, struct subscription_options *);
         const char *expected;
     } known[] = {
         {"from", read_from, "from: :beginning, :end or {:timestamp, ms}"},
@@ -75,12 +75,12 @@ static bool read_option(struct text term, struct feed_options *options, struct e
     return refuse_request(error, "the option from, follow, group or partition");
 }
 
-bool feed_options_read(const struct config *config, struct text arguments,
-                       struct feed_options *options, struct error *error)
+bool subscription_options_read(const struct config *config, struct text arguments,
+                               struct subscription_options *options, struct error *error)
 {
     struct term_head name;
     struct list_reader list;
-    *options = (struct feed_options){.follows = true, .partition = ONLY_PARTITION};
+    *options = (struct subscription_options){.follows = true, .partition = ONLY_PARTITION};
     if (!etf_read_head(&arguments, &name) || name.kind != TERM_BINARY ||
         !list_open(&list, arguments)) {
         return refuse_request(error, "a pipeline's name as a binary and a list of options");

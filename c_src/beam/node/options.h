@@ -10,7 +10,7 @@ enum start {
     FROM_TIMESTAMP,
 };
 
-struct feed_options {
+struct subscription_options {
     const struct pipeline *pipeline;
     enum start start;
     int64_t timestamp;
@@ -21,5 +21,5 @@ struct feed_options {
 };
 
 /* `arguments` are the terms after the tag in `{:subscribe, pipeline, options}`. */
-bool feed_options_read(const struct config *config, struct text arguments,
-                       struct feed_options *options, struct error *error);
+bool subscription_options_read(const struct config *config, struct text arguments,
+                               struct subscription_options *options, struct error *error);

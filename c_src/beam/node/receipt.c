@@ -1,61 +1,51 @@
+/* The positions are a JSON array, of a partition's number and its position in turn. */
 #include "beam/node/receipt.h"
 
+#include "beam/node/request_queue.h"
 #include "term/write.h"
 
-enum number {
-    PARTITION,
-    OFFSET,
-    DIGEST,
-    HAS_LAST,
-    LAST,
-    NUMBER_COUNT
-};
+#include <stdlib.h>
 
-#define NUMBER_BYTES sizeof(int64_t)
-#define POSITION_BYTES (NUMBER_COUNT * NUMBER_BYTES)
-
-static void write_position(struct buf *out, const struct cursor *cursor)
+static int append_json(const char *bytes, size_t size, void *out)
 {
-    const int64_t numbers[NUMBER_COUNT] = {[PARTITION] = cursor->partition,
-                                           [OFFSET] = cursor->next.offset,
-                                           [DIGEST] = cursor->next.digest,
-                                           [HAS_LAST] = cursor->watermark.has_last,
-                                           [LAST] = cursor->watermark.last};
-    char bytes[POSITION_BYTES];
-    for (size_t i = 0; i < NUMBER_COUNT; i++) {
-        put_big_endian(bytes + i * NUMBER_BYTES, (uint64_t)numbers[i], NUMBER_BYTES);
-    }
-    buf_append(out, (struct text){bytes, sizeof bytes});
+    buf_append(out, (struct text){bytes, size});
+    return 0;
 }
 
-void receipt_write(struct buf *out, struct reader *reader)
+void receipt_write(struct buf *out, const struct source *source, const bool *is_left_out)
 {
-    reader_seal(reader);
+    json_t *positions = json_array();
+    for (size_t i = 0; i < source->partition_count; i++) {
+        const struct partition *partition = &source->partitions[i];
+        out->failed |=
+            !is_left_out[i] &&
+            (json_array_append_new(positions, json_integer(partition->id)) != 0 ||
+             json_array_append_new(positions, position_to_json(&partition->position, true)) != 0);
+    }
     etf_tuple(out, 3);
-    etf_binary(out, text_of(reader->reading.owner.pipeline));
-    etf_binary(out, text_of(reader->reading.owner.group));
+    etf_binary(out, text_of(source->options.owner.pipeline));
+    etf_binary(out, text_of(source->options.owner.group));
     size_t mark = etf_binary_begin(out);
-    for (size_t i = 0; i < reader->cursor_count; i++) {
-        if (!reader->cursors[i].is_seeking) {
-            write_position(out, &reader->cursors[i]);
-        }
-    }
+    out->failed |= json_dump_callback(positions, append_json, out, JSON_COMPACT) != 0;
     etf_length_end(out, mark);
+    json_decref(positions);
 }
 
-static int64_t number_at(const struct receipt *receipt, size_t index, enum number number)
+static bool read_positions(struct text text, struct receipt *receipt)
 {
-    return (int64_t)get_big_endian(
-        receipt->positions.data + index * POSITION_BYTES + number * NUMBER_BYTES, NUMBER_BYTES);
-}
-
-struct cursor receipt_cursor(const struct receipt *receipt, size_t index)
-{
-    return (struct cursor){
-        .partition = (int32_t)number_at(receipt, index, PARTITION),
-        .next = {number_at(receipt, index, OFFSET), number_at(receipt, index, DIGEST)},
-        .watermark = {number_at(receipt, index, HAS_LAST) != 0, number_at(receipt, index, LAST)},
-        .is_moved = true};
+    json_t *positions = json_loadb(text.data, text.size, 0, NULL);
+    receipt->count = json_array_size(positions) / 2;
+    receipt->partitions = calloc(receipt->count + 1, sizeof *receipt->partitions);
+    bool is_read = json_is_array(positions) && receipt->partitions != NULL;
+    for (size_t i = 0; is_read && i < receipt->count; i++) {
+        struct partition *partition = &receipt->partitions[i];
+        partition->id = (int32_t)json_integer_value(json_array_get(positions, 2 * i));
+        partition->is_dirty = true;
+        is_read =
+            position_from_json(json_array_get(positions, 2 * i + 1), true, &partition->position);
+    }
+    json_decref(positions);
+    return is_read;
 }
 
 bool receipt_read(const struct config *config, struct text term, struct receipt *receipt,
@@ -63,13 +53,50 @@ bool receipt_read(const struct config *config, struct text term, struct receipt 
 {
     struct topic_name pipeline;
     struct term_head positions;
+    *receipt = (struct receipt){0};
     if (!etf_read_tuple(&term, 3) || !read_name(&term, &pipeline) ||
         !read_name(&term, &receipt->group) || !etf_read_head(&term, &positions) ||
-        positions.kind != TERM_BINARY || positions.bytes.size % POSITION_BYTES != 0) {
+        positions.kind != TERM_BINARY || !read_positions(positions.bytes, receipt)) {
         return refuse_request(error, "the receipt of a batch from a subscription with a group");
     }
-    receipt->positions = positions.bytes;
-    receipt->count = positions.bytes.size / POSITION_BYTES;
     receipt->pipeline = config_find_pipeline(config, text_of(pipeline.string), error);
     return receipt->pipeline != NULL;
 }
+
+static bool find_target(const struct config *config, struct text arguments,
+                        struct request_target *target, struct error *error)
+{
+    struct receipt receipt;
+    bool is_read = receipt_read(config, arguments, &receipt, error);
+    *target = (struct request_target){.pipeline = receipt.pipeline, .group = receipt.group};
+    free(receipt.partitions);
+    return is_read;
+}
+
+static bool commit(struct topic_client *client, struct receipt *receipt, struct error *error)
+{
+    const struct request_target *target = &client->target;
+    if (client->source == NULL) {
+        struct source_options options = source_options_make(
+            target->pipeline->input,
+            (struct position_owner){OWNER_GROUP, target->pipeline->name, target->group.string},
+            client->cancellation);
+        options.mode = READ_POSITIONS;
+        client->source = source_open(client->backend, options, error);
+    }
+    return (client->source != NULL &&
+            source_commit_these(client->source, receipt->partitions, receipt->count, error)) ||
+           topic_client_fail(client, error);
+}
+
+/* `{:ack, receipt}` */
+static bool acknowledge(struct topic_client *client, struct text arguments, struct error *error)
+{
+    struct receipt receipt;
+    bool is_stored = receipt_read(client->backend->config, arguments, &receipt, error) &&
+                     commit(client, &receipt, error);
+    free(receipt.partitions);
+    return is_stored;
+}
+
+const struct request_type ack_request_type = {find_target, acknowledge};

@@ -5,18 +5,15 @@
 #include "beam/node/arguments.h"
 #include "topic/source.h"
 
-/* Of the reader's cursors, but for those that are still seeking. */
-void receipt_write(struct buf *out, struct reader *reader);
+/* Of the source's partitions, but for those that `is_left_out` marks. */
+void receipt_write(struct buf *out, const struct source *source, const bool *is_left_out);
 
 struct receipt {
     const struct pipeline *pipeline;
     struct topic_name group;
-    struct text positions;
+    struct partition *partitions; /* ready to commit. Free them */
     size_t count;
 };
 
 bool receipt_read(const struct config *config, struct text term, struct receipt *receipt,
                   struct error *error);
-
-/* A cursor that is ready to be stored. */
-struct cursor receipt_cursor(const struct receipt *receipt, size_t index);

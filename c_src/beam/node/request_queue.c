@@ -11,12 +11,12 @@
 
 enum {
     /* Below the Elixir library's default timeout, so that callers get the reason. */
-    JOB_TIMEOUT_MS = 20000,
+    REQUEST_TIMEOUT_MS = 20000,
     IDLE_TIMEOUT_MS = 60000,
 };
 
-struct job {
-    struct job *next;
+struct queued_request {
+    struct queued_request *next;
     size_t size;
     int64_t deadline_ms;
     const struct request_type *type;
@@ -29,10 +29,31 @@ struct request_queue {
     struct task task;
     struct topic_client client;
     /* Under the task's lock. */
-    struct job *first;
-    struct job *last;
+    struct queued_request *first;
+    struct queued_request *last;
     bool is_closed;
 };
+
+void topic_client_close(struct topic_client *client)
+{
+    writer_close(client->writer);
+    source_close(client->source);
+    client->writer = NULL;
+    client->source = NULL;
+}
+
+bool topic_client_fail(struct topic_client *client, struct error *error)
+{
+    topic_client_close(client);
+    error_as_sentence(error);
+    return false;
+}
+
+static bool is_same_target(const struct request_target *a, const struct request_target *b)
+{
+    return a->pipeline == b->pipeline && strcmp(a->topic.string, b->topic.string) == 0 &&
+           strcmp(a->group.string, b->group.string) == 0;
+}
 
 /* Staying saves the next request a connection. No more request queues do than there may be
  * subscriptions, which leaves as many for those to acknowledge all at once. */
@@ -42,85 +63,88 @@ static bool may_stay_idle(const struct host *host)
 }
 
 /* NULL when the request queue closes, for a stop or for want of work. */
-static struct job *take_job(struct request_queue *queue)
+static struct queued_request *take_request(struct request_queue *queue)
 {
     int64_t idle_until =
         clock_monotonic_ms() + (may_stay_idle(queue->task.tasks->host) ? IDLE_TIMEOUT_MS : 0);
     mutex_lock(&queue->task.lock);
-    while (queue->first == NULL && !queue->task.stop && clock_monotonic_ms() < idle_until) {
-        task_wait(&queue->task, IDLE_TIMEOUT_MS);
+    while (queue->first == NULL && !queue->task.cancellation.is_stopped &&
+           clock_monotonic_ms() < idle_until) {
+        task_sleep(&queue->task, idle_until);
     }
-    struct job *job = queue->first;
-    queue->first = job != NULL ? job->next : NULL;
-    queue->is_closed = job == NULL;
+    struct queued_request *request = queue->first;
+    queue->first = request != NULL ? request->next : NULL;
+    queue->is_closed = request == NULL;
     mutex_unlock(&queue->task.lock);
-    return job;
+    return request;
 }
 
-static bool perform(struct request_queue *queue, const struct job *job, struct error *error)
+static bool perform(struct request_queue *queue, const struct queued_request *request,
+                    struct error *error)
 {
-    struct cancellation *cancellation = &queue->client.cancellation;
+    struct cancellation *cancellation = queue->client.cancellation;
     /* After a stop, all that is queued shares one time for draining. */
-    if (!queue->task.stop || cancellation->deadline_ms == 0) {
-        cancellation->deadline_ms = job->deadline_ms;
+    if (!queue->task.cancellation.is_stopped || cancellation->deadline_ms == NO_DEADLINE) {
+        cancellation->deadline_ms = request->deadline_ms;
     }
     if (!cancellation_allows_draining(cancellation)) {
         error_set(error, ERROR_UNAVAILABLE, NO_OFFSET,
                   "Expected to start on the request, but earlier ones took all its time.");
         return false;
     }
-    return job->type->perform(&queue->client, job->arguments, error);
+    return request->type->perform(&queue->client, request->arguments, error);
 }
 
-static void free_job(struct host *host, struct job *job)
+static void free_request(struct host *host, struct queued_request *request)
 {
-    host->queued_bytes -= job->size;
-    free(job);
+    host->queued_bytes -= request->size;
+    free(request);
 }
 
 static void work(struct task *task)
 {
     struct request_queue *queue = (struct request_queue *)task;
     struct buf reply = {0};
-    for (struct job *job = NULL; (job = take_job(queue)) != NULL;) {
+    for (struct queued_request *request = NULL; (request = take_request(queue)) != NULL;) {
         struct error error;
-        size_t mark = signal_begin_reply(&reply, job->caller);
-        if (perform(queue, job, &error)) {
+        size_t mark = signal_begin_reply(&reply, request->caller);
+        if (perform(queue, request, &error)) {
             etf_atom(&reply, "ok");
         } else {
             etf_error(&reply, &error);
         }
         etf_length_end(&reply, mark);
-        free_job(task->tasks->host, job);
+        free_request(task->tasks->host, request);
         task_send(task, &reply);
-        queue->client.cancellation.deadline_ms =
-            task->stop ? queue->client.cancellation.deadline_ms : 0;
+        if (!task->cancellation.is_stopped) {
+            task->cancellation.deadline_ms = NO_DEADLINE;
+        }
     }
-    topic_client_rest(&queue->client);
+    topic_client_close(&queue->client);
     buf_free(&reply);
 }
 
 /* False for a request queue that has closed. */
-static bool enqueue(struct request_queue *queue, struct job *job)
+static bool enqueue(struct request_queue *queue, struct queued_request *request)
 {
     mutex_lock(&queue->task.lock);
     bool is_open = !queue->is_closed;
     if (is_open) {
-        *(queue->first == NULL ? &queue->first : &queue->last->next) = job;
-        queue->last = job;
-        task_notify(&queue->task);
+        *(queue->first == NULL ? &queue->first : &queue->last->next) = request;
+        queue->last = request;
+        cancellation_wake(&queue->task.cancellation);
     }
     mutex_unlock(&queue->task.lock);
     return is_open;
 }
 
-static bool submit(struct tasks *tasks, const struct subject *subject, struct job *job,
-                   struct error *error)
+static bool submit(struct tasks *tasks, const struct request_target *target,
+                   struct queued_request *request, struct error *error)
 {
     for (struct task *task = tasks->newest; task != NULL; task = task->older) {
         struct request_queue *queue = (struct request_queue *)task;
-        if (task->work == work && subject_equal(&queue->client.subject, subject) &&
-            enqueue(queue, job)) {
+        if (task->work == work && is_same_target(&queue->client.target, target) &&
+            enqueue(queue, request)) {
             return true;
         }
     }
@@ -129,11 +153,11 @@ static bool submit(struct tasks *tasks, const struct subject *subject, struct jo
         error_out_of_memory(error);
         return false;
     }
-    *queue = (struct request_queue){.client = {.config = tasks->host->config,
-                                               .subject = *subject,
-                                               .cancellation = {.stop = &queue->task.stop}},
-                                    .first = job,
-                                    .last = job};
+    *queue = (struct request_queue){.client = {.backend = tasks->host->backend,
+                                               .target = *target,
+                                               .cancellation = &queue->task.cancellation},
+                                    .first = request,
+                                    .last = request};
     if (!task_start(tasks, &queue->task, TASK_REQUEST_QUEUE, work, error)) {
         free(queue);
         return false;
@@ -141,37 +165,41 @@ static bool submit(struct tasks *tasks, const struct subject *subject, struct jo
     return true;
 }
 
-static struct job *make_job(struct host *host, struct caller caller, struct text arguments,
-                            struct error *error)
+static struct queued_request *make_request(struct host *host, struct caller caller,
+                                           struct text arguments, struct error *error)
 {
-    size_t size = sizeof(struct job) + caller.pid.size + caller.tag.size + arguments.size;
+    size_t size =
+        sizeof(struct queued_request) + caller.pid.size + caller.tag.size + arguments.size;
     bool has_room = atomic_fetch_add(&host->queued_bytes, size) + size <= MAX_QUEUED_BYTES;
-    struct job *job = has_room ? malloc(size) : NULL;
-    if (job == NULL) {
+    struct queued_request *request = has_room ? malloc(size) : NULL;
+    if (request == NULL) {
         host->queued_bytes -= size;
         error_set(error, ERROR_UNAVAILABLE, NO_OFFSET,
                   "Expected room for the request, found too many others waiting.");
         return NULL;
     }
-    *job = (struct job){.size = size, .deadline_ms = clock_monotonic_ms() + JOB_TIMEOUT_MS};
-    char *room = caller_copy(&job->caller, caller, job->storage);
-    job->arguments = (struct text){memcpy(room, arguments.data, arguments.size), arguments.size};
-    return job;
+    *request = (struct queued_request){.size = size,
+                                       .deadline_ms = clock_monotonic_ms() + REQUEST_TIMEOUT_MS};
+    char *room = caller_copy(&request->caller, caller, request->storage);
+    request->arguments =
+        (struct text){memcpy(room, arguments.data, arguments.size), arguments.size};
+    return request;
 }
 
 bool request_queue_submit(struct tasks *tasks, const struct request_type *type,
                           struct caller caller, struct text arguments, struct error *error)
 {
-    struct subject subject;
-    struct job *job = type->find_subject(tasks->host->config, arguments, &subject, error)
-                          ? make_job(tasks->host, caller, arguments, error)
-                          : NULL;
-    if (job == NULL) {
+    struct request_target target;
+    struct queued_request *request =
+        type->find_target(tasks->host->config, arguments, &target, error)
+            ? make_request(tasks->host, caller, arguments, error)
+            : NULL;
+    if (request == NULL) {
         return false;
     }
-    job->type = type;
-    if (!submit(tasks, &subject, job, error)) {
-        free_job(tasks->host, job);
+    request->type = type;
+    if (!submit(tasks, &target, request, error)) {
+        free_request(tasks->host, request);
         return false;
     }
     return true;

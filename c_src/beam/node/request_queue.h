@@ -1,10 +1,42 @@
-/* A request queue is a topic client with a queue. A connection has one for each subject in use, so
- * requests about one topic or group keep their order, and hold up no others. */
+/* Carries out publish and ack, which wait for a disk or a broker. A connection has a queue for each
+ * topic or group in use, so the requests about one keep their order, and hold up no others. */
 #pragma once
 
+#include "beam/node/arguments.h"
 #include "beam/node/task.h"
-#include "beam/node/topic_client.h"
 
-/* Unless this fails, the request queue answers the call itself. */
+/* What a request is about: a topic, or a pipeline and a group. */
+struct request_target {
+    struct topic_name topic;
+    const struct pipeline *pipeline;
+    struct topic_name group;
+};
+
+/* A queue's connection to its target, which it keeps between requests until one fails. */
+struct topic_client {
+    struct backend *backend;
+    struct request_target target;
+    struct cancellation *cancellation;
+    struct writer *writer;
+    struct source *source;
+};
+
+/* `arguments` are the terms after the request's tag. */
+struct request_type {
+    bool (*find_target)(const struct config *config, struct text arguments,
+                        struct request_target *target, struct error *error);
+    bool (*perform)(struct topic_client *client, struct text arguments, struct error *error);
+};
+
+extern const struct request_type publish_request_type;
+extern const struct request_type ack_request_type;
+
+/* Unless this fails, the queue answers the call itself. */
 bool request_queue_submit(struct tasks *tasks, const struct request_type *type,
                           struct caller caller, struct text arguments, struct error *error);
+
+/* A later request opens another connection. */
+void topic_client_close(struct topic_client *client);
+
+/* Closes it, makes the error a sentence, and returns false. */
+bool topic_client_fail(struct topic_client *client, struct error *error);

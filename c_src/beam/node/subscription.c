@@ -1,28 +1,43 @@
 #include "beam/node/subscription.h"
 
-#include "beam/node/feed.h"
+#include "beam/node/batch_encoder.h"
 #include "beam/node/monitor.h"
-#include "os/thread.h"
+#include "beam/node/receipt.h"
+#include "engine/engine.h"
 #include "term/result.h"
 #include "term/write.h"
 
 #include <stdlib.h>
 
-enum {
-    REPORT_INTERVAL_MS = 250
-};
+/* Small enough that other callers on the connection hardly wait behind one, and large enough that
+ * acknowledging each costs little. */
+#define SENT_BATCH_BYTES (192 * KIB)
 
 struct subscription {
     struct task task;
+    struct sink sink;
     struct process process;
-    int64_t demand; /* under the task's lock */
+    /* The connection's thread changes these. */
+    _Atomic int64_t demand;
     atomic_bool is_cancelled;
-    struct feed feed;
+
+    struct subscription_options options;
+    struct source *source;
+    /* For each partition: the timestamp to start from is yet to come. */
+    bool *is_seeking;
+    struct batch_encoder encoder;
+    struct metrics *metrics;
+    struct counters counters;
     struct buf pid;
     struct buf frames;
     struct caller caller;
     char storage[];
 };
+
+static struct subscription *subscription_of(const struct sink *sink)
+{
+    return (void *)((char *)sink - offsetof(struct subscription, sink));
+}
 
 /* `{:loadnorm, pid, ` */
 static size_t begin_event(struct subscription *subscription)
@@ -35,109 +50,177 @@ static size_t begin_event(struct subscription *subscription)
     return mark;
 }
 
-static void write_error(struct buf *out, const struct error *error)
+static void render(const struct sink *sink, struct decoder *decoder, struct buf *out)
 {
-    struct error sentence = *error;
-    error_as_sentence(&sentence);
-    etf_error(out, &sentence);
+    batch_encoder_render(&subscription_of(sink)->options, decoder, out);
 }
 
-static void send_batch_encoder(struct subscription *subscription)
+static bool write_result(struct sink *sink, const struct result *result,
+                         const struct jitter *jitter, struct error *error)
 {
+    (void)error;
+    struct subscription *subscription = subscription_of(sink);
+    const struct source *source = subscription->source;
+    /* It reads one partition, or all in their order. */
+    bool *is_seeking =
+        &subscription
+             ->is_seeking[source->partition_count > 1 ? result->record->origin.partition : 0];
+    *is_seeking = *is_seeking && !(result_passes(result, jitter) && result->has_timestamp &&
+                                   result->timestamp >= subscription->options.timestamp);
+    if (!*is_seeking) {
+        result_count(result, jitter, &subscription->counters);
+        batch_encoder_add(&subscription->encoder, result, jitter);
+        sink->is_full = batch_encoder_size(&subscription->encoder) >= SENT_BATCH_BYTES;
+    }
+    return true;
+}
+
+static bool is_ready(struct sink *sink)
+{
+    return subscription_of(sink)->demand > 0;
+}
+
+static bool flush(struct sink *sink, struct error *error)
+{
+    (void)error;
+    struct subscription *subscription = subscription_of(sink);
     struct buf *out = &subscription->frames;
+    struct buf receipt = {0};
+    metrics_take(subscription->metrics, &subscription->counters);
+    if (batch_encoder_size(&subscription->encoder) == 0 ||
+        subscription->task.cancellation.is_stopped) {
+        return true;
+    }
+    if (subscription->source->options.owner.kind == OWNER_GROUP) {
+        receipt_write(&receipt, subscription->source, subscription->is_seeking);
+    } else {
+        etf_atom(&receipt, "nil");
+    }
     size_t mark = begin_event(subscription);
     etf_tuple(out, 2);
     etf_atom(out, "batch");
-    batch_encoder_write(&subscription->feed.batch_encoder, subscription->feed.reader, out);
+    batch_encoder_write(&subscription->encoder, &subscription->options,
+                        subscription->task.tasks->host->identity->name, buf_text(&receipt), out);
     etf_length_end(out, mark);
+    out->failed |= receipt.failed;
+    buf_free(&receipt);
+    subscription->demand--;
     task_send(&subscription->task, out);
+    return true;
 }
 
-/* False at a stop. */
-static bool take_demand(struct subscription *subscription)
+static bool open_source(struct subscription *subscription, struct error *error)
 {
-    struct task *task = &subscription->task;
-    mutex_lock(&task->lock);
-    while (subscription->demand == 0 && !task->stop) {
-        task_wait(task, REPORT_INTERVAL_MS);
-        mutex_unlock(&task->lock);
-        feed_report(&subscription->feed);
-        mutex_lock(&task->lock);
+    const struct subscription_options *options = &subscription->options;
+    const struct pipeline *pipeline = options->pipeline;
+    bool has_group = options->group.string[0] != '\0';
+    struct source_options input =
+        source_options_make(pipeline->input,
+                            (struct position_owner){has_group ? OWNER_GROUP : OWNER_NONE,
+                                                    pipeline->name, options->group.string},
+                            &subscription->task.cancellation);
+    input.mode = options->follows ? READ_FOLLOWING : READ_TO_END;
+    input.partition = options->partition;
+    input.from_end = options->start == FROM_END;
+    input.limit = decoding_limit(decoding_of(pipeline));
+    struct source *source = source_open(subscription->task.tasks->host->backend, input, error);
+    subscription->source = source;
+    if (source == NULL) {
+        return false;
     }
-    subscription->demand -= subscription->demand > 0;
-    mutex_unlock(&task->lock);
-    return !task->stop;
+    subscription->is_seeking = calloc(source->partition_count, sizeof *subscription->is_seeking);
+    for (size_t i = 0; subscription->is_seeking != NULL && i < source->partition_count; i++) {
+        struct partition *partition = &source->partitions[i];
+        subscription->is_seeking[i] = options->start == FROM_TIMESTAMP && !partition->is_stored;
+        /* A group that dies before its first acknowledgement must not start at a later end. */
+        partition->is_dirty = input.from_end && has_group && !partition->is_stored;
+    }
+    return allocated(subscription->is_seeking, error) && source_commit(source, error);
 }
 
-static void serve_demand(struct subscription *subscription)
+static void write_failure(struct buf *out, struct error *error)
 {
-    struct feed *feed = &subscription->feed;
-    struct error error;
-    enum read_result result = READ_RECORD;
-    while (result == READ_RECORD && take_demand(subscription)) {
-        result = feed_gather(feed, &error);
-        feed_report(feed);
-        if (result != READ_IDLE && batch_encoder_size(&feed->batch_encoder) > 0) {
-            send_batch_encoder(subscription);
-        }
-    }
-    if (subscription->is_cancelled) {
-        return;
-    }
-    if (result != READ_END && result != READ_FAILED) {
-        error_fail(&error, "the node is stopping");
-    }
-    size_t mark = begin_event(subscription);
-    if (result == READ_END) {
-        etf_atom(&subscription->frames, "end");
-    } else {
-        write_error(&subscription->frames, &error);
-    }
-    etf_length_end(&subscription->frames, mark);
+    error_as_sentence(error);
+    etf_error(out, error);
 }
 
 static bool open_and_reply(struct subscription *subscription)
 {
     struct buf *out = &subscription->frames;
     struct error error;
-    bool is_open = feed_open(&subscription->feed, subscription->task.tasks->host->registry, &error);
+    bool is_open = open_source(subscription, &error);
     size_t mark = signal_begin_reply(out, subscription->caller);
     if (is_open) {
         etf_tuple(out, 2);
         etf_atom(out, "ok");
         buf_append(out, buf_text(&subscription->pid));
     } else {
-        write_error(out, &error);
+        write_failure(out, &error);
     }
     etf_length_end(out, mark);
     task_send(&subscription->task, out);
     return is_open;
 }
 
+static void serve_demand(struct subscription *subscription, struct gauge *gauge)
+{
+    struct input input = input_of(subscription->options.pipeline, subscription->source, gauge);
+    struct error error;
+    enum engine_outcome outcome =
+        engine_run((struct engine_options){&input, 1, &subscription->sink, NULL,
+                                           &subscription->task.cancellation},
+                   &error);
+    if (subscription->is_cancelled) {
+        return;
+    }
+    size_t mark = begin_event(subscription);
+    if (subscription->task.cancellation.is_stopped) {
+        error_fail(&error, "the node is stopping");
+        write_failure(&subscription->frames, &error);
+    } else if (outcome == ENGINE_ENDED) {
+        etf_atom(&subscription->frames, "end");
+    } else {
+        write_failure(&subscription->frames, &error);
+    }
+    etf_length_end(&subscription->frames, mark);
+}
+
 /* A C node cannot monitor. The link comes first, so the subscriber cannot die unnoticed. */
 static void work(struct task *task)
 {
     struct subscription *subscription = (struct subscription *)task;
+    const struct host *host = task->tasks->host;
+    const struct config *config = config_retain(host->config);
     struct buf *out = &subscription->frames;
-    write_own_pid(&subscription->pid, task->tasks->host->identity, subscription->process.number);
+    struct gauge gauge = {.cancellation = &task->cancellation};
+    subscription->metrics =
+        registry_find(host->registry, selector_of(subscription->options.pipeline));
+    metrics_attach(subscription->metrics, &gauge);
+    write_own_pid(&subscription->pid, host->identity, subscription->process.number);
     process_begin(&subscription->process);
     out->failed = subscription->pid.failed;
     signal_write_link(out, buf_text(&subscription->pid), subscription->caller.pid);
     task_send(task, out);
     if (open_and_reply(subscription)) {
-        serve_demand(subscription);
+        serve_demand(subscription, &gauge);
     }
     signal_write_exit(out, buf_text(&subscription->pid), subscription->caller.pid);
     task_send(task, out);
-    feed_close(&subscription->feed);
+    source_close(subscription->source);
+    metrics_detach(subscription->metrics, &gauge);
     process_end(&subscription->process);
+    batch_encoder_free(&subscription->encoder);
+    free(subscription->is_seeking);
     buf_free(&subscription->pid);
     buf_free(out);
+    config_release(config);
 }
 
 bool subscription_start(struct tasks *tasks, struct caller caller, struct text arguments,
                         struct error *error)
 {
+    static const struct sink_methods methods = {
+        .render = render, .write = write_result, .flush = flush, .is_ready = is_ready};
     struct host *host = tasks->host;
     struct subscription *subscription =
         malloc(sizeof *subscription + caller.pid.size + caller.tag.size);
@@ -146,11 +229,10 @@ bool subscription_start(struct tasks *tasks, struct caller caller, struct text a
         return false;
     }
     *subscription =
-        (struct subscription){.process = {.number = ++host->last_pid & ((1U << PID_BITS) - 1)},
-                              .feed = {.cancellation = {.stop = &subscription->task.stop},
-                                       .batch_encoder = {.node = host->identity->name}}};
+        (struct subscription){.sink = {.methods = &methods},
+                              .process = {.number = ++host->last_pid & ((1U << PID_BITS) - 1)}};
     (void)caller_copy(&subscription->caller, caller, subscription->storage);
-    if (!feed_options_read(host->config, arguments, &subscription->feed.options, error) ||
+    if (!subscription_options_read(host->config, arguments, &subscription->options, error) ||
         !task_start(tasks, &subscription->task, TASK_SUBSCRIPTION, work, error)) {
         free(subscription);
         return false;
@@ -163,12 +245,10 @@ static void add_demand(struct subscription *subscription, struct text message)
     int64_t count = 0;
     if (etf_read_tuple(&message, 2) && etf_read_atom(&message, "demand") &&
         etf_read_integer(&message, &count) && count > 0) {
-        mutex_lock(&subscription->task.lock);
-        if (__builtin_add_overflow(subscription->demand, count, &subscription->demand)) {
-            subscription->demand = INT64_MAX;
-        }
-        task_notify(&subscription->task);
-        mutex_unlock(&subscription->task.lock);
+        /* Only this thread adds, so the room cannot shrink. */
+        int64_t room = INT64_MAX - subscription->demand;
+        subscription->demand += count < room ? count : room;
+        cancellation_wake(&subscription->task.cancellation);
     }
 }
 
@@ -187,7 +267,7 @@ void subscription_signal(struct tasks *tasks, const struct signal *signal)
     }
     if (signal->kind == SIGNAL_BREAK || etf_read_atom(&message, "cancel")) {
         subscription->is_cancelled = true;
-        task_stop(task);
+        cancellation_stop(&task->cancellation);
     } else {
         add_demand(subscription, signal->term);
     }

@@ -1,6 +1,5 @@
 #include "beam/node/task.h"
 
-#include "base/clock.h"
 #include "os/thread.h"
 
 #include <errno.h>
@@ -34,7 +33,7 @@ bool task_start(struct tasks *tasks, struct task *task, enum task_kind kind,
                           .kind = kind,
                           .work = work,
                           .lock = PTHREAD_MUTEX_INITIALIZER,
-                          .changed = PTHREAD_COND_INITIALIZER};
+                          .cancellation = cancellation_make(NO_DEADLINE)};
     if (++tasks->host->task_counts[kind] > tasks->host->task_limits[kind]) {
         refuse(tasks->host, kind, error);
     } else if (thread_start(&task->thread, run_task, task)) {
@@ -48,25 +47,11 @@ bool task_start(struct tasks *tasks, struct task *task, enum task_kind kind,
     return false;
 }
 
-void task_wait(struct task *task, int timeout_ms)
+void task_sleep(struct task *task, int64_t until_ms)
 {
-    struct timespec until = clock_deadline(timeout_ms);
-    if (!task->stop) {
-        (void)pthread_cond_timedwait(&task->changed, &task->lock, &until); /* the caller looks */
-    }
-}
-
-void task_notify(struct task *task)
-{
-    condition_wake_one(&task->changed);
-}
-
-void task_stop(struct task *task)
-{
-    mutex_lock(&task->lock);
-    task->stop = true;
-    task_notify(task);
     mutex_unlock(&task->lock);
+    cancellation_sleep(&task->cancellation, until_ms);
+    mutex_lock(&task->lock);
 }
 
 void task_send(struct task *task, struct buf *frames)
@@ -107,7 +92,7 @@ void tasks_tidy(struct tasks *tasks)
 void tasks_close(struct tasks *tasks)
 {
     for (struct task *task = tasks->newest; task != NULL; task = task->older) {
-        task_stop(task);
+        cancellation_stop(&task->cancellation);
     }
     while (tasks->newest != NULL) {
         release(&tasks->newest);

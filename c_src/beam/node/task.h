@@ -21,8 +21,7 @@ struct task {
     pthread_t thread;
     /* For what the connection's thread hands over. */
     pthread_mutex_t lock;
-    pthread_cond_t changed;
-    atomic_bool stop;
+    struct cancellation cancellation;
     atomic_bool is_done;
 };
 
@@ -30,13 +29,8 @@ struct task {
 bool task_start(struct tasks *tasks, struct task *task, enum task_kind kind,
                 void (*work)(struct task *), struct error *error);
 
-/* With the lock held: waits for a change, a stop or the timeout. */
-void task_wait(struct task *task, int timeout_ms);
-
-/* With the lock held. */
-void task_notify(struct task *task);
-
-void task_stop(struct task *task);
+/* With the lock held, which it gives up meanwhile: as cancellation_sleep. */
+void task_sleep(struct task *task, int64_t until_ms);
 
 /* Writes whole frames to the peer, and empties `frames`. A failure ends the connection. */
 void task_send(struct task *task, struct buf *frames);

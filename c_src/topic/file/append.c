@@ -11,28 +11,14 @@
 
 /* The head of an intent file, which is a sector. The lines follow it, and then the repair. */
 struct intent {
-    int64_t inode;
-    int64_t start; /* of the first byte that may change */
-    int64_t lines_size;
+    json_int_t inode;
+    json_int_t start; /* of the first byte that may change */
+    json_int_t lines_size;
     /* Once this is set, all that is left to do is to write the repair at `start`. */
-    int64_t repair_size;
+    json_int_t repair_size;
 };
 
-enum {
-    SLOT_COUNT = 4
-};
-
-struct slots {
-    struct field_slot items[SLOT_COUNT];
-};
-
-static struct slots list_slots(struct intent *intent)
-{
-    return (struct slots){{{"inode", &intent->inode, NULL},
-                           {"start", &intent->start, NULL},
-                           {"lines_size", &intent->lines_size, NULL},
-                           {"repair_size", &intent->repair_size, NULL}}};
-}
+#define INTENT_FORMAT "{si sI sI sI sI}"
 
 struct append {
     struct topic_file *file;
@@ -44,8 +30,12 @@ struct append {
 /* The head comes last, so that it never speaks of bytes that are not there. */
 static bool save_intent(struct append *append, struct text bytes, int64_t offset)
 {
+    const struct intent *intent = &append->intent;
     return file_write_at(append->intent_fd, SECTOR_BYTES + offset, bytes) &&
-           state_overwrite(append->intent_fd, list_slots(&append->intent).items, SLOT_COUNT);
+           state_overwrite(append->intent_fd,
+                           json_pack(INTENT_FORMAT, "version", STORED_FORMAT_VERSION, "inode",
+                                     intent->inode, "start", intent->start, "lines_size",
+                                     intent->lines_size, "repair_size", intent->repair_size));
 }
 
 /* An intent with no head was cut short before anything was appended. Its `lines_size` is 0. */
@@ -55,10 +45,14 @@ static bool load_intent(struct topic_file *file, int fd, struct intent *intent, 
         error_from_errno(error, "read", file->intent_path);
         return false;
     }
-    if (!fields_read(buf_text(&file->scratch), list_slots(intent).items, SLOT_COUNT) ||
+    json_t *json = json_loadb(file->scratch.data, file->scratch.size, 0, NULL);
+    if (json_unpack(json, INTENT_FORMAT, "version", &(int){0}, "inode", &intent->inode, "start",
+                    &intent->start, "lines_size", &intent->lines_size, "repair_size",
+                    &intent->repair_size) != 0 ||
         intent->start < 0 || intent->lines_size < 0 || intent->repair_size < 0) {
         *intent = (struct intent){0};
     }
+    json_decref(json);
     return true;
 }
 
@@ -111,8 +105,8 @@ static bool put_in_order(struct append *append, int64_t offset, struct text writ
         return false;
     }
     if (whole_size < written.size) {
-        log_line("blanked %zu bytes of a line that we could not finish in %s",
-                 written.size - whole_size, file->path);
+        log_warning("blanked %zu bytes of a line that we could not finish in %s",
+                    written.size - whole_size, file->path);
     }
     struct buf repair = {0};
     buf_append(&repair, (struct text){written.data, whole_size});

@@ -1,17 +1,24 @@
 /* The back end that keeps each topic in a JSON Lines file. */
 #pragma once
 
-#include "topic/source.h"
-#include "topic/writer.h"
+#include "os/file_watch.h"
+#include "topic/backend.h"
 
-/* What a reader or a writer of one topic has open: the file, and an intent or a position. */
+/* What a source or a writer of one topic has open: the file, and an intent or a position. */
 enum {
     FILE_DESCRIPTORS = 2
 };
 
-struct reader *file_reader_open(const struct reading *reading, struct error *error);
+/* NULL when memory runs out. */
+struct backend *file_backend_new(const struct config *config);
 
-struct writer *file_writer_open(const struct config *config, struct cancellation *cancellation,
+/* The rest is for this folder. */
+
+/* With no watcher, nothing wakes its reader. `start` may be given in place of a stored position. */
+struct source *file_source_open(const struct source_options *options, struct file_watcher *watcher,
+                                const struct offset *start, struct error *error);
+
+struct writer *file_writer_open(struct backend *backend, struct cancellation *cancellation,
                                 struct error *error);
 
 /* Where the next line of the topic will start. */

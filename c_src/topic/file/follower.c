@@ -1,6 +1,5 @@
 #include "topic/file/follower.h"
 
-#include "base/bounds.h"
 #include "base/clock.h"
 #include "os/log.h"
 #include "topic/file/append.h"
@@ -8,18 +7,12 @@
 
 #include <inttypes.h>
 
-#define READ_BYTES (256 * KIB)
 #define FRAMING_BYTES strlen(UTF8_BOM "\r\n")
-#define SAVING_MS 2000
 
-void follower_seal(struct follower *follower)
-{
-    if (!follower->is_sealed) {
-        follower->cursor.next.digest =
-            digest_before(text_between(follower->bytes.data, follower->unread.data));
-        follower->is_sealed = true;
-    }
-}
+enum {
+    /* An editor that saves the file leaves it missing or short for a moment. */
+    SAVING_MS = 2000
+};
 
 bool follower_fail_lost(struct follower *follower, struct error *error)
 {
@@ -27,9 +20,9 @@ bool follower_fail_lost(struct follower *follower, struct error *error)
     if (!topic_file_size(&follower->file, &size, error)) {
         return false;
     }
-    int64_t offset = follower->cursor.next.offset;
+    int64_t offset = follower->partition.read.value;
     const char *fate = size < offset ? "was truncated or replaced" : "was replaced or edited";
-    error_position_lost(error, &follower->reading->owner,
+    error_position_lost(error, &follower->source->options.owner,
                         "%s %s: the first %" PRId64 " bytes, which were read, are not there as "
                         "they were, and it has %" PRId64 " now",
                         follower->file.path, follower->file.fd < 0 ? "was removed" : fate, offset,
@@ -37,37 +30,29 @@ bool follower_fail_lost(struct follower *follower, struct error *error)
     return false;
 }
 
-/* Reads up to `size` bytes from the cursor on, as `unread`. */
-static bool load(struct follower *follower, size_t size, struct error *error)
+/* Reads up to `size` bytes from the read offset on into the batch, as `bytes`. */
+static bool load(struct follower *follower, size_t size, struct batch *batch, struct text *bytes,
+                 struct error *error)
 {
-    const struct offset *next = &follower->cursor.next;
-    size_t before = next->offset < DIGEST_BYTES ? (size_t)next->offset : DIGEST_BYTES;
-    follower_seal(follower);
-    follower->unread.size = 0;
-    follower->bytes.size = 0;
-    buf_trim(&follower->bytes, 4 * READ_BYTES);
-    if (!topic_file_read(&follower->file, next->offset - (int64_t)before, before + size,
-                         &follower->bytes, error)) {
+    const struct offset *next = &follower->partition.read;
+    size_t before = next->value < DIGEST_BYTES ? (size_t)next->value : DIGEST_BYTES;
+    batch->has_digests = true;
+    batch->bytes_offset = next->value - (int64_t)before;
+    if (!topic_file_read(&follower->file, batch->bytes_offset, before + size, &batch->bytes,
+                         error)) {
         return false;
     }
-    struct text bytes = buf_text(&follower->bytes);
-    if (bytes.size < before || digest_before((struct text){bytes.data, before}) != next->digest) {
+    struct text all = buf_text(&batch->bytes);
+    if (all.size < before || digest_before((struct text){all.data, before}) != next->digest) {
         return follower_fail_lost(follower, error);
     }
-    follower->unread = text_after(bytes, before);
-    const char *format = next->offset == 0 ? text_foreign_format(bytes) : NULL;
+    *bytes = text_after(all, before);
+    const char *format = next->value == 0 ? text_foreign_format(all) : NULL;
     if (format != NULL) {
         error_fail(error, "%s: not UTF-8 text (it looks like %s); the file was not read",
                    follower->file.path, format);
     }
     return format == NULL;
-}
-
-/* Cuts `unread` after its last newline, and returns whether it had one. */
-static bool keep_whole_lines(struct follower *follower)
-{
-    follower->unread = whole_lines(follower->unread);
-    return follower->unread.size > 0;
 }
 
 static bool search_newline(struct follower *follower, int64_t *end, bool *has_newline,
@@ -76,24 +61,24 @@ static bool search_newline(struct follower *follower, int64_t *end, bool *has_ne
     struct buf *bytes = &follower->file.scratch;
     follower->searched_to = 0;
     do {
-        if (!topic_file_read(&follower->file, *end, READ_BYTES, bytes, error)) {
+        if (!topic_file_read(&follower->file, *end, BATCH_BYTES, bytes, error)) {
             return false;
         }
         const char *newline = memchr(buf_text(bytes).data, '\n', bytes->size);
         *has_newline = newline != NULL;
         *end += *has_newline ? newline + 1 - bytes->data : (int64_t)bytes->size;
         follower->searched_to = bytes->size > 0 ? *end : follower->searched_to;
-    } while (!*has_newline && bytes->size == READ_BYTES);
+    } while (!*has_newline && bytes->size == BATCH_BYTES);
     return true;
 }
 
-/* Finds where the line at the cursor ends, after its newline if it has one. Of a line that is still
- * growing only the new part is searched. It may have been trimmed and written over meanwhile, so
- * that search includes the last byte seen, and a newline calls for a search of the whole. */
+/* Finds where the line at the read offset ends, after its newline if it has one. Of a line that is
+ * still growing only the new part is searched. It may have been trimmed and written over meanwhile,
+ * so that search includes the last byte seen, and a newline calls for a search of the whole. */
 static bool find_line_end(struct follower *follower, int64_t *end, bool *has_newline,
                           struct error *error)
 {
-    int64_t start = follower->cursor.next.offset;
+    int64_t start = follower->partition.read.value;
     if (follower->searched_to > start) {
         *end = follower->searched_to - 1;
         if (!search_newline(follower, end, has_newline, error)) {
@@ -107,118 +92,128 @@ static bool find_line_end(struct follower *follower, int64_t *end, bool *has_new
     return search_newline(follower, end, has_newline, error);
 }
 
-static void start_record(const struct follower *follower, struct record *record)
+static void add_record(const struct follower *follower, struct batch *batch, struct record *record,
+                       struct text line)
 {
-    *record = (struct record){.origin = {.topic = text_of(follower->reading->topic),
-                                         .offset = follower->cursor.next.offset}};
+    line.size -= text_ends_with(line, "\r");
+    line = text_without_bom(line);
+    bool is_too_long = line.size > follower->source->options.limit;
+    record->unread_size = is_too_long ? line.size : 0;
+    record->payload = is_too_long ? (struct text){0} : line;
+    if (text_starts_with(line, "{") || text_trim(line).size > 0) {
+        batch_add(batch, record);
+    }
 }
 
-/* Moves past a line that is too long to hold. */
-static enum read_result pass_over(struct follower *follower, int64_t end, struct record *record,
-                                  struct error *error)
+static struct record first_record(const struct follower *follower)
 {
-    start_record(follower, record);
-    record->unread_size = (uint64_t)(end - follower->cursor.next.offset) - strlen("\n");
-    follower->cursor.is_moved = true;
-    return topic_file_offset(&follower->file, end, &follower->cursor.next, error) ? READ_RECORD
-                                                                                  : READ_FAILED;
+    return (struct record){.origin = {.topic = text_of(follower->source->options.topic),
+                                      .offset = follower->partition.read.value}};
+}
+
+/* Makes records of lines that `load` has read, and moves the read offset past them. */
+static void take_lines(struct follower *follower, struct text lines, struct batch *batch)
+{
+    struct record record = first_record(follower);
+    int64_t *offset = &record.origin.offset;
+    while (lines.size > 0 && batch->count < BATCH_RECORDS && *offset < follower->stop_at) {
+        size_t size = lines.data[0] == '\0' ? hole_size(lines) : 0;
+        if (size == 0) {
+            const char *newline = memchr(lines.data, '\n', lines.size);
+            size = newline != NULL ? (size_t)(newline - lines.data) : lines.size;
+            add_record(follower, batch, &record, (struct text){lines.data, size});
+            size += newline != NULL;
+        }
+        lines = text_after(lines, size);
+        *offset += (int64_t)size;
+    }
+    /* Of very short lines, most of a full read would have to be read again. */
+    size_t taken = (size_t)(*offset - follower->partition.read.value);
+    follower->read_size = lines.size > taken ? 2 * taken + DIGEST_BYTES : BATCH_BYTES;
+    follower->partition.read =
+        (struct offset){*offset, digest_before(text_between(batch->bytes.data, lines.data))};
 }
 
 /* Its producer may be in the middle of it, unless it is a whole value. */
-static bool take_last_line(struct follower *follower, size_t size, struct error *error)
+static bool take_last_line(struct follower *follower, size_t size, struct batch *batch,
+                           struct error *error)
 {
-    const struct reading *reading = follower->reading;
-    int64_t start = follower->cursor.next.offset;
-    if (size > reading->limit + FRAMING_BYTES) {
+    const struct source_options *options = &follower->source->options;
+    int64_t start = follower->partition.read.value;
+    struct text line;
+    if (size > options->limit + FRAMING_BYTES) {
         log_cause("%s: the line at byte %" PRId64
                   " is past the size limit, and is refused when it ends",
                   follower->file.path, start);
         return true;
     }
-    if (reading->reach != REACH_END && !reading->takes_whole_line) {
+    if (options->mode != READ_TO_END && !options->takes_whole_line) {
         return true;
     }
-    if (!load(follower, size, error)) {
+    if (!load(follower, size, batch, &line, error)) {
         return false;
     }
-    if (starts_with_whole_line(follower->unread)) {
-        return true;
-    }
-    if (reading->reach == REACH_END && text_trim(follower->unread).size > 0) {
+    if (starts_with_whole_line(line)) {
+        take_lines(follower, line, batch);
+    } else if (options->mode == READ_TO_END && text_trim(line).size > 0) {
         log_cause("%s: the last line, at byte %" PRId64 ", is unfinished, and is read once it ends",
                   follower->file.path, start);
     }
-    follower->unread.size = 0;
     return true;
 }
 
-/* Deals with a line that one read did not bring whole. Any result but READ_IDLE is final. */
-static enum read_result fill_with_one_line(struct follower *follower, struct record *record,
-                                           struct error *error)
+/* Deals with a line that one read did not bring whole. */
+static bool take_long_line(struct follower *follower, struct batch *batch, struct error *error)
 {
     int64_t end = 0;
     bool has_newline = false;
+    struct text line;
     if (!find_line_end(follower, &end, &has_newline, error)) {
-        return READ_FAILED;
+        return false;
     }
-    size_t size = (size_t)(end - follower->cursor.next.offset);
+    size_t size = (size_t)(end - follower->partition.read.value);
     if (!has_newline) {
-        return take_last_line(follower, size, error) ? READ_IDLE : READ_FAILED;
+        return take_last_line(follower, size, batch, error);
     }
-    if (size > follower->reading->limit + FRAMING_BYTES) {
-        return pass_over(follower, end, record, error);
+    if (size > follower->source->options.limit + FRAMING_BYTES) {
+        struct record record = first_record(follower);
+        record.unread_size = size - strlen("\n");
+        batch_add(batch, &record);
+        return topic_file_offset(&follower->file, end, &follower->partition.read, error);
     }
-    if (!load(follower, size, error)) {
-        return READ_FAILED;
+    if (!load(follower, size, batch, &line, error)) {
+        return false;
     }
-    (void)keep_whole_lines(follower);
-    return READ_IDLE;
+    take_lines(follower, whole_lines(line), batch);
+    return true;
 }
 
-static void advance(struct follower *follower, size_t size)
-{
-    follower->unread = text_after(follower->unread, size);
-    follower->cursor.next.offset += (int64_t)size;
-    follower->cursor.is_moved = true;
-    follower->is_sealed = false;
-}
-
-/* A run of zeros may be as long as the file once was, so it counts towards no line's size. */
-static bool load_past_zeros(struct follower *follower, struct error *error)
+static bool fill(struct follower *follower, struct batch *batch, struct error *error)
 {
     struct topic_file *file = &follower->file;
-    for (;;) {
-        if (!append_exclude(file, follower->cursor.next.offset, READ_BYTES,
-                            follower->reading->cancellation, error)) {
-            return false;
-        }
-        bool is_loaded = load(follower, READ_BYTES, error);
-        if (!append_admit(file, error) || !is_loaded) {
-            return false;
-        }
-        size_t zeros = hole_size(follower->unread);
-        if (zeros == 0) {
-            return true;
-        }
-        advance(follower, zeros);
+    struct cancellation *cancellation = follower->source->options.cancellation;
+    int64_t start = follower->partition.read.value;
+    size_t size = follower->read_size > 0 ? follower->read_size : BATCH_BYTES;
+    struct text bytes;
+    if (!append_exclude(file, start, (int64_t)size, cancellation, error)) {
+        return false;
     }
-}
-
-/* READ_IDLE may leave lines in `unread`. */
-static enum read_result fill(struct follower *follower, struct record *record, struct error *error)
-{
-    if (!load_past_zeros(follower, error)) {
-        return READ_FAILED;
+    bool is_loaded = load(follower, size, batch, &bytes, error);
+    if (!append_admit(file, error) || !is_loaded) {
+        return false;
     }
-    if (follower->unread.size == 0 || keep_whole_lines(follower)) {
-        return READ_IDLE;
+    /* A run of zeros may be as long as the file once was, so it counts towards no line's size. */
+    struct text lines = whole_lines(bytes);
+    lines.size = lines.size > 0 ? lines.size : hole_size(bytes);
+    if (lines.size > 0 || bytes.size == 0) {
+        take_lines(follower, lines, batch);
+        return true;
     }
-    if (!append_exclude(&follower->file, follower->cursor.next.offset, 0,
-                        follower->reading->cancellation, error)) {
-        return READ_FAILED;
+    if (!append_exclude(file, start, 0, cancellation, error)) {
+        return false;
     }
-    enum read_result result = fill_with_one_line(follower, record, error);
-    return append_admit(&follower->file, error) ? result : READ_FAILED;
+    bool is_taken = take_long_line(follower, batch, error);
+    return append_admit(file, error) && is_taken;
 }
 
 static bool reopen(struct follower *follower, struct error *error)
@@ -229,71 +224,45 @@ static bool reopen(struct follower *follower, struct error *error)
 }
 
 /* When the open file has no more, a new one under its name may. */
-static enum read_result fill_by_name(struct follower *follower, struct record *record,
-                                     struct error *error)
+static bool fill_by_name(struct follower *follower, struct batch *batch, struct error *error)
 {
-    enum read_result result = fill(follower, record, error);
-    if (result != READ_IDLE || follower->unread.size > 0 || !topic_file_is_stale(&follower->file)) {
-        return result;
+    int64_t start = follower->partition.read.value;
+    if (!fill(follower, batch, error)) {
+        return false;
     }
-    return reopen(follower, error) ? fill(follower, record, error) : READ_FAILED;
+    if (follower->partition.read.value > start || !topic_file_is_stale(&follower->file)) {
+        return true;
+    }
+    return reopen(follower, error) && fill(follower, batch, error);
 }
 
-/* An editor that saves the file leaves it missing or short for a moment. */
-static enum read_result fill_patiently(struct follower *follower, struct record *record,
-                                       struct error *error)
+static enum poll_result await_saving(struct follower *follower)
 {
-    enum read_result result = fill_by_name(follower, record, error);
-    if (result != READ_FAILED || error->code != ERROR_POSITION_LOST ||
-        follower->reading->reach != REACH_FOLLOW) {
-        follower->lost_until_ms = 0;
-        return result;
-    }
     if (follower->lost_until_ms == 0) {
         follower->lost_until_ms = clock_monotonic_ms() + SAVING_MS;
     }
-    return clock_monotonic_ms() < follower->lost_until_ms && reopen(follower, error) ? READ_IDLE
-                                                                                     : READ_FAILED;
+    follower->source->poll_due_ms = follower->lost_until_ms;
+    return clock_monotonic_ms() < follower->lost_until_ms ? POLL_IDLE : POLL_FAILED;
 }
 
-/* False for a blank line. */
-static bool take_line(struct follower *follower, struct record *record)
+enum poll_result follower_poll(struct follower *follower, struct batch *batch, struct error *error)
 {
-    if (follower->unread.data[0] == '\0') {
-        advance(follower, hole_size(follower->unread));
+    bool follows = follower->source->options.mode == READ_FOLLOWING;
+    int64_t start = follower->partition.read.value;
+    if (start >= follower->stop_at) {
+        return POLL_END;
     }
-    struct text line = follower->unread;
-    const char *newline = memchr(line.data, '\n', line.size);
-    line.size = newline != NULL ? (size_t)(newline - line.data) : line.size;
-    start_record(follower, record);
-    advance(follower, line.size + (newline != NULL));
-
-    line.size -= text_ends_with(line, "\r");
-    line = text_without_bom(line);
-    if (line.size > follower->reading->limit) {
-        record->unread_size = line.size;
-    } else {
-        record->payload = line;
+    if (follower->lost_until_ms != 0 && !reopen(follower, error)) {
+        return POLL_FAILED;
     }
-    return text_starts_with(line, "{") || text_trim(line).size > 0;
-}
-
-enum read_result follower_next(struct follower *follower, struct record *record,
-                               struct error *error)
-{
-    while (follower->cursor.next.offset < follower->stop_at) {
-        if (follower->unread.size == 0) {
-            enum read_result result = fill_patiently(follower, record, error);
-            if (result != READ_IDLE) {
-                return result;
-            }
-            if (follower->unread.size == 0) {
-                break;
-            }
-        }
-        if (take_line(follower, record)) {
-            return READ_RECORD;
-        }
+    if (!fill_by_name(follower, batch, error)) {
+        return follows && error->code == ERROR_POSITION_LOST ? await_saving(follower) : POLL_FAILED;
     }
-    return follower->reading->reach == REACH_FOLLOW ? READ_IDLE : READ_END;
+    follower->lost_until_ms = 0;
+    batch->partition = &follower->partition;
+    batch->end = follower->partition.read;
+    if (batch->end.value > start) {
+        return POLL_BATCH;
+    }
+    return follows ? POLL_IDLE : POLL_END;
 }

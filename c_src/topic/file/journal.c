@@ -7,25 +7,42 @@
 
 #include <stdlib.h>
 
-enum {
-    SLOT_COUNT = 2 + 2 * JOURNAL_TOPIC_COUNT
-};
+/* The keys of `read` and of each of `ends`. */
+static const char *const keys[1 + JOURNAL_TOPIC_COUNT][2] = {{"input", "input_digest"},
+                                                             {"output", "output_digest"},
+                                                             {"errors", "errors_digest"},
+                                                             {"jitter", "jitter_digest"}};
 
-struct slots {
-    struct field_slot items[SLOT_COUNT];
-};
-
-static struct slots list_slots(struct journal *journal)
+static struct offset *offset_at(struct journal *journal, size_t index)
 {
-    struct offset *ends = journal->ends;
-    return (struct slots){{{"input", &journal->reach.offset, NULL},
-                           {"input_digest", &journal->reach.digest, NULL},
-                           {"output", &ends[0].offset, NULL},
-                           {"output_digest", &ends[0].digest, NULL},
-                           {"errors", &ends[1].offset, NULL},
-                           {"errors_digest", &ends[1].digest, NULL},
-                           {"jitter", &ends[2].offset, NULL},
-                           {"jitter_digest", &ends[2].digest, NULL}}};
+    return index == 0 ? &journal->read : &journal->ends[index - 1];
+}
+
+static json_t *to_json(struct journal *journal)
+{
+    json_t *json = json_pack("{si}", "version", STORED_FORMAT_VERSION);
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        const struct offset *offset = offset_at(journal, i);
+        if (json_object_set_new(json, keys[i][0], json_integer(offset->value)) != 0 ||
+            json_object_set_new(json, keys[i][1], json_integer(offset->digest)) != 0) {
+            json_decref(json);
+            return NULL;
+        }
+    }
+    return json;
+}
+
+static bool from_json(json_t *json, void *journal)
+{
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        json_int_t value = 0;
+        json_int_t digest = 0;
+        if (json_unpack(json, "{sI sI}", keys[i][0], &value, keys[i][1], &digest) != 0) {
+            return false;
+        }
+        *offset_at(journal, i) = (struct offset){value, digest};
+    }
+    return json_integer_value(json_object_get(json, "version")) == STORED_FORMAT_VERSION;
 }
 
 static const char *topic_at(const struct pipeline *pipeline, size_t index)
@@ -35,73 +52,75 @@ static const char *topic_at(const struct pipeline *pipeline, size_t index)
     return topics[index];
 }
 
-static bool find_path(char path[PATH_MAX], const struct config *config,
-                      const struct pipeline *pipeline, struct error *error)
+static bool find_path(char path[PATH_MAX], const struct source *source, struct error *error)
 {
-    return data_path(path, config, error, "positions/%s/journal", pipeline->name);
+    return data_path(path, source->options.config, error, "positions/%s/journal",
+                     source->options.owner.pipeline);
 }
 
-static bool is_unused(const struct journal *journal)
-{
-    return journal->reader->reading.config->uses_kafka;
-}
+struct recovery {
+    struct journal *journal;
+    struct written *lines;
+    size_t count;
+    size_t capacity;
+};
 
-static bool remember(struct journal *journal, struct text line, struct error *error)
+static bool remember(void *context, const struct record *line, struct error *error)
 {
-    struct recognized found = {0};
-    if (line.data == NULL || !recognize_line(line, &found) ||
-        !text_is(found.origin.topic, journal->pipeline->input) ||
-        found.origin.offset < journal->reader->cursors->next.offset) {
+    struct recovery *recovery = context;
+    const struct pipeline *pipeline = recovery->journal->pipeline;
+    struct position *position = &recovery->journal->source->partitions->position;
+    struct recognized found;
+    if (line->payload.data == NULL || !recognize_line(line->payload, &found) ||
+        !text_is(found.origin.topic, pipeline->input) ||
+        found.origin.offset < position->offset.value) {
         return true;
     }
-    if (journal->line_count == journal->line_capacity) {
-        struct written *grown = array_grow(journal->lines, &journal->line_capacity,
-                                           journal->line_count + 1, sizeof *grown);
+    if (recovery->count == recovery->capacity) {
+        struct written *grown =
+            array_grow(recovery->lines, &recovery->capacity, recovery->count + 1, sizeof *grown);
         if (!allocated(grown, error)) {
             return false;
         }
-        journal->lines = grown;
+        recovery->lines = grown;
     }
-    journal->lines[journal->line_count++] =
+    recovery->lines[recovery->count++] =
         (struct written){found.origin.offset, found.timestamp, 1U << found.kind};
-    if (found.has_timestamp && journal->pipeline->delay_policy != DELAY_PASS) {
-        watermark_advance(&journal->reader->cursors->watermark, found.timestamp);
+    if (found.has_timestamp && pipeline->delay_policy != DELAY_PASS) {
+        watermark_advance(&position->watermark, found.timestamp);
     }
     return true;
 }
 
-/* Opens one of the pipeline's files at a mark. */
-static struct reader *open_at(const struct journal *journal, const char *topic,
-                              const struct offset *mark, struct error *error)
+/* Opens one of the pipeline's files at an offset. */
+static struct source *open_at(const struct journal *journal, const char *topic,
+                              const struct offset *offset, struct error *error)
 {
-    struct reading reading = journal->reader->reading;
-    reading.topic = topic;
-    reading.start = mark;
-    reading.reach = REACH_FOLLOW;
-    reading.limit = written_line_limit();
-    return file_reader_open(&reading, error);
+    struct source_options options = journal->source->options;
+    options.topic = topic;
+    options.mode = READ_FOLLOWING;
+    options.limit = written_line_limit();
+    return file_source_open(&options, NULL, offset, error);
 }
 
-static bool read_back(struct journal *journal, size_t index, bool was_writing, struct error *error)
+static bool read_back(struct recovery *recovery, size_t index, bool was_writing,
+                      struct error *error)
 {
+    const struct journal *journal = recovery->journal;
     const char *topic = topic_at(journal->pipeline, index);
-    struct reader *reader = open_at(journal, topic, &journal->ends[index], error);
-    if (reader == NULL) {
+    struct source *source = open_at(journal, topic, &journal->ends[index], error);
+    if (source == NULL) {
         /* The file was rotated or edited, which is its owner's right. */
         if (error->code == ERROR_POSITION_LOST && was_writing) {
-            log_line("%s: %s has changed since the last run broke off, so its last records repeat",
-                     journal->pipeline->name, topic);
+            log_warning(
+                "%s: %s has changed since the last run broke off, so its last records repeat",
+                journal->pipeline->name, topic);
         }
         return error->code == ERROR_POSITION_LOST;
     }
-    struct record record;
-    struct cursor *cursor = NULL;
-    enum read_result result = READ_RECORD;
-    while ((result = reader_next(reader, &record, &cursor, error)) == READ_RECORD &&
-           remember(journal, record.payload, error)) {
-    }
-    reader_close(reader);
-    return result == READ_IDLE;
+    bool is_read = source_read(source, false, remember, recovery, error);
+    source_close(source);
+    return is_read;
 }
 
 static int compare_offsets(const void *a, const void *b)
@@ -111,115 +130,116 @@ static int compare_offsets(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
-/* In a replaced input, the offsets in the lines that were read back are of other records. */
-static bool check_reach(const struct journal *journal, struct error *error)
+/* Leaves one for each offset, in order. */
+static void join_lines(struct recovery *recovery)
 {
-    struct reader *input = open_at(journal, journal->pipeline->input, &journal->reach, error);
-    reader_close(input);
-    return input != NULL;
+    if (recovery->count == 0) {
+        return;
+    }
+    qsort(recovery->lines, recovery->count, sizeof *recovery->lines, compare_offsets);
+    struct written *last = recovery->lines;
+    for (const struct written *line = last + 1; line < recovery->lines + recovery->count; line++) {
+        if (line->offset != last->offset) {
+            *++last = *line;
+        }
+        last->kinds |= line->kinds;
+        last->timestamp = written_has(*line, LINE_RESULT) ? line->timestamp : last->timestamp;
+    }
+    recovery->count = (size_t)(last + 1 - recovery->lines);
+    recovery->journal->written_to = last->offset + 1;
 }
 
-bool journal_recover(struct journal *journal, struct error *error)
+/* The error is `position_lost` if the input has changed beyond the position. The offsets in the
+ * lines that were read back are then of other records. */
+static bool recover(struct recovery *recovery, struct error *error)
 {
-    struct reader *reader = journal->reader;
+    struct journal *journal = recovery->journal;
+    const struct source *source = journal->source;
     bool is_found = false;
+    if (!find_path(journal->path, source, error)) {
+        return false;
+    }
     /* A journal without its position is left from one that was deleted. */
-    if (is_unused(journal) || !reader->cursors->is_stored) {
-        return true;
-    }
-    if (!find_path(journal->path, reader->reading.config, journal->pipeline, error) ||
-        !state_load(journal->path, &reader->reading.owner, list_slots(journal).items, SLOT_COUNT,
-                    &is_found, error)) {
+    if (source->partitions->is_stored &&
+        !state_load(journal->path, &source->options.owner, from_json, journal, &is_found, error)) {
         return false;
     }
-    bool was_writing = is_found && journal->reach.offset > reader->cursors->next.offset;
+    bool was_writing = is_found && journal->read.value > source->partitions->read.value;
     for (size_t i = 0; is_found && i < JOURNAL_TOPIC_COUNT; i++) {
-        if (!read_back(journal, i, was_writing, error)) {
+        if (!read_back(recovery, i, was_writing, error)) {
             return false;
         }
     }
-    if (journal->line_count > 0) {
-        qsort(journal->lines, journal->line_count, sizeof *journal->lines, compare_offsets);
-    }
-    return !was_writing || check_reach(journal, error);
+    join_lines(recovery);
+    struct source *input =
+        was_writing ? open_at(journal, journal->pipeline->input, &journal->read, error) : NULL;
+    source_close(input);
+    return !was_writing || input != NULL;
 }
 
-static bool note(struct journal *journal, bool syncs, struct error *error)
+static bool note(struct journal *journal, struct writer *writer, bool syncs, struct error *error)
 {
-    reader_seal(journal->reader);
-    const struct offset *read = &journal->reader->cursors->next;
-    if (journal->is_settled || read->offset > journal->reach.offset) {
-        journal->reach = *read;
+    const struct partition *partition = journal->source->partitions;
+    bool is_all_committed = partition->committed >= journal->written_to;
+    if (is_all_committed || partition->read.value > journal->read.value) {
+        journal->read = partition->read;
     }
-    for (size_t i = 0; journal->is_settled && i < JOURNAL_TOPIC_COUNT; i++) {
-        if (!file_writer_find_end(journal->writer, topic_at(journal->pipeline, i),
-                                  &journal->ends[i], error)) {
+    if (is_all_committed) {
+        free(writer->written);
+        writer->written = NULL;
+        writer->written_count = 0;
+    }
+    for (size_t i = 0; is_all_committed && i < JOURNAL_TOPIC_COUNT; i++) {
+        if (!file_writer_find_end(writer, topic_at(journal->pipeline, i), &journal->ends[i],
+                                  error)) {
             return false;
         }
     }
-    return state_store(journal->path, list_slots(journal).items, SLOT_COUNT, syncs, error);
+    return state_store(journal->path, to_json(journal), syncs, error);
 }
 
-bool journal_open(struct journal *journal, struct error *error)
+bool journal_open(struct journal *journal, const struct pipeline *pipeline, struct source *source,
+                  struct writer *writer, struct error *error)
 {
-    if (is_unused(journal)) {
-        return true;
-    }
-    struct reader *reader = journal->reader;
-    /* This mends their ends, and has the next sync cover the lines that will count as written. */
-    for (size_t i = 0, partitions = 0; i < JOURNAL_TOPIC_COUNT; i++) {
-        if (!writer_prepare(journal->writer, topic_at(journal->pipeline, i), &partitions, error)) {
+    *journal = (struct journal){.pipeline = pipeline, .source = source};
+    /* This repairs their ends, and has the next sync cover the lines that will count as written. */
+    for (size_t i = 0; i < JOURNAL_TOPIC_COUNT; i++) {
+        if (!writer_prepare(writer, topic_at(pipeline, i), &(size_t){0}, error)) {
             return false;
         }
     }
-    if (!find_path(journal->path, reader->reading.config, journal->pipeline, error) ||
-        !journal_recover(journal, error)) {
-        return false;
-    }
-    journal_settle(journal);
-    reader->cursors->is_moved = !reader->cursors->is_stored;
-    return note(journal, true, error) && reader_commit(reader, error);
-}
-
-struct written journal_recall(struct journal *journal, int64_t offset)
-{
-    struct written all = {.offset = offset};
-    for (; journal->next < journal->line_count && journal->lines[journal->next].offset <= offset;
-         journal->next++) {
-        struct written line = journal->lines[journal->next];
-        all.kinds |= line.offset == offset ? line.kinds : 0;
-        all.timestamp = written_has(line, LINE_RESULT) ? line.timestamp : all.timestamp;
-    }
-    return all;
+    struct recovery recovery = {.journal = journal};
+    bool is_recovered = recover(&recovery, error);
+    writer->written = recovery.lines;
+    writer->written_count = recovery.count;
+    source->partitions->is_dirty = !source->partitions->is_stored;
+    return is_recovered && note(journal, writer, true, error) && source_commit(source, error);
 }
 
 /* It needs no sync: after a power cut, an older note only makes for a longer search. */
-bool journal_announce(struct journal *journal, struct error *error)
+bool journal_announce(struct journal *journal, struct writer *writer, int64_t offset_bound,
+                      struct error *error)
 {
-    bool is_noted = is_unused(journal) || note(journal, false, error);
-    journal->is_settled = false;
+    bool is_noted = note(journal, writer, false, error);
+    journal->written_to = offset_bound > journal->written_to ? offset_bound : journal->written_to;
     return is_noted;
 }
 
-void journal_settle(struct journal *journal)
+bool journal_inspect(struct source *source, struct error *error)
 {
-    journal->is_settled = journal->next == journal->line_count;
-    if (journal->is_settled) {
-        journal_free(journal);
-    }
+    const struct source_options *options = &source->options;
+    struct journal journal = {
+        .pipeline = config_find_pipeline(options->config, text_of(options->owner.pipeline), error),
+        .source = source};
+    struct recovery recovery = {.journal = &journal};
+    bool is_recovered = journal.pipeline != NULL && recover(&recovery, error);
+    free(recovery.lines);
+    source->partitions->is_lost_ahead = !is_recovered && error->code == ERROR_POSITION_LOST;
+    return is_recovered || source->partitions->is_lost_ahead;
 }
 
-void journal_free(struct journal *journal)
-{
-    free(journal->lines);
-    journal->lines = NULL;
-    journal->line_count = journal->line_capacity = journal->next = 0;
-}
-
-bool journal_forget(const struct config *config, const struct pipeline *pipeline,
-                    struct error *error)
+bool journal_forget(const struct source *source, struct error *error)
 {
     char path[PATH_MAX];
-    return config->uses_kafka ||
-           (find_path(path, config, pipeline, error) && state_store(path, NULL, 0, true, error));
+    return find_path(path, source, error) && state_clear(path, error);
 }

@@ -69,8 +69,8 @@ bool tail_repair(struct topic_file *file, struct error *error)
         return false;
     }
     if (tail.state == TAIL_TORN) {
-        log_line("trimmed %" PRId64 " bytes of a line that was never finished from %s",
-                 tail.end - tail.start, file->path);
+        log_warning("trimmed %" PRId64 " bytes of a line that was never finished from %s",
+                    tail.end - tail.start, file->path);
         return ftruncate(file->fd, tail.start) == 0 || topic_file_fail_writing(file, error);
     }
     return tail.state == TAIL_EMPTY || file_write_all(file->fd, text_of("\n")) ||

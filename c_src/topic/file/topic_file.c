@@ -77,16 +77,6 @@ bool topic_file_open(struct topic_file *file, enum open_mode mode, struct error 
     return S_ISREG(status.st_mode);
 }
 
-void topic_file_touch(const struct config *config, const char *topic)
-{
-    struct topic_file file;
-    struct error unused;
-    if (topic_file_name(&file, config, topic, &unused)) {
-        (void)topic_file_open(&file, OPEN_TO_APPEND, &unused);
-        (void)topic_file_close(&file);
-    }
-}
-
 bool topic_file_is_stale(const struct topic_file *file)
 {
     struct stat named;
@@ -121,26 +111,15 @@ bool topic_file_read(const struct topic_file *file, int64_t offset, size_t size,
     return allocated(padding, error);
 }
 
-/* FNV-1a without its lowest bit. Positions store it, so it must never change. */
-int64_t digest_before(struct text bytes)
-{
-    uint64_t hash = UINT64_C(0xcbf29ce484222325);
-    for (size_t i = bytes.size > DIGEST_BYTES ? bytes.size - DIGEST_BYTES : 0; i < bytes.size;
-         i++) {
-        hash = (hash ^ (unsigned char)bytes.data[i]) * UINT64_C(0x100000001b3);
-    }
-    return (int64_t)(hash >> 1);
-}
-
-bool topic_file_offset(struct topic_file *file, int64_t offset, struct offset *mark,
+bool topic_file_offset(struct topic_file *file, int64_t value, struct offset *offset,
                        struct error *error)
 {
-    size_t size = offset < DIGEST_BYTES ? (size_t)offset : DIGEST_BYTES;
-    if (!topic_file_read(file, offset - (int64_t)size, size, &file->scratch, error)) {
+    size_t size = value < DIGEST_BYTES ? (size_t)value : DIGEST_BYTES;
+    if (!topic_file_read(file, value - (int64_t)size, size, &file->scratch, error)) {
         return false;
     }
-    *mark = (struct offset){
-        offset, file->scratch.size == size ? digest_before(buf_text(&file->scratch)) : -1};
+    *offset = (struct offset){
+        value, file->scratch.size == size ? digest_before(buf_text(&file->scratch)) : -1};
     return true;
 }
 

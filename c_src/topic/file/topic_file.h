@@ -2,15 +2,11 @@
 #pragma once
 
 #include "base/buf.h"
+#include "config/config.h"
 #include "os/cancellation.h"
 #include "topic/position.h"
 
 #include <limits.h>
-
-/* A mark's digest covers this many bytes before it, or all if there are fewer. */
-enum {
-    DIGEST_BYTES = 4096
-};
 
 struct topic_file {
     char path[PATH_MAX];
@@ -45,9 +41,6 @@ bool topic_file_open(struct topic_file *file, enum open_mode mode, struct error 
 /* Sets the error from errno, and returns false. */
 bool topic_file_fail_writing(const struct topic_file *file, struct error *error);
 
-/* Creates the file if it can. Whoever needs it reports a failure. */
-void topic_file_touch(const struct config *config, const char *topic);
-
 /* Whether the path has ceased to name the open file. */
 bool topic_file_is_stale(const struct topic_file *file);
 
@@ -56,8 +49,8 @@ bool topic_file_size(const struct topic_file *file, int64_t *size, struct error 
 bool topic_file_read(const struct topic_file *file, int64_t offset, size_t size, struct buf *buf,
                      struct error *error);
 
-/* A mark past the end gets a digest that no other has. */
-bool topic_file_offset(struct topic_file *file, int64_t offset, struct offset *mark,
+/* An offset past the end gets a digest that no other has. */
+bool topic_file_offset(struct topic_file *file, int64_t value, struct offset *offset,
                        struct error *error);
 
 /* The offset after the last newline before `size`, or 0. */
@@ -73,6 +66,3 @@ bool starts_with_whole_line(struct text bytes);
 
 /* Whether all that was written to it is known to have reached the file system. */
 bool topic_file_close(struct topic_file *file);
-
-/* Of the last DIGEST_BYTES of `bytes`. */
-int64_t digest_before(struct text bytes);

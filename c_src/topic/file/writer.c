@@ -5,6 +5,7 @@
 #include "os/resources.h"
 #include "topic/file/append.h"
 #include "topic/file/backend.h"
+#include "topic/file/journal.h"
 #include "topic/file/lock.h"
 #include "topic/file/tail.h"
 #include "topic/topic_map.h"
@@ -35,6 +36,7 @@ struct open_topic {
 struct file_writer {
     struct writer base;
     struct topic_map open_topics;
+    struct journal journal; /* with no pipeline, except for a run */
 };
 
 static bool sync_open_topic(struct open_topic *open_topic, struct error *error)
@@ -162,10 +164,10 @@ static bool append_and_measure(struct writer *base, const char *topic, struct te
     }
     struct topic_file *file = &open_topic->file;
     int64_t size = 0;
-    bool visited = append_locked(open_topic, lines, base->cancellation, error) &&
+    bool is_done = append_locked(open_topic, lines, base->cancellation, error) &&
                    (end == NULL || (topic_file_size(file, &size, error) &&
                                     topic_file_offset(file, size, end, error)));
-    return unlock_file(file, error) && visited;
+    return unlock_file(file, error) && is_done;
 }
 
 bool file_writer_find_end(struct writer *writer, const char *topic, struct offset *end,
@@ -233,11 +235,39 @@ static bool send_routed(struct file_writer *writer, struct record_buffer *buffer
     return true;
 }
 
-static bool send(struct writer *writer, struct record_buffer *buffer, struct error *error)
+static int64_t find_offset_bound(struct record_buffer *const *buffers, size_t count)
 {
-    return buffer->is_routed
-               ? send_routed((struct file_writer *)writer, buffer, error)
-               : append_and_measure(writer, buffer->topic, buf_text(&buffer->lines), NULL, error);
+    int64_t bound = 0;
+    for (size_t i = 0; i < count; i++) {
+        for (size_t j = 0; j < buffers[i]->count; j++) {
+            bound = buffers[i]->items[j].offset < bound ? bound : buffers[i]->items[j].offset + 1;
+        }
+    }
+    return bound;
+}
+
+static bool send(struct writer *base, struct record_buffer *const *buffers, size_t count,
+                 struct error *error)
+{
+    struct file_writer *writer = (struct file_writer *)base;
+    bool is_sent =
+        writer->journal.pipeline == NULL ||
+        journal_announce(&writer->journal, base, find_offset_bound(buffers, count), error);
+    for (size_t i = 0; is_sent && i < count; i++) {
+        struct record_buffer *buffer = buffers[i];
+        if (buffer->count > 0) {
+            is_sent = buffer->is_routed ? send_routed(writer, buffer, error)
+                                        : append_and_measure(base, buffer->topic,
+                                                             buf_text(&buffer->lines), NULL, error);
+        }
+    }
+    return is_sent;
+}
+
+static bool recover(struct writer *base, const struct pipeline *pipeline, struct source *source,
+                    struct error *error)
+{
+    return journal_open(&((struct file_writer *)base)->journal, pipeline, source, base, error);
 }
 
 static void close_writer(struct writer *base)
@@ -246,14 +276,14 @@ static void close_writer(struct writer *base)
     free(base);
 }
 
-struct writer *file_writer_open(const struct config *config, struct cancellation *cancellation,
+struct writer *file_writer_open(struct backend *backend, struct cancellation *cancellation,
                                 struct error *error)
 {
-    static const struct writer_methods methods = {prepare, send, sync_all, close_writer};
+    static const struct writer_methods methods = {prepare, send, close_writer, sync_all, recover};
     struct file_writer *writer = malloc(sizeof *writer);
     if (!allocated(writer, error)) {
         return NULL;
     }
-    *writer = (struct file_writer){.base = {&methods, config, cancellation}};
+    *writer = (struct file_writer){.base = {&methods, backend->config, cancellation, NULL, 0}};
     return &writer->base;
 }

@@ -79,7 +79,7 @@ static rd_kafka_resp_err_t read_creation(struct admin *admin, rd_kafka_event_t *
     }
     rd_kafka_resp_err_t outcome = rd_kafka_topic_result_error(*results);
     if (outcome == RD_KAFKA_RESP_ERR_NO_ERROR) {
-        log_line("created the topic %s", admin->plan.topic);
+        log_info("created the topic %s", admin->plan.topic);
     }
     return outcome == RD_KAFKA_RESP_ERR_TOPIC_ALREADY_EXISTS
                ? RD_KAFKA_RESP_ERR_NO_ERROR
@@ -178,7 +178,7 @@ static bool create_if_missing(struct admin *admin, bool is_control, struct error
     }
     bool is_created = perform(admin, create);
     if (!is_created && !is_control) {
-        log_line("cannot create the topic %s: %s", topic, admin->reason);
+        log_warning("cannot create the topic %s: %s", topic, admin->reason);
         return true;
     }
     if (!look_up(admin, APPEARANCE_MS, error)) {

@@ -7,7 +7,7 @@ struct topic_plan {
     const struct config *config;
     const char *topic;
     size_t partition_count; /* 0 leaves a topic that is not a router's to the broker */
-    /* Refuse a control topic whose settings would lose rules. Readers do not, so that the rules can
+    /* Refuse a control topic whose settings would lose rules. Sources do not, so that the rules can
      * still be listed. */
     bool checks_settings;
 };

@@ -9,23 +9,24 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-static bool find_path(char path[PATH_MAX], struct client *client, const struct reading *reading,
-                      int32_t partition, struct error *error)
+static bool find_path(char path[PATH_MAX], struct client *client,
+                      const struct source_options *options, int32_t partition, struct error *error)
 {
     char *cluster = rd_kafka_clusterid(client->handle, 0);
-    bool is_found = data_path(path, reading->config, error, "kafka/%s/%s/%s-%" PRId32,
+    bool is_found = data_path(path, options->config, error, "kafka/%s/%s/%s-%" PRId32,
                               cluster != NULL && is_topic_name(cluster) ? cluster : "unnamed",
-                              group_id_of(&reading->owner).string, reading->topic, partition);
+                              group_id_of(&options->owner).string, options->topic, partition);
     rd_kafka_mem_free(client->handle, cluster);
     return is_found;
 }
 
-void known_positions_add(struct client *client, const struct reading *reading, int32_t partition)
+void known_positions_add(struct client *client, const struct source_options *options,
+                         int32_t partition)
 {
     static atomic_bool has_failed;
     char path[PATH_MAX];
     struct error error;
-    if (find_path(path, client, reading, partition, &error)) {
+    if (find_path(path, client, options, partition, &error)) {
         int fd = file_open_or_create(path, O_RDONLY);
         if (fd >= 0) {
             (void)close(fd); /* nothing was written through it */
@@ -34,13 +35,14 @@ void known_positions_add(struct client *client, const struct reading *reading, i
         error_from_errno(&error, "create", path);
     }
     if (!atomic_exchange(&has_failed, true)) {
-        log_line("a position that Kafka deletes will be taken for a new one: %s", error.message);
+        log_warning("a position that Kafka deletes will be taken for a new one: %s", error.message);
     }
 }
 
-bool known_positions_has(struct client *client, const struct reading *reading, int32_t partition)
+bool known_positions_has(struct client *client, const struct source_options *options,
+                         int32_t partition)
 {
     char path[PATH_MAX];
     struct error error;
-    return find_path(path, client, reading, partition, &error) && access(path, F_OK) == 0;
+    return find_path(path, client, options, partition, &error) && access(path, F_OK) == 0;
 }

@@ -6,6 +6,8 @@
 #include "topic/source.h"
 
 /* A failure is only logged, since a pipeline on Kafka must work without a disk to write to. */
-void known_positions_add(struct client *client, const struct reading *reading, int32_t partition);
+void known_positions_add(struct client *client, const struct source_options *options,
+                         int32_t partition);
 
-bool known_positions_has(struct client *client, const struct reading *reading, int32_t partition);
+bool known_positions_has(struct client *client, const struct source_options *options,
+                         int32_t partition);

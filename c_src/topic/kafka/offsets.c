@@ -2,7 +2,6 @@
 
 #include "os/log.h"
 #include "os/thread.h"
-#include "topic/fields.h"
 #include "topic/kafka/known_positions.h"
 
 #include <inttypes.h>
@@ -15,26 +14,20 @@ enum {
 
 struct group_id group_id_of(const struct position_owner *owner)
 {
-    /* No pipeline's name has these signs. librdkafka wants a group even where none is used. */
-    static const char *const marks[] = {[OWNER_NONE] = "@",
-                                        [OWNER_RUN] = "",
-                                        [OWNER_REPLAY] = "+replay",
-                                        [OWNER_GROUP] = "@",
-                                        [OWNER_CONTROL] = "+control"};
     struct group_id id;
     (void)snprintf(id.string, sizeof id.string, "loadnorm.%s%s%s", owner->pipeline,
-                   marks[owner->kind], owner->kind == OWNER_GROUP ? owner->group : "");
+                   owner_names[owner->kind].consumer_group_suffix, owner_group(owner));
     return id;
 }
 
-rd_kafka_topic_partition_list_t *offsets_list(const struct reader *reader, int64_t offset)
+rd_kafka_topic_partition_list_t *offsets_list(const struct source *source, int64_t offset)
 {
     rd_kafka_topic_partition_list_t *list =
-        rd_kafka_topic_partition_list_new((int)reader->cursor_count);
-    for (size_t i = 0; i < reader->cursor_count; i++) {
-        const struct cursor *cursor = &reader->cursors[i];
-        rd_kafka_topic_partition_list_add(list, reader->reading.topic, cursor->partition)->offset =
-            offset == RD_KAFKA_OFFSET_STORED ? cursor->next.offset : offset;
+        rd_kafka_topic_partition_list_new((int)source->partition_count);
+    for (size_t i = 0; i < source->partition_count; i++) {
+        const struct partition *partition = &source->partitions[i];
+        rd_kafka_topic_partition_list_add(list, source->options.topic, partition->id)->offset =
+            offset == RD_KAFKA_OFFSET_STORED ? partition->read.value : offset;
     }
     return list;
 }
@@ -64,13 +57,13 @@ static rd_kafka_resp_err_t ask_stored(rd_kafka_t *handle, rd_kafka_topic_partiti
 }
 
 /* Asks for each partition's offset of a kind: the beginning, the end or the stored one. The list is
- * in the cursors' order. Returns NULL with an error. */
-static rd_kafka_topic_partition_list_t *fetch(struct client *client, const struct reader *reader,
+ * in the partitions' order. Returns NULL with an error. */
+static rd_kafka_topic_partition_list_t *fetch(struct client *client, const struct source *source,
                                               int64_t kind, struct error *error)
 {
-    struct request request = {.action = "find the offsets of", .topic = reader->reading.topic};
+    struct request request = {.action = "find the offsets of", .topic = source->options.topic};
     for (;;) {
-        rd_kafka_topic_partition_list_t *list = offsets_list(reader, kind);
+        rd_kafka_topic_partition_list_t *list = offsets_list(source, kind);
         /* rd_kafka_query_watermark_offsets takes one partition, and can overrun its timeout. */
         rd_kafka_resp_err_t outcome =
             (kind == RD_KAFKA_OFFSET_STORED ? ask_stored : rd_kafka_offsets_for_times)(
@@ -86,138 +79,139 @@ static rd_kafka_topic_partition_list_t *fetch(struct client *client, const struc
     }
 }
 
-static bool fetch_bound(struct client *client, struct reader *reader, int64_t kind,
+static bool fetch_bound(struct client *client, struct source *source, int64_t kind,
                         struct error *error)
 {
-    rd_kafka_topic_partition_list_t *list = fetch(client, reader, kind, error);
+    rd_kafka_topic_partition_list_t *list = fetch(client, source, kind, error);
     if (list == NULL) {
         return false;
     }
-    for (size_t i = 0; i < reader->cursor_count; i++) {
-        struct cursor *cursor = &reader->cursors[i];
-        (kind == RD_KAFKA_OFFSET_END ? &cursor->end : &cursor->first)->offset =
+    for (size_t i = 0; i < source->partition_count; i++) {
+        struct partition *partition = &source->partitions[i];
+        (kind == RD_KAFKA_OFFSET_END ? &partition->end : &partition->first)->value =
             list->elems[i].offset;
     }
     rd_kafka_topic_partition_list_destroy(list);
     return true;
 }
 
-static bool is_within_bounds(const struct cursor *cursor)
+static bool is_within_bounds(const struct partition *partition)
 {
-    return cursor->next.offset >= cursor->first.offset && cursor->next.offset <= cursor->end.offset;
+    return partition->read.value >= partition->first.value &&
+           partition->read.value <= partition->end.value;
 }
 
-bool offsets_survey(struct client *client, struct reader *reader, struct error *error)
+bool offsets_find_range(struct client *client, struct source *source, struct error *error)
 {
-    if (!fetch_bound(client, reader, RD_KAFKA_OFFSET_BEGINNING, error) ||
-        !fetch_bound(client, reader, RD_KAFKA_OFFSET_END, error)) {
+    if (!fetch_bound(client, source, RD_KAFKA_OFFSET_BEGINNING, error) ||
+        !fetch_bound(client, source, RD_KAFKA_OFFSET_END, error)) {
         return false;
     }
-    for (size_t i = 0; i < reader->cursor_count; i++) {
-        struct cursor *cursor = &reader->cursors[i];
-        cursor->is_lost = !is_within_bounds(cursor);
+    for (size_t i = 0; i < source->partition_count; i++) {
+        struct partition *partition = &source->partitions[i];
+        partition->is_lost = !is_within_bounds(partition);
     }
     return true;
 }
 
-static struct field_slot last_timestamp_slot(struct cursor *cursor)
+static void start_at(struct partition *partition, int64_t offset)
 {
-    return (struct field_slot){"last_timestamp", &cursor->watermark.last,
-                               &cursor->watermark.has_last};
+    partition->committed = partition->read.value = partition->position.offset.value = offset;
 }
 
 /* Metadata that is not ours, as after a reset with Kafka's own tools, has no last timestamp. */
-static void take_stored(struct cursor *cursor, const rd_kafka_topic_partition_t *stored)
+static void take_stored(struct partition *partition, const rd_kafka_topic_partition_t *stored)
 {
-    struct field_slot slot = last_timestamp_slot(cursor);
-    cursor->is_stored = stored->offset >= 0;
-    cursor->next.offset = stored->offset;
-    if (!cursor->is_stored || stored->metadata_size == 0 ||
-        !fields_read((struct text){stored->metadata, stored->metadata_size}, &slot, 1)) {
-        cursor->watermark = (struct watermark){0};
+    partition->is_stored = stored->offset >= 0;
+    if (partition->is_stored && stored->metadata_size > 0) {
+        json_t *json = json_loadb(stored->metadata, stored->metadata_size, 0, NULL);
+        (void)position_from_json(json, false, &partition->position);
+        json_decref(json);
     }
+    start_at(partition, stored->offset);
 }
 
-static bool load_stored(struct client *client, struct reader *reader, bool *has_any,
+static bool load_stored(struct client *client, struct source *source, bool *has_any,
                         struct error *error)
 {
-    rd_kafka_topic_partition_list_t *list = fetch(client, reader, RD_KAFKA_OFFSET_STORED, error);
+    rd_kafka_topic_partition_list_t *list = fetch(client, source, RD_KAFKA_OFFSET_STORED, error);
     if (list == NULL) {
         return false;
     }
-    for (size_t i = 0; i < reader->cursor_count; i++) {
-        take_stored(&reader->cursors[i], &list->elems[i]);
-        *has_any |= reader->cursors[i].is_stored;
+    for (size_t i = 0; i < source->partition_count; i++) {
+        take_stored(&source->partitions[i], &list->elems[i]);
+        *has_any |= source->partitions[i].is_stored;
     }
     rd_kafka_topic_partition_list_destroy(list);
     return true;
 }
 
 /* A position that has expired is lost, since any start would skip records or repeat them. */
-static void start_without_position(struct client *client, const struct reading *reading,
-                                   struct cursor *cursor, bool from_end)
+static void start_without_position(struct client *client, const struct source_options *options,
+                                   struct partition *partition, bool from_end)
 {
-    cursor->next = from_end ? cursor->end : cursor->first;
-    cursor->is_lost = reading->owner.kind != OWNER_NONE &&
-                      known_positions_has(client, reading, cursor->partition);
+    start_at(partition, from_end ? partition->end.value : partition->first.value);
+    partition->is_lost =
+        options->owner.kind != OWNER_NONE && known_positions_has(client, options, partition->id);
     /* Stored even with nothing read, so that a run notices what expires while it is away. */
-    cursor->is_moved = reading->owner.kind == OWNER_RUN && reading->reach != REACH_NONE;
+    partition->is_dirty = options->owner.kind == OWNER_RUN && options->mode != READ_POSITIONS;
 }
 
-bool offsets_load(struct client *client, struct reader *reader, struct error *error)
+bool offsets_load(struct client *client, struct source *source, struct error *error)
 {
-    const struct reading *reading = &reader->reading;
-    bool is_kept = reading->owner.kind != OWNER_NONE;
+    const struct source_options *options = &source->options;
+    bool is_kept = options->owner.kind != OWNER_NONE;
     bool has_any = false;
     bool has_choice = false;
-    if ((is_kept && !load_stored(client, reader, &has_any, error)) ||
-        !offsets_survey(client, reader, error)) {
+    if ((is_kept && !load_stored(client, source, &has_any, error)) ||
+        !offsets_find_range(client, source, error)) {
         return false;
     }
     /* Beside stored ones, a partition with no position was added since: all of it is new. */
-    bool from_end = reading->from_end && !has_any;
-    for (size_t i = 0; i < reader->cursor_count; i++) {
-        struct cursor *cursor = &reader->cursors[i];
-        if (cursor->is_stored) {
-            known_positions_add(client, reading, cursor->partition);
+    bool from_end = options->from_end && !has_any;
+    for (size_t i = 0; i < source->partition_count; i++) {
+        struct partition *partition = &source->partitions[i];
+        if (partition->is_stored) {
+            known_positions_add(client, options, partition->id);
             /* Kafka expires each partition's offset by itself, so a replay stores them all. */
-            cursor->is_moved = reading->owner.kind == OWNER_REPLAY && reading->reach != REACH_NONE;
+            partition->is_dirty =
+                options->owner.kind == OWNER_REPLAY && options->mode != READ_POSITIONS;
         } else {
-            start_without_position(client, reading, cursor, from_end);
-            has_choice |= !cursor->is_lost && cursor->first.offset < cursor->end.offset;
+            start_without_position(client, options, partition, from_end);
+            has_choice |= !partition->is_lost && partition->first.value < partition->end.value;
         }
     }
-    if (has_choice && is_kept && reading->reach != REACH_NONE) {
-        log_line("the consumer group %s has no position in %s%s, so it starts at the %s",
-                 group_id_of(&reading->owner).string, has_any ? "some partitions of " : "",
-                 reading->topic, from_end ? "end" : "beginning");
+    if (has_choice && is_kept && options->mode != READ_POSITIONS) {
+        log_info("the consumer group %s has no position in %s%s, so it starts at the %s",
+                 group_id_of(&options->owner).string, has_any ? "some partitions of " : "",
+                 options->topic, from_end ? "end" : "beginning");
     }
     return true;
 }
 
-bool offsets_check(const struct reader *reader, struct error *error)
+bool offsets_check(const struct source *source, struct error *error)
 {
-    const struct reading *reading = &reader->reading;
-    for (size_t i = 0; i < reader->cursor_count; i++) {
-        const struct cursor *cursor = &reader->cursors[i];
-        if (!cursor->is_lost) {
+    const struct source_options *options = &source->options;
+    for (size_t i = 0; i < source->partition_count; i++) {
+        const struct partition *partition = &source->partitions[i];
+        if (!partition->is_lost) {
             continue;
         }
-        if (is_within_bounds(cursor)) {
+        if (is_within_bounds(partition)) {
             error_position_lost(
-                error, &reading->owner,
+                error, &options->owner,
                 "Kafka has deleted the position of the consumer group %s in the topic %s, partition %" PRId32
                 ", as it does after offsets.retention.minutes without use",
-                group_id_of(&reading->owner).string, reading->topic, cursor->partition);
+                group_id_of(&options->owner).string, options->topic, partition->id);
             return false;
         }
-        bool has_expired = cursor->next.offset < cursor->first.offset;
+        bool has_expired = partition->read.value < partition->first.value;
         error_position_lost(
-            error, &reading->owner,
+            error, &options->owner,
             "offsets %" PRId64 " to %" PRId64 " of the topic %s, partition %" PRId32 ", %s",
-            has_expired ? cursor->next.offset : cursor->end.offset,
-            (has_expired ? cursor->first.offset : cursor->next.offset) - 1, reading->topic,
-            cursor->partition,
+            has_expired ? partition->read.value : partition->end.value,
+            (has_expired ? partition->first.value : partition->read.value) - 1, options->topic,
+            partition->id,
             has_expired ? "were deleted before they were read"
                         : "were read and are no longer there: the topic was truncated or replaced");
         return false;
@@ -227,17 +221,17 @@ bool offsets_check(const struct reader *reader, struct error *error)
 
 /* The list frees the metadata. */
 static bool add_position(rd_kafka_topic_partition_list_t *list, const char *topic,
-                         struct cursor *cursor)
+                         struct partition *partition)
 {
-    struct buf metadata = {0};
-    struct field_slot slot = last_timestamp_slot(cursor);
-    fields_write(&metadata, &slot, 1);
+    json_t *json = position_to_json(&partition->position, false);
+    char *metadata = json_dumps(json, JSON_COMPACT);
+    json_decref(json);
     rd_kafka_topic_partition_t *entry =
-        rd_kafka_topic_partition_list_add(list, topic, cursor->partition);
-    entry->offset = cursor->next.offset;
-    entry->metadata = metadata.data;
-    entry->metadata_size = metadata.size;
-    return !metadata.failed;
+        rd_kafka_topic_partition_list_add(list, topic, partition->id);
+    entry->offset = partition->position.offset.value;
+    entry->metadata = metadata;
+    entry->metadata_size = metadata != NULL ? strlen(metadata) : 0;
+    return metadata != NULL;
 }
 
 /* rd_kafka_commit would wait without end for a coordinator that is away. */
@@ -307,77 +301,77 @@ static void error_from_members(struct error *error, const struct position_owner 
 }
 
 /* Sets `is_stored` unless the group was rebalancing. */
-static bool commit_patiently(struct client *client, const struct reading *reading,
+static bool commit_patiently(struct client *client, const struct source_options *options,
                              rd_kafka_topic_partition_list_t *list, bool *is_stored,
                              struct error *error)
 {
-    struct request request = {.action = "store the position in", .topic = reading->topic};
+    struct request request = {.action = "store the position in", .topic = options->topic};
     rd_kafka_resp_err_t outcome = RD_KAFKA_RESP_ERR_NO_ERROR;
-    pthread_rwlock_t *lock = commit_lock(&reading->owner);
+    pthread_rwlock_t *lock = commit_lock(&options->owner);
     do {
         rwlock_read(lock);
         outcome = commit(client, list, request_timeout_ms(&request));
         rwlock_unlock(lock);
-        if (is_rebalance(outcome) && !reading->joins_group) {
-            error_from_members(error, &reading->owner);
+        if (is_rebalance(outcome) && !options->joins_group) {
+            error_from_members(error, &options->owner);
             return false;
         }
         if (is_rebalance(outcome)) {
             log_cause("%s: the position was not stored, so records may repeat: %s",
-                      reading->owner.pipeline, rd_kafka_err2str(outcome));
+                      options->owner.pipeline, rd_kafka_err2str(outcome));
             return true;
         }
     } while (client_retries(client, &request, outcome, error));
     return *is_stored = request.has_succeeded;
 }
 
-bool offsets_store(struct client *client, const struct reading *reading, struct cursor *cursors,
-                   size_t count, struct error *error)
+bool offsets_store(struct client *client, const struct source_options *options,
+                   struct partition *partitions, size_t count, struct error *error)
 {
     rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new((int)count);
     bool is_well = true;
     bool is_stored = false;
     for (size_t i = 0; i < count && is_well; i++) {
-        is_well = !cursors[i].is_moved || add_position(list, reading->topic, &cursors[i]);
+        is_well = !partitions[i].is_dirty || add_position(list, options->topic, &partitions[i]);
     }
     if (had_memory(is_well, error) && list->cnt > 0) {
         client->has_work_in_flight = true;
-        is_well = commit_patiently(client, reading, list, &is_stored, error);
+        is_well = commit_patiently(client, options, list, &is_stored, error);
         client->has_work_in_flight = false;
     }
     for (size_t i = 0; i < count && is_stored; i++) {
-        if (cursors[i].is_moved && !cursors[i].is_stored) {
-            known_positions_add(client, reading, cursors[i].partition);
-            cursors[i].is_stored = true;
+        if (partitions[i].is_dirty && !partitions[i].is_stored) {
+            known_positions_add(client, options, partitions[i].id);
+            partitions[i].is_stored = true;
         }
-        cursors[i].is_moved = false;
+        partitions[i].is_dirty = false;
     }
     rd_kafka_topic_partition_list_destroy(list);
     return is_well;
 }
 
 /* Leaves in `list` what is to be stored again. */
-static void choose_renewals(rd_kafka_topic_partition_list_t *list, const struct reader *reader,
+static void choose_renewals(rd_kafka_topic_partition_list_t *list, const struct source *source,
                             const int64_t *gap_starts)
 {
     for (int i = list->cnt - 1; i >= 0; i--) {
         int64_t *offset = &list->elems[i].offset;
         if (*offset < 0) {
             (void)rd_kafka_topic_partition_list_del_by_idx(list, i);
-        } else if (*offset >= gap_starts[i] && *offset < reader->cursors[i].next.offset) {
-            *offset = reader->cursors[i].next.offset;
+        } else if (*offset >= gap_starts[i] && *offset < source->partitions[i].read.value) {
+            *offset = source->partitions[i].read.value;
         }
     }
 }
 
-rd_kafka_resp_err_t offsets_renew(struct client *client, const struct reader *reader,
+rd_kafka_resp_err_t offsets_renew(struct client *client, const struct source *source,
                                   const int64_t *gap_starts)
 {
-    pthread_rwlock_t *lock = commit_lock(&reader->reading.owner);
-    rd_kafka_topic_partition_list_t *list = offsets_list(reader, RD_KAFKA_OFFSET_INVALID);
+    pthread_rwlock_t *lock = commit_lock(&source->options.owner);
+    rd_kafka_topic_partition_list_t *list = offsets_list(source, RD_KAFKA_OFFSET_INVALID);
     rwlock_write(lock);
     rd_kafka_resp_err_t outcome = ask_stored(client->handle, list, RENEWAL_TIMEOUT_MS);
-    choose_renewals(list, reader, gap_starts);
+    choose_renewals(list, source, gap_starts);
     if (outcome == RD_KAFKA_RESP_ERR_NO_ERROR && list->cnt > 0) {
         outcome = commit(client, list, RENEWAL_TIMEOUT_MS);
     }

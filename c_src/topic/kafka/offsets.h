@@ -11,24 +11,25 @@ struct group_id {
 /* The owner's consumer group. */
 struct group_id group_id_of(const struct position_owner *owner);
 
-/* The cursors' partitions, each at `offset`, or with RD_KAFKA_OFFSET_STORED at its cursor's. */
-rd_kafka_topic_partition_list_t *offsets_list(const struct reader *reader, int64_t offset);
+/* The partitions' partitions, each at `offset`, or with RD_KAFKA_OFFSET_STORED at its partition's.
+ */
+rd_kafka_topic_partition_list_t *offsets_list(const struct source *source, int64_t offset);
 
-/* Fills in each cursor's first and end, and whether its position is lost. */
-bool offsets_survey(struct client *client, struct reader *reader, struct error *error);
+/* Fills in each partition's first and end, and whether its position is lost. */
+bool offsets_find_range(struct client *client, struct source *source, struct error *error);
 
-/* Sets up the cursors, of which only the partitions are known, and surveys them. */
-bool offsets_load(struct client *client, struct reader *reader, struct error *error);
+/* Sets up the partitions, of which only the partitions are known, and surveys them. */
+bool offsets_load(struct client *client, struct source *source, struct error *error);
 
-/* Whether no cursor is lost. The error names what is missing. */
-bool offsets_check(const struct reader *reader, struct error *error);
+/* Whether no partition is lost. The error names what is missing. */
+bool offsets_check(const struct source *source, struct error *error);
 
-/* As reader_store. */
-bool offsets_store(struct client *client, const struct reading *reading, struct cursor *cursors,
-                   size_t count, struct error *error);
+/* As source_store. */
+bool offsets_store(struct client *client, const struct source_options *options,
+                   struct partition *partitions, size_t count, struct error *error);
 
-/* One try at storing the cursors' partitions again as they are stored now, which restarts the time
- * after which Kafka deletes them. An offset between `gap_starts[i]` and its cursor moves up to
- * that. */
-rd_kafka_resp_err_t offsets_renew(struct client *client, const struct reader *reader,
+/* One try at storing the partitions' partitions again as they are stored now, which restarts the
+ * time after which Kafka deletes them. An offset between `gap_starts[i]` and its partition moves up
+ * to that. */
+rd_kafka_resp_err_t offsets_renew(struct client *client, const struct source *source,
                                   const int64_t *gap_starts);

@@ -12,7 +12,7 @@ enum {
 static void on_delivery(rd_kafka_t *handle, const rd_kafka_message_t *message, void *opaque)
 {
     (void)handle, (void)opaque;
-    *(rd_kafka_resp_err_t *)message->_private = message->err;
+    *(int *)message->_private = message->err;
 }
 
 bool producer_connect(struct producer *producer, struct error *error)
@@ -97,8 +97,7 @@ bool producer_prepare(struct producer *producer, struct destination *destination
     if (!recover_from_fatal(producer, error)) {
         return false;
     }
-    if (layout->partition_count > 0 && layout->partition_count >= partition_count &&
-        clock_monotonic_ms() < destination->layout_due_ms) {
+    if (destination_is_ready(destination) && layout->partition_count >= partition_count) {
         return true;
     }
     bool is_found = admin_prepare(&producer->client, plan, error) &&
@@ -125,7 +124,7 @@ static rd_kafka_headers_t *make_headers(const struct record *record)
 }
 
 rd_kafka_resp_err_t producer_enqueue(struct producer *producer, const struct destination *to,
-                                     const struct record *record, rd_kafka_resp_err_t *outcome)
+                                     const struct record *record, int *outcome)
 {
     rd_kafka_headers_t *headers = make_headers(record);
     int32_t partition = (int32_t)((uint64_t)record->origin.partition % to->layout.partition_count);

@@ -1,6 +1,7 @@
 /* A librdkafka producer and the topics that it knows. */
 #pragma once
 
+#include "base/clock.h"
 #include "base/record.h"
 #include "topic/kafka/client.h"
 #include "topic/topic_map.h"
@@ -12,7 +13,16 @@ struct destination {
     int64_t layout_due_ms;
     /* Set when a rule's topic has stalled, and 0 once it takes records again. */
     int64_t refused_until_ms;
+    /* The buffer whose first batch is with the library, and has yet to be waited for, or NULL. */
+    const struct record_buffer *queued;
+    uint64_t last_send; /* the writer's count of the last that had records for it */
 };
+
+static inline bool destination_is_ready(const struct destination *destination)
+{
+    return destination->layout.partition_count > 0 &&
+           clock_monotonic_ms() < destination->layout_due_ms;
+}
 
 /* Start with `config` and the client's cancellation set. */
 struct producer {
@@ -45,6 +55,6 @@ bool producer_prepare(struct producer *producer, struct destination *destination
 
 /* Unless this fails, a later rd_kafka_flush sets `*outcome`. The payload must last until then. */
 rd_kafka_resp_err_t producer_enqueue(struct producer *producer, const struct destination *to,
-                                     const struct record *record, rd_kafka_resp_err_t *outcome);
+                                     const struct record *record, int *outcome);
 
 void producer_free(struct producer *producer);

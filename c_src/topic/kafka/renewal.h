@@ -6,8 +6,8 @@
 
 #include "topic/kafka/consumer.h"
 
-/* As reader_renew. */
+/* As source_renew. */
 void renewal_tick(struct consumer *consumer);
 
-/* For a reader that is about to close. */
+/* For a source that is about to close. */
 void renewal_finish(struct consumer *consumer);

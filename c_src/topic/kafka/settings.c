@@ -143,13 +143,10 @@ static bool check_token_source(const rd_kafka_conf_t *settings, const struct con
 static void log_from_library(const rd_kafka_t *handle, int level, const char *facility,
                              const char *message)
 {
-    enum {
-        DEBUG_LEVEL = 7
-    };
     static struct rate_limit rate_limit;
     (void)handle;
-    if (level == DEBUG_LEVEL) {
-        log_line("librdkafka: %s: %s", facility, message);
+    if (level == LEVEL_DEBUG) {
+        log_line(LEVEL_DEBUG, "librdkafka: %s: %s", facility, message);
     } else if (strstr(message, "will be ignored by this") == NULL) {
         /* Those come of one section serving both consumers and producers. */
         log_limited(&rate_limit, "librdkafka: %s", message);
@@ -201,8 +198,9 @@ static bool check_client(const struct config *config, rd_kafka_type_t type, stru
     return is_made;
 }
 
-bool kafka_check(const struct config *config, struct error *error)
+bool kafka_check(struct backend *backend, struct error *error)
 {
+    const struct config *config = backend->config;
     return check_client(config, RD_KAFKA_PRODUCER, error) &&
            check_client(config, RD_KAFKA_CONSUMER, error);
 }

@@ -9,7 +9,8 @@
 #include <stdlib.h>
 
 enum {
-    WAIT_MS = 20,
+    /* Errors of connections do not wake us. */
+    IDLE_POLL_MS = 250,
     MARKER_WAIT_MS = 100,
     /* Some times for each queueful, so that fetching and our work overlap. */
     NUDGE_BYTES = 2 << 20,
@@ -18,35 +19,28 @@ enum {
     LAYOUT_INTERVAL_MS = 60000,
 };
 
-static struct cursor *find_cursor(struct consumer *consumer, int32_t partition)
+static struct partition *find_partition(const struct source *source, int32_t id)
 {
-    struct cursor *recent = consumer->recent_cursor;
-    if (recent != NULL && recent->partition == partition) {
-        return recent;
-    }
-    for (size_t i = 0; i < consumer->base.cursor_count; i++) {
-        if (consumer->base.cursors[i].partition == partition) {
-            return consumer->recent_cursor = &consumer->base.cursors[i];
+    for (size_t i = 0; i < source->partition_count; i++) {
+        if (source->partitions[i].id == id) {
+            return &source->partitions[i];
         }
     }
     return NULL;
 }
 
-static bool is_finished(const struct reader *reader, const struct cursor *cursor)
+static bool is_finished(const struct source *source, const struct partition *partition)
 {
-    return reader->reading.reach == REACH_END && cursor->next.offset >= cursor->end.offset;
+    return source->options.mode == READ_TO_END && partition->read.value >= partition->end.value;
 }
 
 /* Offsets have gaps, where transactions left markers or compaction took records. */
-static void advance(const struct reader *reader, struct cursor *cursor, int64_t offset)
+static void advance(const struct source *source, struct partition *partition, int64_t offset)
 {
-    if (reader->reading.reach == REACH_END && offset > cursor->end.offset) {
-        offset = cursor->end.offset;
+    if (source->options.mode == READ_TO_END && offset > partition->end.value) {
+        offset = partition->end.value;
     }
-    if (offset > cursor->next.offset) {
-        cursor->next.offset = offset;
-        cursor->is_moved = true;
-    }
+    partition->read.value = offset > partition->read.value ? offset : partition->read.value;
 }
 
 static bool read_headers(struct consumer *consumer, struct record *record)
@@ -76,47 +70,49 @@ static bool read_headers(struct consumer *consumer, struct record *record)
     return true;
 }
 
-static bool read_record(struct consumer *consumer, struct record *record, struct error *error)
+static void add_record(struct consumer *consumer, struct batch *batch)
 {
     const rd_kafka_message_t *message = consumer->message;
     int64_t received_at = rd_kafka_message_timestamp(message, NULL);
-    *record = (struct record){
-        .origin = {text_of(consumer->base.reading.topic), message->partition, message->offset},
+    struct record record = {
+        .origin = {text_of(consumer->base.options.topic), message->partition, message->offset},
         .is_framed = true,
         .has_received_at = received_at >= 0,
         .received_at = received_at,
         .key = {message->key, message->key_len},
         .payload = {message->payload, message->len}};
-    return had_memory(read_headers(consumer, record), error);
+    batch->failed |= !read_headers(consumer, &record);
+    batch_copy(batch, &record);
+    batch_add(batch, &record);
 }
 
 /* Whether to read on after an error that came in place of a record. */
 static bool survives(struct consumer *consumer, struct error *error)
 {
-    struct reader *reader = &consumer->base;
+    struct source *source = &consumer->base;
     const rd_kafka_message_t *message = consumer->message;
     rd_kafka_resp_err_t code = message->err;
     if (code == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET &&
-        !(offsets_survey(&consumer->client, reader, error) && offsets_check(reader, error))) {
+        !(offsets_find_range(&consumer->client, source, error) && offsets_check(source, error))) {
         return false;
     }
     /* After the last three, the library would skip the batch that it cannot decode. */
     if (is_permanent(code) || code == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET ||
         code == RD_KAFKA_RESP_ERR__FATAL || code == RD_KAFKA_RESP_ERR__BAD_MSG ||
         code == RD_KAFKA_RESP_ERR__BAD_COMPRESSION || code == RD_KAFKA_RESP_ERR__NOT_IMPLEMENTED) {
-        error_fail(error, "cannot read %s: %s", reader->reading.topic,
+        error_fail(error, "cannot read %s: %s", source->options.topic,
                    rd_kafka_message_errstr(message));
         return false;
     }
-    log_cause("trouble reading %s: %s", reader->reading.topic, rd_kafka_message_errstr(message));
+    log_cause("trouble reading %s: %s", source->options.topic, rd_kafka_message_errstr(message));
     consumer->client.is_cut_off = true;
     return true;
 }
 
-static bool is_behind(const struct reader *reader)
+static bool is_behind(const struct source *source)
 {
-    for (size_t i = 0; i < reader->cursor_count; i++) {
-        if (!reader->cursors[i].is_caught_up && !is_finished(reader, &reader->cursors[i])) {
+    for (size_t i = 0; i < source->partition_count; i++) {
+        if (!source->partitions[i].is_caught_up && !is_finished(source, &source->partitions[i])) {
             return true;
         }
     }
@@ -143,183 +139,192 @@ static void drop_message(struct consumer *consumer)
     }
 }
 
-static void poll_message(struct consumer *consumer, int timeout_ms)
+/* Whether there is a next message. */
+static bool peek_message(struct consumer *consumer, int timeout_ms)
 {
-    if (!consumer->is_message_new) {
-        drop_message(consumer);
+    if (consumer->message == NULL && !consumer->is_revoking && !consumer->has_failed) {
         consumer->message = rd_kafka_consumer_poll(consumer->client.handle, timeout_ms);
-        consumer->is_message_new = consumer->message != NULL;
     }
-    if (!consumer->is_message_new) {
-        (void)rd_kafka_poll(consumer->client.handle, 0); /* for errors of connections */
-    }
+    return consumer->message != NULL;
 }
 
-/* READ_IDLE for a message that is no record for us. */
-static enum read_result take_message(struct consumer *consumer, struct record *record,
-                                     struct cursor **cursor, struct error *error)
+static bool is_trouble(const rd_kafka_message_t *message)
+{
+    return message->err != RD_KAFKA_RESP_ERR_NO_ERROR &&
+           message->err != RD_KAFKA_RESP_ERR__PARTITION_EOF;
+}
+
+/* Takes a record or the end of the batch's partition. */
+static void take_message(struct consumer *consumer, struct batch *batch)
 {
     const rd_kafka_message_t *message = consumer->message;
-    bool is_end = message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF;
-    consumer->is_message_new = false;
-    if (message->err != RD_KAFKA_RESP_ERR_NO_ERROR && !is_end) {
-        return survives(consumer, error) ? READ_IDLE : READ_FAILED;
+    struct partition *partition = batch->partition;
+    partition->is_caught_up = message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF;
+    advance(&consumer->base, partition, message->offset);
+    if (!partition->is_caught_up && !is_finished(&consumer->base, partition)) {
+        advance(&consumer->base, partition, message->offset + 1);
+        consumer->gap_starts[partition - consumer->base.partitions] = message->offset + 1;
+        consumer->read_since_nudge += message->len + RECORD_WEIGHT;
+        add_record(consumer, batch);
     }
-    *cursor = find_cursor(consumer, message->partition);
-    if (*cursor == NULL) {
-        return READ_IDLE;
-    }
-    (*cursor)->is_caught_up = is_end;
-    advance(&consumer->base, *cursor, message->offset);
-    if (is_end || is_finished(&consumer->base, *cursor)) {
-        return READ_IDLE;
-    }
-    advance(&consumer->base, *cursor, message->offset + 1);
-    consumer->gap_starts[*cursor - consumer->base.cursors] = message->offset + 1;
-    consumer->read_since_nudge += message->len + RECORD_WEIGHT;
+    drop_message(consumer);
     if (consumer->read_since_nudge >= NUDGE_BYTES) {
         nudge(consumer);
     }
-    return read_record(consumer, record, error) ? READ_RECORD : READ_FAILED;
 }
 
-/* Finds out whether the brokers are back, and whether the topic has gained partitions that a reader
+/* Finds out whether the brokers are back, and whether the topic has gained partitions that a source
  * outside a group would never hear of. */
 static bool check_layout(struct consumer *consumer, struct error *error)
 {
-    const struct reading *reading = &consumer->base.reading;
-    const struct request request = {.action = "serve", .topic = reading->topic};
+    const struct source_options *options = &consumer->base.options;
+    const struct request request = {.action = "serve", .topic = options->topic};
     struct layout layout = {0};
     rd_kafka_resp_err_t outcome =
-        client_ask_layout(&consumer->client, reading->topic, LAYOUT_TIMEOUT_MS, &layout);
+        client_ask_layout(&consumer->client, options->topic, LAYOUT_TIMEOUT_MS, &layout);
     outcome = outcome != RD_KAFKA_RESP_ERR_NO_ERROR ? outcome : layout.fault;
     consumer->client.is_cut_off = outcome != RD_KAFKA_RESP_ERR_NO_ERROR;
     consumer->layout_due_ms = clock_monotonic_ms() + LAYOUT_INTERVAL_MS;
     if (consumer->client.is_cut_off) {
         pause_ms(layout.fault != RD_KAFKA_RESP_ERR_NO_ERROR ? LAYOUT_TIMEOUT_MS : 0);
-        /* A stop is for the reader's owner to see. */
+        /* A stop is for the source's owner to see. */
         return client_waits(&consumer->client, &request, rd_kafka_err2str(outcome), error) ||
-               cancellation_is_stopped(reading->cancellation);
+               cancellation_is_stopped(options->cancellation);
     }
     if (!consumer->base.is_assigned) {
         const struct request join = {.action = "hand out the partitions of",
-                                     .topic = reading->topic};
+                                     .topic = options->topic};
         return client_waits(&consumer->client, &join, "the group has not formed", error) ||
-               cancellation_is_stopped(reading->cancellation);
+               cancellation_is_stopped(options->cancellation);
     }
     client_note_success(&consumer->client);
-    if (reading->joins_group || reading->partition >= 0 || reading->reach != REACH_FOLLOW ||
-        layout.partition_count <= consumer->base.partition_count) {
+    if (options->joins_group || options->partition >= 0 || options->mode != READ_FOLLOWING ||
+        layout.partition_count <= consumer->base.topic_partition_count) {
         return true;
     }
     error_fail(error, "the topic %s has gained partitions; subscribe again to read them",
-               reading->topic);
+               options->topic);
     return false;
 }
 
-static enum read_result next(struct reader *base, struct record *record, struct cursor **cursor,
-                             struct error *error)
-{
-    struct consumer *consumer = (struct consumer *)base;
-    enum read_result result = READ_IDLE;
-    while (result == READ_IDLE &&
-           !(base->reading.reach == REACH_END && reader_is_at_first_end(base))) {
-        poll_message(consumer, 0);
-        if (consumer->has_failed) {
-            *error = consumer->failure;
-            return READ_FAILED;
-        }
-        if (!consumer->is_message_new) {
-            return READ_IDLE;
-        }
-        result = take_message(consumer, record, cursor, error);
-    }
-    return result == READ_IDLE ? READ_END : result;
-}
-
-static void wait_for_more(struct reader *base)
-{
-    struct consumer *consumer = (struct consumer *)base;
-    if (consumer->read_since_nudge > 0) {
-        nudge(consumer);
-    }
-    poll_message(consumer, WAIT_MS);
-    if (!consumer->has_failed &&
-        (consumer->client.is_cut_off || clock_monotonic_ms() >= consumer->layout_due_ms)) {
-        consumer->has_failed = !check_layout(consumer, &consumer->failure);
-    }
-}
-
-static int64_t lag_of(const struct consumer *consumer, const struct cursor *cursor)
+static int64_t lag_of(const struct consumer *consumer, const struct partition *partition,
+                      int64_t offset)
 {
     int64_t first = 0;
     int64_t end = 0;
     /* These come with each fetch. Before the first one they are negative. */
-    if (rd_kafka_get_watermark_offsets(consumer->client.handle, consumer->base.reading.topic,
-                                       cursor->partition, &first, &end) ||
-        end < cursor->end.offset) {
-        end = cursor->end.offset;
+    if (rd_kafka_get_watermark_offsets(consumer->client.handle, consumer->base.options.topic,
+                                       partition->id, &first, &end) ||
+        end < partition->end.value) {
+        end = partition->end.value;
     }
-    return end > cursor->next.offset ? end - cursor->next.offset : 0;
+    return end > offset ? end - offset : 0;
 }
 
-/* Moves the cursors as far as the library has come without giving us a record. */
-static void pass_markers(struct consumer *consumer)
+/* Moves the read offset as far as the library has come without giving us a record. It passes
+ * markers only on its way to the next message. */
+static void pass_markers(struct consumer *consumer, struct partition *partition, int timeout_ms)
 {
-    struct reader *base = &consumer->base;
-    const rd_kafka_message_t *ahead = consumer->message;
-    rd_kafka_topic_partition_list_t *list = offsets_list(base, RD_KAFKA_OFFSET_INVALID);
-    bool is_known =
-        rd_kafka_position(consumer->client.handle, list) == RD_KAFKA_RESP_ERR_NO_ERROR &&
-        (ahead == NULL || ahead->err == RD_KAFKA_RESP_ERR_NO_ERROR ||
-         ahead->err == RD_KAFKA_RESP_ERR__PARTITION_EOF);
-    for (size_t i = 0; is_known && i < base->cursor_count; i++) {
-        struct cursor *cursor = &base->cursors[i];
-        bool is_ahead = ahead != NULL && ahead->partition == cursor->partition;
-        advance(base, cursor, is_ahead ? ahead->offset : list->elems[i].offset);
+    const rd_kafka_message_t *ahead = peek_message(consumer, timeout_ms) ? consumer->message : NULL;
+    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
+    rd_kafka_topic_partition_list_add(list, consumer->base.options.topic, partition->id);
+    if ((ahead == NULL || !is_trouble(ahead)) &&
+        rd_kafka_position(consumer->client.handle, list) == RD_KAFKA_RESP_ERR_NO_ERROR) {
+        bool is_ahead = ahead != NULL && ahead->partition == partition->id;
+        advance(&consumer->base, partition, is_ahead ? ahead->offset : list->elems->offset);
     }
     rd_kafka_topic_partition_list_destroy(list);
 }
 
-/* A transaction ends in a marker, which has an offset but is no record. A position before it would
- * seem lost once retention has taken it. Other readers store their cursors again when these reach
- * the end, but a subscription's are stored only as they were with a batch. */
-static void seal(struct reader *base)
+/* Takes what has come for the batch's partition. */
+static void fill(struct consumer *consumer, struct batch *batch)
+{
+    struct partition *partition = batch->partition;
+    do {
+        take_message(consumer, batch);
+    } while (batch->count < BATCH_RECORDS && batch_size(batch) < BATCH_BYTES &&
+             peek_message(consumer, 0) && !is_trouble(consumer->message) &&
+             consumer->message->partition == partition->id);
+    /* A transaction ends in a marker, which has an offset but is no record. A position before it
+     * would seem lost once retention has taken it. Other owners commit again when they reach the
+     * end, but a subscription only with a batch. A marker that a fetch left out comes with the
+     * next.
+     */
+    if (consumer->base.options.owner.kind == OWNER_GROUP && batch->count > 0) {
+        pass_markers(consumer, partition, 0);
+        if (lag_of(consumer, partition, partition->read.value) == 1) {
+            pass_markers(consumer, partition, MARKER_WAIT_MS);
+        }
+    }
+    batch->end = partition->read;
+}
+
+static enum poll_result poll_idle(struct consumer *consumer, struct error *error)
+{
+    if (consumer->has_failed) {
+        *error = consumer->failure;
+        return POLL_FAILED;
+    }
+    if (consumer->is_revoking) {
+        consumer->has_said_revoked = true;
+        return POLL_REVOKED;
+    }
+    if (consumer->read_since_nudge > 0) {
+        nudge(consumer);
+    }
+    (void)rd_kafka_poll(consumer->client.handle, 0); /* for errors of connections */
+    bool is_due = consumer->client.is_cut_off || clock_monotonic_ms() >= consumer->layout_due_ms;
+    consumer->base.poll_due_ms = clock_monotonic_ms() + IDLE_POLL_MS;
+    return !is_due || check_layout(consumer, error) ? POLL_IDLE : POLL_FAILED;
+}
+
+static enum poll_result poll_records(struct source *base, struct batch *batch, struct error *error)
 {
     struct consumer *consumer = (struct consumer *)base;
-    if (base->reading.owner.kind != OWNER_GROUP || consumer->recent_cursor == NULL) {
-        return;
+    if (consumer->has_said_revoked) {
+        consumer_give_up_partitions(consumer);
     }
-    /* The library passes markers only on its way to the next message. One that a fetch has
-     * left out comes with the next. */
-    poll_message(consumer, 0);
-    pass_markers(consumer);
-    if (lag_of(consumer, consumer->recent_cursor) == 1) {
-        poll_message(consumer, MARKER_WAIT_MS);
-        pass_markers(consumer);
+    for (; !(base->options.mode == READ_TO_END && source_is_at_first_end(base));
+         drop_message(consumer)) {
+        if (!peek_message(consumer, 0)) {
+            return poll_idle(consumer, error);
+        }
+        if (is_trouble(consumer->message)) {
+            if (!survives(consumer, error)) {
+                return POLL_FAILED;
+            }
+        } else if ((batch->partition = find_partition(base, consumer->message->partition)) !=
+                   NULL) {
+            fill(consumer, batch);
+            return POLL_BATCH;
+        }
     }
+    return POLL_END;
 }
 
-static bool store(struct reader *base, struct cursor *cursors, size_t count, struct error *error)
+static bool commit(struct source *base, struct partition *partitions, size_t count,
+                   struct error *error)
 {
-    return offsets_store(&((struct consumer *)base)->client, &base->reading, cursors, count, error);
+    return offsets_store(&((struct consumer *)base)->client, &base->options, partitions, count,
+                         error);
 }
 
-static int64_t lag(struct reader *base)
+static int64_t lag(struct source *base)
 {
     int64_t total = 0;
-    for (size_t i = 0; i < base->cursor_count; i++) {
-        total += lag_of((struct consumer *)base, &base->cursors[i]);
+    for (size_t i = 0; i < base->partition_count; i++) {
+        total += lag_of((struct consumer *)base, &base->partitions[i],
+                        base->partitions[i].position.offset.value);
     }
     return total;
 }
 
-static void renew(struct reader *base)
+static void renew(struct source *base)
 {
     renewal_tick((struct consumer *)base);
 }
 
-static void close_reader(struct reader *base)
+static void close_source(struct source *base)
 {
     struct consumer *consumer = (struct consumer *)base;
     drop_message(consumer);
@@ -329,18 +334,19 @@ static void close_reader(struct reader *base)
     free(consumer);
 }
 
-struct reader *kafka_reader_open(const struct reading *reading, struct error *error)
+struct source *kafka_source_open(struct backend *backend, const struct source_options *options,
+                                 struct error *error)
 {
-    static const struct reader_methods methods = {next, wait_for_more, seal, store,
-                                                  lag,  close_reader,  renew};
+    static const struct source_methods methods = {poll_records, close_source, commit, lag, renew};
+    (void)backend;
     struct consumer *consumer = malloc(sizeof *consumer);
     if (!allocated(consumer, error)) {
         return NULL;
     }
-    *consumer = (struct consumer){.base = {.methods = &methods, .reading = *reading},
+    *consumer = (struct consumer){.base = {.methods = &methods, .options = *options},
                                   .layout_due_ms = clock_monotonic_ms() + LAYOUT_INTERVAL_MS};
     if (!consumer_start(consumer, error)) {
-        close_reader(&consumer->base);
+        close_source(&consumer->base);
         return NULL;
     }
     return &consumer->base;

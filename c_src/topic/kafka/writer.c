@@ -22,7 +22,8 @@ enum {
 
 /* Delivered or refused. */
 #define DONE RD_KAFKA_RESP_ERR_NO_ERROR
-#define UNSENT RD_KAFKA_RESP_ERR__IN_PROGRESS
+#define UNSENT RD_KAFKA_RESP_ERR__NOOP
+#define IN_FLIGHT RD_KAFKA_RESP_ERR__IN_PROGRESS
 /* Another record in the batch was invalid. The library that we run with may be newer than these
  * headers, which name it only from 2.4 on. */
 #define INVALID_DIFFERENT_RECORD ((rd_kafka_resp_err_t)(-138))
@@ -30,11 +31,9 @@ enum {
 struct kafka_writer {
     struct writer base;
     struct producer producer;
-    /* For each record of the send in progress. */
-    rd_kafka_resp_err_t *outcomes;
-    size_t outcome_capacity;
     /* Until then, no missing topic of a rule's is awaited. */
     int64_t impatient_until_ms;
+    uint64_t send_count;
 };
 
 /* The records from `from` up to `to`. */
@@ -58,65 +57,70 @@ static bool is_about_record(rd_kafka_resp_err_t outcome)
            outcome == RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP;
 }
 
-static void refuse(struct kafka_writer *writer, struct record_buffer *buffer, size_t index,
-                   rd_kafka_resp_err_t reason)
+static void refuse(struct record_buffer *buffer, size_t index, rd_kafka_resp_err_t reason)
 {
     buffer->items[index].refusal = rd_kafka_err2str(reason);
     buffer->items[index].is_too_large = is_about_size(reason);
     buffer->refused_count++;
-    writer->outcomes[index] = DONE;
+    buffer->items[index].delivery = DONE;
 }
 
 /* Hands the library what is yet to be delivered, up to the first that it cannot take for now. */
-static bool enqueue(struct kafka_writer *writer, struct span span, struct error *error)
+static void enqueue(struct kafka_writer *writer, struct span span)
 {
     bool is_blocked = false;
     for (size_t i = span.from; i < span.to; i++) {
-        rd_kafka_resp_err_t *outcome = &writer->outcomes[i];
-        struct record record;
+        int *outcome = &span.buffer->items[i].delivery;
         *outcome = *outcome == DONE ? DONE : UNSENT;
         if (*outcome == DONE || is_blocked) {
             continue;
         }
-        if (!had_memory(record_buffer_unpack(span.buffer, i, &record), error)) {
-            return false;
-        }
+        struct record record = record_buffer_at(span.buffer, i);
         rd_kafka_resp_err_t failure = span.destination->layout.fault;
         bool is_hopeless = failure != RD_KAFKA_RESP_ERR_NO_ERROR;
         failure = is_hopeless
                       ? failure
                       : producer_enqueue(&writer->producer, span.destination, &record, outcome);
         if (is_hopeless || is_about_size(failure)) {
-            refuse(writer, span.buffer, i, failure);
-        } else if (failure != RD_KAFKA_RESP_ERR_NO_ERROR) {
-            *outcome = failure;
-            is_blocked = true;
+            refuse(span.buffer, i, failure);
+        } else {
+            is_blocked = failure != RD_KAFKA_RESP_ERR_NO_ERROR;
+            *outcome = is_blocked ? failure : IN_FLIGHT;
         }
     }
-    return true;
 }
 
-static bool await_reports(struct kafka_writer *writer, const struct request *request,
-                          struct error *error)
+static bool is_in_flight(struct span span)
+{
+    while (span.from < span.to && span.buffer->items[span.from].delivery != IN_FLIGHT) {
+        span.from++;
+    }
+    return span.from < span.to;
+}
+
+/* A flush sends what is queued for other topics too, but they may take longer. */
+static bool await_reports(struct kafka_writer *writer, struct span span,
+                          const struct request *request, struct error *error)
 {
     int64_t slow_at = clock_monotonic_ms() + SLOW_DELIVERY_MS;
-    while (rd_kafka_flush(writer->producer.client.handle, POLL_MS) != RD_KAFKA_RESP_ERR_NO_ERROR) {
+    while (is_in_flight(span)) {
         if (clock_monotonic_ms() >= slow_at &&
             !client_waits(&writer->producer.client, request, "no answer", error)) {
             return false;
         }
+        (void)rd_kafka_flush(writer->producer.client.handle, POLL_MS); /* the reports tell */
     }
     return true;
 }
 
 /* Refuses what the topic denied, and returns the first other failure. */
-static rd_kafka_resp_err_t review(struct kafka_writer *writer, struct span span)
+static rd_kafka_resp_err_t review(struct span span)
 {
     rd_kafka_resp_err_t first = DONE;
     for (size_t i = span.from; i < span.to; i++) {
-        rd_kafka_resp_err_t outcome = writer->outcomes[i];
+        rd_kafka_resp_err_t outcome = span.buffer->items[i].delivery;
         if (is_denial(outcome) || (is_about_record(outcome) && span.to - span.from == 1)) {
-            refuse(writer, span.buffer, i, outcome);
+            refuse(span.buffer, i, outcome);
         } else if (first == DONE) {
             first = outcome;
         }
@@ -155,11 +159,17 @@ static bool deliver(struct kafka_writer *writer, struct span span, struct error 
     struct request request = {.action = "take the records for", .topic = span.buffer->topic};
     rd_kafka_resp_err_t outcome = UNSENT;
     do {
-        if (!find_topic(writer, span, error) || !enqueue(writer, span, error) ||
-            !await_reports(writer, &request, error)) {
+        if (span.destination->queued == span.buffer) {
+            span.destination->queued = NULL;
+        } else if (find_topic(writer, span, error)) {
+            enqueue(writer, span);
+        } else {
             return false;
         }
-        outcome = review(writer, span);
+        if (!await_reports(writer, span, &request, error)) {
+            return false;
+        }
+        outcome = review(span);
         if (is_about_record(outcome)) {
             struct span first = span;
             span.from = first.to = span.from + (span.to - span.from) / 2;
@@ -193,8 +203,8 @@ static bool deliver_routed(struct kafka_writer *writer, struct span span, struct
         client->cancellation->is_waiting = false;
     }
     for (size_t i = span.from; i < span.to; i++) {
-        if (writer->outcomes[i] != DONE) {
-            refuse(writer, span.buffer, i, RD_KAFKA_RESP_ERR__MSG_TIMED_OUT);
+        if (span.buffer->items[i].delivery != DONE) {
+            refuse(span.buffer, i, RD_KAFKA_RESP_ERR__MSG_TIMED_OUT);
         }
     }
     return true;
@@ -218,31 +228,55 @@ static size_t find_batch_end(const struct kafka_writer *writer, const struct rec
     return to;
 }
 
-static bool reset_outcomes(struct kafka_writer *writer, size_t count, struct error *error)
+/* Queues the first batch for each topic that is known to be well, so that all share a round trip.
+ * Only one buffer for a topic is queued, and only if it is the first. */
+static bool enqueue_first_batches(struct kafka_writer *writer, struct record_buffer *const *buffers,
+                                  size_t count, struct error *error)
 {
-    if (count > writer->outcome_capacity) {
-        rd_kafka_resp_err_t *grown =
-            array_grow(writer->outcomes, &writer->outcome_capacity, count, sizeof *grown);
-        if (!allocated(grown, error)) {
+    writer->send_count++;
+    for (size_t i = 0; i < count; i++) {
+        struct record_buffer *buffer = buffers[i];
+        if (buffer->count == 0) {
+            continue;
+        }
+        struct destination *destination = producer_find(&writer->producer, buffer->topic, error);
+        if (destination == NULL) {
             return false;
         }
-        writer->outcomes = grown;
-    }
-    for (size_t i = 0; i < count; i++) {
-        writer->outcomes[i] = UNSENT;
+        for (size_t j = 0; j < buffer->count; j++) {
+            buffer->items[j].delivery = UNSENT;
+        }
+        if (destination->last_send != writer->send_count && destination_is_ready(destination) &&
+            destination->refused_until_ms == 0) {
+            enqueue(writer,
+                    (struct span){buffer, destination, 0, find_batch_end(writer, buffer, 0)});
+            destination->queued = buffer;
+        }
+        destination->last_send = writer->send_count;
     }
     return true;
 }
 
-static bool send_all(struct writer *base, struct record_buffer *buffer, struct error *error)
+static bool deliver_buffer(struct kafka_writer *writer, struct record_buffer *buffer,
+                           struct error *error)
 {
-    struct kafka_writer *writer = (struct kafka_writer *)base;
     struct span span = {buffer, producer_find(&writer->producer, buffer->topic, error), 0, 0};
-    bool is_sent = span.destination != NULL && reset_outcomes(writer, buffer->count, error);
-    writer->producer.client.has_work_in_flight = true;
+    bool is_sent = span.destination != NULL;
     for (; is_sent && span.to < buffer->count; span.from = span.to) {
         span.to = find_batch_end(writer, buffer, span.from);
         is_sent = (buffer->is_routed ? deliver_routed : deliver)(writer, span, error);
+    }
+    return is_sent;
+}
+
+static bool send_all(struct writer *base, struct record_buffer *const *buffers, size_t count,
+                     struct error *error)
+{
+    struct kafka_writer *writer = (struct kafka_writer *)base;
+    writer->producer.client.has_work_in_flight = true;
+    bool is_sent = enqueue_first_batches(writer, buffers, count, error);
+    for (size_t i = 0; is_sent && i < count; i++) {
+        is_sent = buffers[i]->count == 0 || deliver_buffer(writer, buffers[i], error);
     }
     writer->producer.client.has_work_in_flight = false;
     if (!is_sent) {
@@ -267,31 +301,25 @@ static bool prepare(struct writer *base, const char *topic, size_t *partition_co
     return *partition_count > 0;
 }
 
-/* A send has waited for every replica already. */
-static bool sync_all(struct writer *base, struct error *error)
-{
-    (void)base, (void)error;
-    return true;
-}
-
 static void close_writer(struct writer *base)
 {
     struct kafka_writer *writer = (struct kafka_writer *)base;
     producer_free(&writer->producer);
-    free(writer->outcomes);
     free(writer);
 }
 
-struct writer *kafka_writer_open(const struct config *config, struct cancellation *cancellation,
+struct writer *kafka_writer_open(struct backend *backend, struct cancellation *cancellation,
                                  struct error *error)
 {
-    static const struct writer_methods methods = {prepare, send_all, sync_all, close_writer};
+    /* A send has waited for every replica, so there is nothing to sync. */
+    static const struct writer_methods methods = {prepare, send_all, close_writer, NULL, NULL};
+    const struct config *config = backend->config;
     struct kafka_writer *writer = malloc(sizeof *writer);
     if (!allocated(writer, error)) {
         return NULL;
     }
     *writer = (struct kafka_writer){
-        .base = {&methods, config, cancellation},
+        .base = {&methods, config, cancellation, NULL, 0},
         .producer = {.config = config, .client = {.cancellation = cancellation}}};
     if (!producer_connect(&writer->producer, error)) {
         close_writer(&writer->base);

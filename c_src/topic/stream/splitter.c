@@ -65,7 +65,7 @@ static bool pass_over_refused(struct splitter *splitter, struct error *error)
     if (splitter->layout == LAYOUT_LINES) {
         is_passed = line_pass_over(splitter);
     } else {
-        while (!splitter->extent.complete && !window->ended) {
+        while (!splitter->extent.complete && window_holds(window, 1)) {
             window_skip(window, measure_value(window, &splitter->extent, 0, 0));
         }
         is_passed = extent_is_closed(&splitter->extent);
@@ -227,15 +227,15 @@ static ssize_t read_text(void *context, struct buf *onto)
     return onto->failed ? -1 : (ssize_t)size;
 }
 
-struct splitter splitter_of_line(const struct piece *line, struct text *unread)
+struct splitter splitter_of_line(const struct record *line, struct text *unread)
 {
-    *unread = line->bytes;
+    *unread = line->payload;
     return (struct splitter){
         .name = "a line",
         .layout = LAYOUT_LINES,
-        .limit = line->bytes.size,
+        .limit = line->payload.size,
         .started = true,
-        .window = {.source = read_text, .context = unread, .location = line->start}};
+        .window = {.source = read_text, .context = unread, .location = record_location(line)}};
 }
 
 void splitter_free(struct splitter *splitter)

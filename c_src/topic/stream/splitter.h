@@ -16,7 +16,6 @@ enum layout {
 
 extern const char *const layout_words[LAYOUT_DETECT];
 
-/* Start with `name`, `layout`, `limit` and the window set. */
 struct splitter {
     const char *name;
     enum layout layout;
@@ -38,6 +37,17 @@ struct splitter {
     struct extent extent; /* of the latest value */
 };
 
+/* One that detects the layout. */
+static inline struct splitter splitter_make(const char *name, size_t limit, window_source *source,
+                                            void *context)
+{
+    return (struct splitter){
+        .name = name,
+        .layout = LAYOUT_DETECT,
+        .limit = limit,
+        .window = {.source = source, .context = context, .location = FIRST_LOCATION}};
+}
+
 /* One message. Its bytes last until the next call. */
 struct piece {
     struct text bytes; /* data is NULL when it is past the limit */
@@ -48,12 +58,21 @@ struct piece {
 
 static inline struct record piece_record(const struct piece *piece)
 {
-    return (struct record){.payload = piece->bytes,
-                           .unread_size = piece->bytes.data == NULL ? UNKNOWN_SIZE : 0};
+    return (struct record){.origin = {.offset = (int64_t)piece->start.offset},
+                           .is_unclosed = piece->unclosed,
+                           .payload = piece->bytes,
+                           .unread_size = piece->bytes.data == NULL ? UNKNOWN_SIZE : 0,
+                           .line = piece->start.line,
+                           .column = piece->start.column};
+}
+
+static inline struct location record_location(const struct record *record)
+{
+    return (struct location){(uint64_t)record->origin.offset, record->line, record->column};
 }
 
 /* A splitter for the objects on one line. `unread` must last as long as it does. */
-struct splitter splitter_of_line(const struct piece *line, struct text *unread);
+struct splitter splitter_of_line(const struct record *line, struct text *unread);
 
 enum split_result {
     SPLIT_PIECE,

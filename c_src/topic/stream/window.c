@@ -18,24 +18,33 @@ struct location location_after(struct location location, struct text text)
     return location;
 }
 
+bool window_replace(struct window *window, struct buf unread)
+{
+    char *padding = unread.failed ? NULL : buf_reserve(&unread, TAPE_PADDING);
+    if (padding != NULL) {
+        memset(padding, 0, TAPE_PADDING);
+    } else {
+        window->failure = ENOMEM;
+        window->ended = true;
+        buf_free(&unread);
+    }
+    window->bytes = unread;
+    window->read = 0;
+    return padding != NULL;
+}
+
 bool window_extend(struct window *window)
 {
-    if (window->ended) {
+    if (window->ended || window->is_frozen) {
+        window->was_short = !window->ended;
         return false;
     }
     buf_drop(&window->bytes, window->read);
     window->read = 0;
     ssize_t count = window->source(window->context, &window->bytes);
     window->failure = count < 0 ? errno : 0;
-    char *padding = buf_reserve(&window->bytes, TAPE_PADDING);
-    if (padding != NULL) {
-        memset(padding, 0, TAPE_PADDING);
-    } else {
-        window->failure = ENOMEM;
-        buf_free(&window->bytes);
-    }
-    window->ended = count == 0 || window->failure != 0;
-    return !window->ended;
+    window->ended = count <= 0;
+    return window_replace(window, window->bytes) && !window->ended;
 }
 
 bool window_holds(struct window *window, size_t size)

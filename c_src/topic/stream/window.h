@@ -19,7 +19,6 @@ struct location location_after(struct location location, struct text text);
 /* Appends the stream's next bytes. Returns their count, 0 at the end, or -1 with errno. */
 typedef ssize_t window_source(void *context, struct buf *onto);
 
-/* Start with `source`, `context` and `location` set. */
 struct window {
     window_source *source;
     void *context;
@@ -27,6 +26,9 @@ struct window {
     struct buf bytes;
     size_t read;
     bool ended;
+    /* While this is set it is not extended, and `was_short` notes that somebody tried. */
+    bool is_frozen;
+    bool was_short;
     int failure; /* the errno that ended it early, or 0 */
 };
 
@@ -35,6 +37,10 @@ static inline struct text window_text(const struct window *window)
 {
     return text_after(buf_text(&window->bytes), window->read);
 }
+
+/* Has it go on in another buffer, which holds what is unread. False when memory runs out, which
+ * fails the window. */
+bool window_replace(struct window *window, struct buf unread);
 
 /* Waits for more bytes. False when there will be none. */
 bool window_extend(struct window *window);

@@ -1,0 +1,84 @@
+/* Where the engine's results go: topics, a subscriber or a file. */
+#pragma once
+
+#include "engine/decoder.h"
+#include "metrics/counters.h"
+#include "topic/writer.h"
+
+/* What became of a record, or of one of the messages in it. Its batch owns all that it points to.
+ */
+struct result {
+    const struct record *record;
+    enum result_status status;
+    enum error_code code; /* of a rejection */
+    bool has_timestamp;
+    int64_t timestamp;
+    /* The names of the fields that were left out, each behind a byte with its size. */
+    struct text dropped;
+    /* What the sink's `render` and `annotate` appended. */
+    struct text rendered;
+    struct text annotation;
+};
+
+/* The start of each kind's own struct. */
+struct sink {
+    const struct sink_methods *methods;
+    /* For `write` to set: the engine flushes before it writes more. */
+    bool is_full;
+    /* For `flush` to set: the engine commits, and returns. */
+    bool is_finished;
+    /* For `flush` to set: when to flush again although nothing has come, or 0. */
+    int64_t flush_due_ms;
+};
+
+/* Only `write` and `flush` are required. Those that return false have set the error, and the engine
+ * then stops without committing. */
+struct sink_methods {
+    /* These two run on any thread, right after a record is decoded, and must change nothing in the
+     * sink. Without `render`, records are not decoded, and each is written as a message. */
+    void (*render)(const struct sink *, struct decoder *, struct buf *out);
+    void (*annotate)(const struct sink *, struct decoder *, struct buf *out);
+
+    /* After a batch is read, and before it is decoded. */
+    bool (*prepare)(struct sink *, struct error *);
+    /* Takes each result in order. `jitter` is NULL unless the time policy has acted. */
+    bool (*write)(struct sink *, const struct result *, const struct jitter *jitter,
+                  struct error *);
+    /* Passes on what was written. The sources' positions are then just after that. */
+    bool (*flush)(struct sink *, struct error *);
+    /* Makes all that was flushed durable. Without it the engine commits nothing. */
+    bool (*sync)(struct sink *, struct error *);
+    /* Backpressure. A sink that becomes ready wakes the engine's cancellation. */
+    bool (*is_ready)(struct sink *);
+    /* What a run that broke off has written for the record. */
+    struct written (*recall)(const struct sink *, const struct record *);
+};
+
+/* Whether a run that broke off has finished with the record. */
+static inline bool written_is_final(struct written written)
+{
+    return (written.kinds & ~(1U << LINE_ADJUSTED)) != 0;
+}
+
+static inline bool result_passes(const struct result *result, const struct jitter *jitter)
+{
+    return result->status == RESULT_MESSAGE && (jitter == NULL || jitter->action != DELAY_DISCARD);
+}
+
+static inline void result_count(const struct result *result, const struct jitter *jitter,
+                                struct counters *counters)
+{
+    counters->normalized += result->status == RESULT_MESSAGE;
+    counters->tombstones += result->status == RESULT_TOMBSTONE;
+    if (result->status == RESULT_REJECTED) {
+        counters_error(counters, result->code);
+    }
+    if (jitter != NULL) {
+        ++*(jitter->action == DELAY_ADJUST ? &counters->adjusted : &counters->discarded);
+    }
+    for (struct text rest = result->dropped; rest.size > 0;) {
+        struct text name = {rest.data + 1, (unsigned char)rest.data[0]};
+        counters_dropped(counters, name);
+        rest = text_after(rest, 1 + name.size);
+    }
+}

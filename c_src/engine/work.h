@@ -1,0 +1,31 @@
+/* The stateless stage: decodes a batch's records and renders their results. It changes nothing but
+ * the work and the decoder, so any thread may do it. */
+#pragma once
+
+#include "engine/sink.h"
+#include "os/worker_pool.h"
+
+/* It starts as zeros, and is reused. */
+struct work {
+    struct job job;
+    struct work *next;
+    struct input *input;
+    const struct sink *sink;
+    struct batch batch;
+    size_t size; /* of the batch as it was read */
+    bool is_submitted;
+    struct decoder decoder; /* for a worker */
+    /* The results of the records before `decoded_count`, since the last call of work_decode. */
+    size_t decoded_count;
+    struct result *results;
+    size_t result_count;
+    size_t result_capacity;
+    struct buf output; /* `failed` stands for all memory */
+};
+
+/* Replaces the results with those of the next records. They may be far larger than the records, so
+ * it stops after some megabytes. */
+void work_decode(struct work *work, struct decoder *decoder);
+
+void work_clear(struct work *work);
+void work_free(struct work *work);

@@ -1,0 +1,146 @@
+#include "topic/file/backend.h"
+
+#include "base/file.h"
+#include "schema/wrapping.h"
+#include "topic/envelope.h"
+#include "topic/file/state.h"
+#include "topic/stream/gap.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+
+struct file_backend {
+    struct backend base;
+    struct file_watcher watcher;
+    char description[PATH_MAX];
+};
+
+static struct source *open_source(struct backend *backend, const struct source_options *options,
+                                  struct error *error)
+{
+    struct file_watcher *watcher = &((struct file_backend *)backend)->watcher;
+    return file_source_open(options, options->mode == READ_FOLLOWING ? watcher : NULL, NULL, error);
+}
+
+static void encode(struct record_buffer *buffer, const struct record *record, bool as_envelope)
+{
+    struct buf *lines = &buffer->lines;
+    if (as_envelope) {
+        write_envelope_line(lines, record);
+    } else {
+        /* A line has no place for a schema registry's header. In JSON a line break is a space. */
+        size_t start = lines->size;
+        buf_append(lines, text_after(record->payload, registry_header_size(record->payload)));
+        for (size_t i = start; i < lines->size; i++) {
+            lines->data[i] = (char)(lines->data[i] == '\n' ? ' ' : lines->data[i]);
+        }
+        buf_append_byte(lines, '\n');
+    }
+    record_buffer_close(buffer, record);
+}
+
+/* The most that any pipeline would read of one line. */
+static size_t line_limit(const struct config *config, const char *topic)
+{
+    for (size_t i = 0; i < config->pipeline_count; i++) {
+        const struct pipeline *pipeline = &config->pipelines[i];
+        if (pipeline->input_format == INPUT_ENVELOPE && strcmp(pipeline->input, topic) == 0) {
+            return envelope_limit(config->max_message_bytes);
+        }
+    }
+    return config->max_message_bytes;
+}
+
+/* What keeps the text from being one line, or NULL. */
+static const char *find_obstacle(struct text raw)
+{
+    if (memchr(raw.data, '\n', raw.size) != NULL) {
+        return "a line break inside it";
+    }
+    if (text_trim(text_without_bom(text_after(raw, hole_size(raw)))).size == 0) {
+        return "a blank one";
+    }
+    /* As a file's first line, it would have the whole file refused. */
+    return text_foreign_format(raw) != NULL ? "bytes that are not UTF-8 text" : NULL;
+}
+
+static bool check_raw(struct backend *backend, const char *topic, size_t number, struct text *raw,
+                      struct error *error)
+{
+    const struct config *config = backend->config;
+    raw->size -= text_ends_with(*raw, "\n");
+    const char *obstacle = find_obstacle(*raw);
+    if (obstacle != NULL) {
+        error_set(error, ERROR_BAD_REQUEST, NO_OFFSET,
+                  "Expected message %zu to fit on a line of the topic's file, found %s.", number,
+                  obstacle);
+        return false;
+    }
+    if (raw->size > config->max_message_bytes && raw->size > line_limit(config, topic)) {
+        error_too_large(error, "a message", raw->size, line_limit(config, topic));
+        return false;
+    }
+    return true;
+}
+
+static enum claim_result claim_position(struct backend *backend, const struct position_owner *owner,
+                                        int *claim, struct error *error)
+{
+    char path[PATH_MAX];
+    if (!state_path_of(path, backend->config, owner, error)) {
+        return CLAIM_FAILED;
+    }
+    int fd = file_open_or_create(path, O_WRONLY);
+    if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0) {
+        *claim = fd;
+        return CLAIM_GRANTED;
+    }
+    bool is_taken = errno == EWOULDBLOCK;
+    if (is_taken) {
+        error_fail(error, "%s is already running for the %s %s (it has locked %s)",
+                   owner->kind == OWNER_REPLAY ? "loadnorm replay" : "loadnorm run",
+                   owner->kind == OWNER_CONTROL ? "router" : "pipeline", owner->pipeline, path);
+    } else {
+        error_from_errno(error, fd >= 0 ? "lock" : "create or open", path);
+    }
+    claim_release(fd);
+    return is_taken ? CLAIM_TAKEN : CLAIM_FAILED;
+}
+
+static void touch(struct backend *backend, const char *topic)
+{
+    struct topic_file file;
+    struct error unused;
+    if (topic_file_name(&file, backend->config, topic, &unused)) {
+        (void)topic_file_open(&file, OPEN_TO_APPEND, &unused);
+        (void)topic_file_close(&file);
+    }
+}
+
+static void close_backend(struct backend *backend)
+{
+    file_watcher_free(&((struct file_backend *)backend)->watcher);
+    free(backend);
+}
+
+struct backend *file_backend_new(const struct config *config)
+{
+    static const struct backend_methods methods = {
+        open_source, file_writer_open, encode,         close_backend,
+        NULL,        check_raw,        claim_position, touch};
+    struct file_backend *backend = malloc(sizeof *backend);
+    if (backend == NULL) {
+        return NULL;
+    }
+    backend->base = (struct backend){.methods = &methods,
+                                     .description = backend->description,
+                                     .descriptors = FILE_DESCRIPTORS,
+                                     .is_sequential = true};
+    backend->watcher = file_watcher_make(config->data_dir);
+    (void)snprintf(backend->description, sizeof backend->description, "as .jsonl files in %s",
+                   config->data_dir);
+    return &backend->base;
+}
