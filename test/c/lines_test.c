@@ -47,6 +47,18 @@ static void what_a_run_writes_is_recognized_whatever_the_payload(void **state)
     buf_free(&line);
 }
 
+static void the_order_of_keys_does_not_matter(void **state)
+{
+    struct buf line = {0};
+    buf_append_string(&line,
+                      "{\"origin\":{\"offset\":42,\"index\":1,\"topic\":\"in\",\"partition\":3},"
+                      "\"body\":{\"origin\":{\"offset\":9}},\"timestamp\":5,\"new\":[{}]}\n");
+    assert_recognized(&line, LINE_RESULT);
+    buf_append_string(
+        &line, "{\"stage\":\"parse\",\"offset\":42,\"partition\":3,\"topic\":\"in\",\"new\":1}\n");
+    assert_recognized(&line, LINE_DEAD_LETTER);
+}
+
 static void a_shortened_letter_is_that_of_a_record_with_no_payload(void **state)
 {
     struct buf full = {0};
@@ -71,6 +83,7 @@ int lines_tests(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(what_a_run_writes_is_recognized_whatever_the_payload),
+        cmocka_unit_test(the_order_of_keys_does_not_matter),
         cmocka_unit_test(a_shortened_letter_is_that_of_a_record_with_no_payload),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
