@@ -12,19 +12,10 @@
 static struct config *config;
 static struct error error;
 
-static const char *environment(struct arena *arena, const char *name)
-{
-    return strcmp(name, "SITE") == 0 ? "brno" : NULL;
-}
-
 static bool load_text(struct text contents)
 {
-    char path[] = "/tmp/loadnorm-config-XXXXXX";
-    int fd = mkstemp(path);
-    assert_true(fd >= 0 && file_write_all(fd, contents) && close(fd) == 0);
     config_release(config);
-    config = config_load(path, environment, &error);
-    assert_int_equal(unlink(path), 0);
+    config = config_of(contents, &error);
     return config != NULL;
 }
 
@@ -189,9 +180,9 @@ static void mistakes_are_refused_by_line(void **state)
 
 static void a_folder_or_an_endless_file_is_no_config(void **state)
 {
-    assert_null(config_load("/tmp", environment, &error));
+    assert_null(config_load("/tmp", NULL, &error));
     assert_string_equal(error.message, "cannot read /tmp: Is a directory");
-    assert_null(config_load("/dev/zero", environment, &error));
+    assert_null(config_load("/dev/zero", NULL, &error));
     assert_contains(error.message, "larger than the limit");
 }
 

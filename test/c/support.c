@@ -1,5 +1,9 @@
 #include "support.h"
 
+#include "base/file.h"
+
+#include <stdlib.h>
+
 #include "base/bounds.h"
 
 #include <sys/mman.h>
@@ -93,4 +97,19 @@ void assert_contains(const char *actual, const char *part)
     if (strstr(actual, part) == NULL) {
         fail_msg("expected <%s> in <%s>", part, actual);
     }
+}
+
+static const char *environment(struct arena *arena, const char *name)
+{
+    return strcmp(name, "SITE") == 0 ? "brno" : NULL;
+}
+
+struct config *config_of(struct text contents, struct error *error)
+{
+    char path[] = "/tmp/loadnorm-config-XXXXXX";
+    int fd = mkstemp(path);
+    assert_true(fd >= 0 && file_write_all(fd, contents) && close(fd) == 0);
+    struct config *config = config_load(path, environment, error);
+    assert_int_equal(unlink(path), 0);
+    return config;
 }

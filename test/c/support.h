@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/buf.h"
+#include "config/config.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -27,6 +28,10 @@ int watermark_tests(void);
 int lines_tests(void);
 int nearest_tests(void);
 int kafka_tests(void);
+int engine_tests(void);
+
+/* Loads it from a file, with SITE=brno as the environment. NULL with an error. */
+struct config *config_of(struct text contents, struct error *error);
 
 /* A copy that ends, or starts, right at a page that cannot be read. It lasts until the next. */
 struct text against_guard_page(struct text bytes);
