@@ -94,11 +94,18 @@ defmodule Loadnorm.Test.Flows do
         args: arguments ++ :code.get_path()
       })
 
-    ExUnit.Callbacks.on_exit(fn -> if Process.alive?(pid), do: :peer.stop(pid) end)
+    ExUnit.Callbacks.on_exit(fn -> stop_peer(pid) end)
     peer = %{pid: pid, node: node}
     {:ok, _started} = on(peer, :application, :ensure_all_started, [:loadnorm])
     :ok = on(peer, Logger, :configure, [[level: :error]])
     peer
+  end
+
+  # The controller of a VM that a test has killed ends by itself, at any moment.
+  defp stop_peer(pid) do
+    :peer.stop(pid)
+  catch
+    :exit, reason -> if Process.alive?(pid), do: exit(reason)
   end
 
   def on(peer, module, function, arguments),
