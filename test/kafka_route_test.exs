@@ -115,14 +115,14 @@ defmodule Loadnorm.KafkaRouteTest do
 
   test "the time in which no broker answers is not held against a topic", %{tmp_dir: folder} do
     kafka = start_router(folder, [subscription("s#a", ["/cells"])])
-    Kafka.configure(kafka, "router = r", "message.timeout.ms = 4000")
+    Kafka.configure(kafka, "router = r", "message.timeout.ms = 5000")
     Kafka.command(kafka, "lead a -1")
     Kafka.produce(kafka, [event()])
     {port, _os_pid} = run = start(folder, ["run"])
     Program.await_line(port, "waiting for Kafka to take the records for a")
     Kafka.command(kafka, "down")
-    # The log repeats itself only after some seconds, by when the limit has passed.
-    Program.await_line(port, "waiting for Kafka")
+    # It looks the topic up again once the record has timed out, so the limit has passed by then.
+    Program.await_line(port, "waiting for Kafka to look up a")
     Kafka.command(kafka, "lead a 1")
     Kafka.command(kafka, "up")
     Program.await(fn -> event() in payloads(kafka, "a") end)
