@@ -2,35 +2,16 @@ defmodule Loadnorm.BuildTest do
   # Building the project as its users do.
   use ExUnit.Case, async: true
 
-  import Loadnorm.Test.Samples
+  import Loadnorm.Test.{Builds, Samples}
 
   alias Loadnorm.Test.{Program, Topics}
 
   @moduletag :tmp_dir
   @moduletag timeout: 300_000
 
-  @commit "git init -q && git add . && git -c user.name=test -c user.email=test@example.org commit -qm Copy"
-
   @optional_headers ["librdkafka/rdkafka.h", "microhttpd.h"]
 
-  # Only what a Hex package would have.
-  setup %{tmp_dir: folder} do
-    copy = Path.join(folder, "loadnorm")
-    for part <- ~w(priv config), do: File.mkdir_p!(Path.join(copy, part))
-
-    for part <- Mix.Project.config()[:package][:files],
-        do: File.cp_r!(part, Path.join(copy, part))
-
-    %{copy: copy}
-  end
-
-  defp succeed(line, folder) do
-    result =
-      Program.shell("unset MIX_ENV MAKEFLAGS MAKELEVEL; export CFLAGS=-O0; #{line}", folder)
-
-    assert result.status == 0, result.out <> result.err
-    result
-  end
+  setup :copy_package
 
   # From a compiler that is given -I.
   defp hide_headers(copy, headers) do
@@ -47,57 +28,9 @@ defmodule Loadnorm.BuildTest do
     end
   end
 
-  test "a project that depends on this one by git keeps its own struct, also in a release",
-       context do
-    succeed(@commit, context.copy)
-    host = Path.join(context.tmp_dir, "the host")
-    File.mkdir_p!(Path.join(host, "lib"))
-
-    write!(host, "mix.exs", """
-    defmodule Host.MixProject do
-      use Mix.Project
-      def project, do: [app: :host, version: "1.0.0", deps: [{:loadnorm, git: "file://#{context.copy}"}]]
-    end
-    """)
-
-    write!(host, "lib/message.ex", """
-    defmodule Toolbox.Message do
-      defstruct [:type, :timestamp, :body, :from, :origin]
-    end
-    """)
-
-    write!(host, "try.exs", """
-    %Toolbox.Message{type: :delete_asset, timestamp: 7, from: "here", body: %{asset_id: "/a"}} =
-      Loadnorm.parse_msg(%Toolbox.Message{body: #{inspect(deletion(7))}, from: "here"})
-
-    {:ok, port} = Loadnorm.Port.start_link()
-    IO.puts(Loadnorm.parse!(#{inspect(deletion())}, via: {:port, port}).type)
-    """)
-
-    assert %{out: out, err: err} = succeed("mix deps.get && mix compile && mix run try.exs", host)
-    assert out =~ ~r/^delete_asset$/m
-    refute out <> err =~ "warning"
-
-    succeed(
-      "mix release --path full && export LOADNORM_KAFKA=no LOADNORM_METRICS=no && " <>
-        "mix deps.compile loadnorm --force && mix release --path bare",
-      host
-    )
-
-    moved = Path.join(context.tmp_dir, "moved")
-    succeed("mkdir ../moved && mv full bare try.exs ../moved && rm -rf ../loadnorm ./*", host)
-
-    for {release, has_libraries?} <- [full: true, bare: false] do
-      assert succeed(~s[#{release}/bin/host eval 'Code.eval_file("try.exs")'], moved).out ==
-               "delete_asset\n"
-
-      libraries = succeed("ldd #{release}/lib/loadnorm-*/priv/loadnorm", moved).out
-      assert libraries =~ ~r/rdkafka|microhttpd/ == has_libraries?
-    end
-  end
-
   test "the tarball builds and installs, with a manual page, completion and a unit", context do
-    succeed("#{@commit} && make dist && tar -xzf build/loadnorm-*.tar.gz -C ..", context.copy)
+    commit(context.copy)
+    succeed("make dist && tar -xzf build/loadnorm-*.tar.gz -C ..", context.copy)
     make = ~S|make -C loadnorm-[0-9]* -j2 PREFIX=/opt/n DESTDIR="$PWD/stage"|
     succeed("#{make} install", context.tmp_dir)
     prefix = Path.join(context.tmp_dir, "stage/opt/n")

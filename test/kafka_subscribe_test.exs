@@ -1,6 +1,6 @@
 defmodule Loadnorm.KafkaSubscribeTest do
   # Subscriptions and publish against the mock cluster.
-  use ExUnit.Case
+  use ExUnit.Case, async: true
 
   import Loadnorm.Test.{Samples, Topics}
 
