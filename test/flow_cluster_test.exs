@@ -109,11 +109,7 @@ defmodule Loadnorm.FlowClusterTest do
     assert on(heir, Flow, :process, [:f, [message(1)]]) == {:ok, [{:ok, message(1)}]}
   end
 
-  # More than a connection holds, so that the VM suspends whoever sends on it next.
-  defp flood(type) do
-    message = put_in(message(1, type).body[:filler], :binary.copy("x", 100_000))
-    [message | List.duplicate(%{message | type: :t}, 255)]
-  end
+  defp flood_from(peer, type), do: on(peer, Loadnorm.Test.Flows, :flood, [:f, type])
 
   defp os_pid(peer) do
     os_pid = on(peer, System, :pid, [])
@@ -131,7 +127,7 @@ defmodule Loadnorm.FlowClusterTest do
     await_instances(home, [{team, @up}])
 
     os_pid = os_pid(team)
-    assert {:error, %Error{code: :unavailable}} = process(home, flood({:freeze, os_pid}))
+    assert {:error, %Error{code: :unavailable}} = flood_from(home, {:freeze, os_pid})
     Program.signal(os_pid, "CONT")
     Program.await(fn -> process(home, [message(1)]) == [{1, team.node}] end)
   end
@@ -143,7 +139,7 @@ defmodule Loadnorm.FlowClusterTest do
     await_instances(caller, [{caller, @up}])
 
     Program.signal(os_pid(home), "STOP")
-    assert {:error, %Error{code: :unavailable}} = process(caller, flood(:t))
+    assert {:error, %Error{code: :unavailable}} = flood_from(caller, :t)
     assert {:error, %Error{code: :unavailable}} = on(caller, Flow, :call, [:f, :node, 100])
   end
 

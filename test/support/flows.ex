@@ -80,6 +80,12 @@ defmodule Loadnorm.Test.Flows do
     message
   end
 
+  @doc "Processes more than a connection holds, so that the VM suspends whoever sends on it next."
+  def flood(flow, type) do
+    message = put_in(message(1, type).body[:filler], :binary.copy("x", 100_000))
+    Flow.process(flow, [message | List.duplicate(%{message | type: :t}, 255)])
+  end
+
   def phases(message), do: tempt_fate(message) && [:a]
 
   @doc "Starts a VM on loopback for the rest of the test. It is driven through its standard input."
