@@ -6,5 +6,10 @@ end
 if reason = Loadnorm.Test.Samples.why_skip_shared(),
   do: IO.puts("Skipping some tests: #{reason}.")
 
-# Most of the time goes to waiting for consumer groups.
-ExUnit.start(assert_receive_timeout: 10_000, max_cases: 8)
+# The idle schedulers of the VMs that tests start would spin, and take the cores from the others.
+no_spinning = "+sbwt none +sbwtdcpu none +sbwtdio none"
+System.put_env("ERL_FLAGS", "#{System.get_env("ERL_FLAGS")} #{no_spinning}")
+
+# Most of the time goes to waiting for consumer groups: the mock takes three seconds to form each.
+# A module's tests run in turn, so the slowest module sets the time of the whole.
+ExUnit.start(assert_receive_timeout: 10_000, max_cases: 16)

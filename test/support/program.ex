@@ -74,17 +74,22 @@ defmodule Loadnorm.Test.Program do
   end
 
   @doc "For a state that sends no message, such as the end of a process that is not our child."
-  def await(condition, tries \\ 2000) do
+  def await(condition), do: await(condition, System.monotonic_time(:millisecond))
+
+  # The pauses grow, since many a condition starts a program, which takes time from the other tests.
+  defp await(condition, started_at) do
+    waited = System.monotonic_time(:millisecond) - started_at
+
     cond do
       condition.() ->
         :ok
 
-      tries == 0 ->
+      waited > 30_000 ->
         flunk("the condition never held")
 
       true ->
-        Process.sleep(5)
-        await(condition, tries - 1)
+        Process.sleep(min(5 + div(waited, 10), 100))
+        await(condition, started_at)
     end
   end
 
