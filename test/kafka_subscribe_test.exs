@@ -105,6 +105,29 @@ defmodule Loadnorm.KafkaSubscribeTest do
              "partition 0: position 1, first 0, end 2, last timestamp 1"
   end
 
+  test "as many groups as may subscribe can keep acknowledging, after others have left", %{
+    kafka: kafka
+  } do
+    Kafka.produce(kafka, [deletion(1)])
+    node = Program.unique_node()
+    script = ~s(cd "$0"; ulimit -n 200; exec "$1" node --name $2)
+    arguments = ["-c", script, kafka.folder, Loadnorm.Program.path(), "#{node}"]
+    {port, _os_pid} = Program.start("sh", arguments, LOADNORM_COOKIE: Node.get_cookie())
+    Program.await_line(port, "the limit on open files allows 5 subscriptions")
+    Program.await_line(port, "is ready")
+
+    acknowledge = fn group, times ->
+      [batch] = to_end(node, group: group, partition: 0)
+      for _ <- 1..times, do: Loadnorm.ack(batch)
+    end
+
+    for {name, times} <- [earlier: 1, later: 50] do
+      groups = for n <- 1..5, do: Task.async(fn -> acknowledge.("#{name}#{n}", times) end)
+      assert groups |> Task.await_many(30_000) |> Enum.concat() |> Enum.uniq() == [:ok]
+      Program.await(fn -> elem(Loadnorm.status(node), 1).pipelines["p"].readers == 0 end)
+    end
+  end
+
   test "a consumer that dies while its topic is awaited is cleaned up", %{
     kafka: kafka,
     node: node
