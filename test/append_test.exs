@@ -175,6 +175,19 @@ defmodule Loadnorm.AppendTest do
       assert [%{"uniqueId" => "a"}, %{"type" => "half"} | _repeat] = read(folder, "a")
     end
 
+    test "keeps it after a torn write, though its rest would close our line", %{folder: folder} do
+      append_bytes(folder, "a", [String.duplicate("\n", 8000), ~s({"a":{"b":{"c":"ha)])
+      append(folder, "in", [~s({"to":"a","x":"#{String.duplicate("y", 3000)}"})])
+      inject = "-e inject=lseek:signal=KILL"
+      line = "strace -f -o /dev/null -P '#{path(folder, "a")}' #{inject} loadnorm run --once p"
+      assert %{status: 137} = Program.shell("ulimit -f 18; #{line}", folder)
+      append(folder, "a", [~s(lf"}}})])
+      assert %{status: 0} = loadnorm(folder, "run --once p")
+
+      assert [~s({"a":{"b":{"c":"half"}}}), routed] = String.split(bytes(folder, "a"))
+      assert %{"uniqueId" => "a"} = Json.decode(routed)
+    end
+
     test "that is locked holds up only its own pipeline, and says so", %{folder: folder} do
       script = ~s(exec 3>> "$0"; flock 3; echo locked; read _)
       {holder, _os_pid} = Program.start("sh", ["-c", script, path(folder, "a")])
