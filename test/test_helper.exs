@@ -6,6 +6,13 @@ end
 if reason = Loadnorm.Test.Samples.why_skip_shared(),
   do: IO.puts("Skipping some tests: #{reason}.")
 
+# Tests run while others are still compiled, and the compiler fails if the VM's name changes then,
+# as it would when the first Loadnorm.Node starts distribution.
+unless Node.alive?() do
+  options = %{name_domain: :shortnames, dist_listen: false}
+  {:ok, _} = :net_kernel.start(Loadnorm.Test.Program.unique_node(), options)
+end
+
 # The idle schedulers of the VMs that tests start would spin, and take the cores from the others.
 no_spinning = "+sbwt none +sbwtdcpu none +sbwtdio none"
 System.put_env("ERL_FLAGS", "#{System.get_env("ERL_FLAGS")} #{no_spinning}")
