@@ -45,9 +45,9 @@ defmodule Loadnorm.KafkaFaultTest do
 
     for round <- 0..2 do
       produce(kafka, (round * 2000 + 1)..(round * 2000 + 2000))
+      Kafka.command(kafka, "slow 30")
       run = start(folder, ["run"])
       await_partitions(run)
-      Kafka.command(kafka, "slow 30")
       Program.await(fn -> latest_timestamp(kafka) > round * 2000 end)
       assert Program.stop(run, "KILL") == 137
       Kafka.command(kafka, "slow 0")
