@@ -174,7 +174,8 @@ static size_t common_prefix(struct text a, struct text b)
 /* How much of `lines` is at the start of `found`, which is the rest of the file from `offset` on.
  * What another producer wrote next may by chance start as our line would have gone on. But a kill
  * ends a write only between two pages. */
-static size_t measure_written(struct text lines, struct text found, int64_t offset)
+static size_t measure_written(struct text lines, struct text found, int64_t offset,
+                              bool splits_line)
 {
     size_t size = common_prefix(lines, found);
     if (size == lines.size || size == found.size) {
@@ -182,9 +183,9 @@ static size_t measure_written(struct text lines, struct text found, int64_t offs
     }
     size_t past_sector = (size_t)((offset + (int64_t)size) % SECTOR_BYTES);
     size = past_sector < size ? size - past_sector : 0;
-    /* If that line is whole, it is all theirs. */
+    /* If that line is whole, it is all theirs, unless the rest of a line that we split ends it. */
     struct text line = text_after(found, whole_lines((struct text){lines.data, size}).size);
-    return starts_with_whole_line(line) ? (size_t)(line.data - found.data) : size;
+    return !splits_line && starts_with_whole_line(line) ? (size_t)(line.data - found.data) : size;
 }
 
 /* Others may have appended between our look at the end and our write, and then again after it. */
@@ -203,7 +204,8 @@ static bool find_and_put_in_order(struct append *append, int64_t file_size, stru
                                lines.size < SECTOR_BYTES ? lines.size : SECTOR_BYTES);
     size_t skipped = first != NULL ? (size_t)(first - found.data) : 0;
     int64_t offset = start + (int64_t)skipped;
-    lines.size = measure_written(lines, text_after(found, skipped), offset);
+    bool splits_line = skipped > 0 && found.data[skipped - 1] != '\n';
+    lines.size = measure_written(lines, text_after(found, skipped), offset, splits_line);
     return put_in_order(append, offset, lines, error);
 }
 
