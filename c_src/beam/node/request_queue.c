@@ -13,6 +13,7 @@ enum {
     /* Below the Elixir library's default timeout, so that callers get the reason. */
     REQUEST_TIMEOUT_MS = 20000,
     IDLE_TIMEOUT_MS = 60000,
+    IDLE_CHECK_MS = 1000,
 };
 
 struct queued_request {
@@ -62,16 +63,27 @@ static bool may_stay_idle(const struct host *host)
     return host->task_counts[TASK_REQUEST_QUEUE] <= host->task_limits[TASK_SUBSCRIPTION];
 }
 
-/* NULL when the request queue closes, for a stop or for want of work. */
-static struct queued_request *take_request(struct request_queue *queue)
+static bool await_request(struct request_queue *queue)
 {
-    int64_t idle_until =
-        clock_monotonic_ms() + (may_stay_idle(queue->task.tasks->host) ? IDLE_TIMEOUT_MS : 0);
+    int64_t idle_until = clock_monotonic_ms() + IDLE_TIMEOUT_MS;
     mutex_lock(&queue->task.lock);
     while (queue->first == NULL && !queue->task.cancellation.is_stopped &&
-           clock_monotonic_ms() < idle_until) {
-        task_sleep(&queue->task, idle_until);
+           may_stay_idle(queue->task.tasks->host) && clock_monotonic_ms() < idle_until) {
+        task_sleep(&queue->task, clock_monotonic_ms() + IDLE_CHECK_MS);
     }
+    bool has_request = queue->first != NULL;
+    mutex_unlock(&queue->task.lock);
+    return has_request;
+}
+
+/* NULL when the queue closes, for a stop or for want of work. It takes requests until its
+ * connection is closed, or its target's next request would need a second queue. */
+static struct queued_request *take_request(struct request_queue *queue)
+{
+    if (!await_request(queue)) {
+        topic_client_close(&queue->client);
+    }
+    mutex_lock(&queue->task.lock);
     struct queued_request *request = queue->first;
     queue->first = request != NULL ? request->next : NULL;
     queue->is_closed = request == NULL;
@@ -120,7 +132,6 @@ static void work(struct task *task)
             task->cancellation.deadline_ms = NO_DEADLINE;
         }
     }
-    topic_client_close(&queue->client);
     buf_free(&reply);
 }
 
