@@ -4,7 +4,7 @@ defmodule Loadnorm.NodeStartTest do
 
   import Loadnorm.Test.Samples
 
-  alias Loadnorm.Test.Program
+  alias Loadnorm.Test.{Program, Topics}
 
   @moduletag :program
   @moduletag :capture_log
@@ -25,6 +25,22 @@ defmodule Loadnorm.NodeStartTest do
       """)
 
     assert Program.await_line(vm, "Loadnorm.Node cannot start") =~ "config.ini: No such file"
+  end
+
+  @tag :tmp_dir
+  test "the C node's lines reach Logger at their own levels", %{tmp_dir: folder} do
+    Topics.configure(folder)
+
+    {vm, _os_pid} =
+      Program.start_vm("""
+      name = #{inspect(Program.unique_node())}
+      config = #{inspect(Path.join(folder, "config.ini"))}
+      {:ok, _server} = Loadnorm.Node.start_link(config: config, name: name, metrics: "127.0.0.1:0")
+      Enum.take(Loadnorm.subscribe(name, "p"), 1)
+      """)
+
+    assert Program.await_line(vm, "metrics") =~ ~r/\[info\] +loadnorm: /
+    assert Program.await_line(vm, "waiting for the file") =~ ~r/\[warning\] +loadnorm: /
   end
 
   test "the errors name what in a VM's distribution keeps it from the node" do

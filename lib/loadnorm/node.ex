@@ -10,7 +10,8 @@ defmodule Loadnorm.Node do
   nowhere. It stays one, and `node/0` changes accordingly.
 
   The server exits when the C node does, for its supervisor to restart both. The C node ends with
-  this server, and with the VM, after finishing the calls in hand. What it prints goes to `Logger`.
+  this server, and with the VM, after finishing the calls in flight. Its log goes to `Logger`,
+  each line at its own level.
   """
 
   use GenServer
@@ -22,6 +23,9 @@ defmodule Loadnorm.Node do
   @start_timeout 30_000
   # The C node gives its peers ten seconds to take their last replies.
   @stop_timeout 12_000
+
+  # By syslog's numbers, with which the C node starts its lines.
+  @levels %{?3 => :error, ?4 => :warning, ?6 => :info, ?7 => :debug}
 
   @type option ::
           {:config, Path.t() | nil} | {:name, node()} | {:metrics, String.t() | false | nil}
@@ -96,7 +100,7 @@ defmodule Loadnorm.Node do
 
   @impl true
   def handle_info({port, {:data, {_ending, line}}}, %{port: port} = state) do
-    Logger.warning(line)
+    log(parse_line(line))
     {:noreply, state}
   end
 
@@ -155,6 +159,7 @@ defmodule Loadnorm.Node do
   defp open(name, config_arguments) do
     env = [
       {~c"LOADNORM_COOKIE", Atom.to_charlist(:erlang.get_cookie(name))},
+      {~c"LOADNORM_LOG_LEVELS", ~c"1"},
       {~c"ERL_EPMD_PORT", Distribution.epmd_port()}
     ]
 
@@ -164,26 +169,34 @@ defmodule Loadnorm.Node do
 
   defp await_ready(port, earlier_lines) do
     receive do
-      {^port, {:data, {_ending, "loadnorm: node " <> _ready}}} ->
-        log(earlier_lines, :info)
+      {^port, {:data, {_ending, "<6>loadnorm: node " <> _ready}}} ->
+        log_all(earlier_lines)
 
       {^port, {:data, {_ending, line}}} ->
-        await_ready(port, [line | earlier_lines])
+        await_ready(port, [parse_line(line) | earlier_lines])
 
       {^port, {:exit_status, status}} ->
-        {cause, others} = List.pop_at(earlier_lines, 0, "The C node exited with #{status}.")
-        log(others, :warning)
+        silence = {:error, "The C node exited with #{status}."}
+        {{_level, cause}, others} = List.pop_at(earlier_lines, 0, silence)
+        log_all(others)
         {:error, Error.unavailable(cause)}
     after
       @start_timeout ->
         Program.kill(port)
-        log(earlier_lines, :warning)
+        log_all(earlier_lines)
         {:error, Error.unavailable("The C node was not ready in #{@start_timeout} ms.")}
     end
   end
 
-  defp log(newest_first, level),
-    do: newest_first |> Enum.reverse() |> Enum.each(&Logger.log(level, &1))
+  defp parse_line(<<?<, digit, ?>, text::binary>>) when is_map_key(@levels, digit),
+    do: {@levels[digit], text}
+
+  # From a library or the loader.
+  defp parse_line(text), do: {:warning, text}
+
+  defp log({level, text}), do: Logger.log(level, text)
+
+  defp log_all(newest_first), do: newest_first |> Enum.reverse() |> Enum.each(&log/1)
 
   defp connect(name) do
     if Node.connect(name) == true do
