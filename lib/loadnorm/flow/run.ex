@@ -2,8 +2,8 @@ defmodule Loadnorm.Flow.Run do
   @moduledoc false
   # Takes messages through a flow, on the node of one of its instances.
   #
-  # Each message first gets its stops, `{place of the phase, priority, module, phase}`, in order. A
-  # batch then makes every stop that any of its messages has, and takes those messages along.
+  # Each message first gets its steps, `{index of the phase, priority, module, phase}`, in order. A
+  # batch then runs every step that any of its messages has, on just those messages.
 
   alias Loadnorm.{Error, Flow}
   alias Loadnorm.Flow.{Groups, Instance, Lifecycle, Request, Server}
@@ -42,7 +42,7 @@ defmodule Loadnorm.Flow.Run do
     outcome = run_batches(server, messages, [])
 
     case outcome do
-      {:ok, results} -> Server.count(server, :flow, tally(results))
+      {:ok, results} -> Server.count(server, :flow, counts(results))
       {:error, _error} -> Server.count(server, :flow, %{unavailable: length(messages)})
     end
 
@@ -54,9 +54,9 @@ defmodule Loadnorm.Flow.Run do
 
     with {:ok, plan} <- Server.plan(server),
          {:ok, joins} <- gather_joins(plan, batch),
-         travellers = set_out(batch, joins, plan.phases, nil),
-         {:ok, travellers} <- travel(all_stops(travellers), travellers, plan) do
-      done = Enum.reverse(:lists.zipwith(&to_result/2, travellers, batch), done)
+         states = plan_steps(batch, joins, plan.phases, nil),
+         {:ok, states} <- run_steps(all_steps(states), states, plan) do
+      done = Enum.reverse(:lists.zipwith(&to_result/2, states, batch), done)
       if rest == [], do: {:ok, Enum.reverse(done)}, else: run_batches(server, rest, done)
     end
   end
@@ -82,21 +82,21 @@ defmodule Loadnorm.Flow.Run do
   defp metadata(message),
     do: Map.new([:type, :timestamp, :from, :origin], &{&1, Map.get(message, &1)})
 
-  # A traveller is `{:on_its_way, message, stops}`, `:ignored` or `{:error, error}`. Most messages
-  # have the stops of the one before.
-  defp set_out([], [], _phases, _previous), do: []
+  # A message's state is `{:in_flight, message, steps}`, `:ignored` or `{:error, error}`. Most messages
+  # have the steps of the one before.
+  defp plan_steps([], [], _phases, _previous), do: []
 
-  defp set_out([message | messages], [joins | rest], phases, previous) do
+  defp plan_steps([message | messages], [joins | rest], phases, previous) do
     key = {choose_phases(phases, message), joins}
 
-    stops =
+    steps =
       case previous do
-        {^key, stops} -> stops
-        _other -> find_stops(key)
+        {^key, steps} -> steps
+        _other -> find_steps(key)
       end
 
-    traveller = if is_list(stops), do: {:on_its_way, message, stops}, else: {:error, stops}
-    [traveller | set_out(messages, rest, phases, {key, stops})]
+    state = if is_list(steps), do: {:in_flight, message, steps}, else: {:error, steps}
+    [state | plan_steps(messages, rest, phases, {key, steps})]
   end
 
   defp choose_phases(phases, _message) when is_list(phases), do: phases
@@ -108,37 +108,37 @@ defmodule Loadnorm.Flow.Run do
     kind, value -> Flow.Error.caught(kind, value, __STACKTRACE__, [])
   end
 
-  defp find_stops({phases, joins}) do
+  defp find_steps({phases, joins}) do
     with nil <- Enum.find([phases | Enum.map(joins, &elem(&1, 1))], &is_struct(&1, Flow.Error)) do
       :lists.usort(
-        for {phase, place} <- Enum.with_index(phases),
+        for {phase, index} <- Enum.with_index(phases),
             {name, joined} <- joins,
             {^phase, priority} <- joined,
-            do: {place, priority, name, phase}
+            do: {index, priority, name, phase}
       )
     end
   end
 
-  defp all_stops(travellers) do
-    lists = for {:on_its_way, _message, stops} <- travellers, do: stops
+  defp all_steps(states) do
+    lists = for {:in_flight, _message, steps} <- states, do: steps
     lists |> Enum.dedup() |> Enum.concat() |> :lists.usort()
   end
 
-  defp travel([], travellers, _plan), do: {:ok, travellers}
+  defp run_steps([], states, _plan), do: {:ok, states}
 
-  defp travel([stop | stops], travellers, plan) do
-    messages = for {:on_its_way, message, [^stop | _]} <- travellers, do: message
+  defp run_steps([step | steps], states, plan) do
+    messages = for {:in_flight, message, [^step | _]} <- states, do: message
 
-    with {:ok, replies} <- visit(stop, messages, plan),
-         do: travel(stops, move_on(travellers, stop, replies), plan)
+    with {:ok, replies} <- run_step(step, messages, plan),
+         do: run_steps(steps, apply_replies(states, step, replies), plan)
   end
 
-  defp visit(_stop, [], _plan), do: {:ok, []}
+  defp run_step(_step, [], _plan), do: {:ok, []}
 
-  defp visit({_place, _priority, name, phase}, messages, plan) do
+  defp run_step({_index, _priority, name, phase}, messages, plan) do
     case dispatch(plan, name, &Instance.step(&1, phase, messages, plan.timeout)) do
       {:ok, replies} ->
-        Server.count(plan.server, {name, phase}, tally(replies))
+        Server.count(plan.server, {name, phase}, counts(replies))
         {:ok, replies}
 
       none ->
@@ -147,23 +147,23 @@ defmodule Loadnorm.Flow.Run do
     end
   end
 
-  defp move_on([{:on_its_way, message, [stop | stops]} | travellers], stop, [reply | replies]) do
-    traveller =
+  defp apply_replies([{:in_flight, message, [step | steps]} | states], step, [reply | replies]) do
+    state =
       case reply do
-        :unchanged -> {:on_its_way, message, stops}
-        {:ok, changed} -> {:on_its_way, changed, stops}
+        :unchanged -> {:in_flight, message, steps}
+        {:ok, changed} -> {:in_flight, changed, steps}
         ignored_or_failed -> ignored_or_failed
       end
 
-    [traveller | move_on(travellers, stop, replies)]
+    [state | apply_replies(states, step, replies)]
   end
 
-  defp move_on(travellers, _stop, []), do: travellers
+  defp apply_replies(states, _step, []), do: states
 
-  defp move_on([other | travellers], stop, replies),
-    do: [other | move_on(travellers, stop, replies)]
+  defp apply_replies([other | states], step, replies),
+    do: [other | apply_replies(states, step, replies)]
 
-  defp to_result({:on_its_way, message, []}, _original), do: {:ok, message}
+  defp to_result({:in_flight, message, []}, _original), do: {:ok, message}
   defp to_result(:ignored, _original), do: :ignored
   defp to_result({:error, error}, original), do: {:error, %{error | original: original}}
 
@@ -187,7 +187,7 @@ defmodule Loadnorm.Flow.Run do
     end
   end
 
-  defp tally(results) do
+  defp counts(results) do
     ignored = Enum.count(results, &(&1 == :ignored))
     failed = Enum.count(results, &match?({:error, _}, &1))
     %{passed: length(results) - ignored - failed, ignored: ignored, failed: failed}

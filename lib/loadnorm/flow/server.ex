@@ -8,7 +8,7 @@ defmodule Loadnorm.Flow.Server do
   require Logger
 
   alias Loadnorm.{Error, Flow}
-  alias Loadnorm.Flow.{Call, Groups, Lifecycle, Request, Required, Roster}
+  alias Loadnorm.Flow.{Call, Groups, Lifecycle, Request, Required, Members}
 
   @sync_ms 5_000
   @admit_ms 1_000
@@ -80,7 +80,7 @@ defmodule Loadnorm.Flow.Server do
           data: data,
           endpoint: endpoint,
           scope: Groups.monitor_scope(),
-          roster: %{},
+          members: %{},
           watched: MapSet.new(),
           counts: %{},
           turn: 0
@@ -105,7 +105,7 @@ defmodule Loadnorm.Flow.Server do
 
   @impl true
   def handle_call(:plan, _from, s) do
-    present = Roster.for_input(s.roster)
+    present = Members.for_input(s.members)
     requires = required(s)
 
     case missing(requires, present) do
@@ -125,13 +125,13 @@ defmodule Loadnorm.Flow.Server do
   end
 
   def handle_call({:instances, name}, _from, s),
-    do: {:reply, Map.get(Roster.for_input(s.roster), name, []), s}
+    do: {:reply, Map.get(Members.for_input(s.members), name, []), s}
 
   def handle_call({:endpoint, target}, _from, s), do: {:reply, find_endpoint(s, target), s}
 
   @impl true
   def handle_cast({:timed_out, pid}, s),
-    do: {:noreply, %{s | roster: Roster.put_fault(s.roster, pid, :timeout)}}
+    do: {:noreply, %{s | members: Members.put_fault(s.members, pid, :timeout)}}
 
   def handle_cast({:count, subject, added}, s) do
     sums = Map.merge(Map.get(s.counts, subject, @no_counts), added, fn _key, a, b -> a + b end)
@@ -155,8 +155,8 @@ defmodule Loadnorm.Flow.Server do
     do: {:stop, reason, s}
 
   def handle_info({:DOWN, _monitor, :process, pid, reason}, s) do
-    roster = Roster.put_fault(s.roster, pid, {:ended, reason})
-    {:noreply, %{s | roster: roster, watched: MapSet.delete(s.watched, pid)}}
+    members = Members.put_fault(s.members, pid, {:ended, reason})
+    {:noreply, %{s | members: members, watched: MapSet.delete(s.watched, pid)}}
   end
 
   def handle_info(_other, s), do: {:noreply, s}
@@ -165,7 +165,7 @@ defmodule Loadnorm.Flow.Server do
   defp required(s) do
     running =
       for {name, pids} <- Groups.tagged(s.name, :requiring),
-          not Enum.all?(pids, &Roster.refused?(s.roster, &1)),
+          not Enum.all?(pids, &Members.refused?(s.members, &1)),
           do: name
 
     Enum.uniq(s.requires ++ running ++ Required.names(s.name))
@@ -189,7 +189,7 @@ defmodule Loadnorm.Flow.Server do
   end
 
   defp take_report(s, %{state: :unregistered, pid: pid}),
-    do: %{s | roster: Map.delete(s.roster, pid)}
+    do: %{s | members: Map.delete(s.members, pid)}
 
   defp take_report(s, %{pid: pid} = report) do
     _monitor = if pid not in s.watched, do: Process.monitor(pid)
@@ -197,7 +197,7 @@ defmodule Loadnorm.Flow.Server do
 
     case admit(s, report) do
       :undecided -> s
-      verdict -> %{s | roster: Roster.put(s.roster, answer(report, verdict))}
+      decision -> %{s | members: Members.put(s.members, answer(report, decision))}
     end
   end
 
@@ -215,8 +215,8 @@ defmodule Loadnorm.Flow.Server do
 
   defp admit(s, report) do
     cond do
-      Roster.member?(s.roster, report.pid) -> :ok
-      rival = Roster.rival(s.roster, report) -> {:error, {:name_taken, rival}}
+      Members.member?(s.members, report.pid) -> :ok
+      conflict = Members.conflict(s.members, report) -> {:error, {:name_taken, conflict}}
       Lifecycle.has?(s.callbacks, :admit, 2) -> ask_callbacks(s, report)
       true -> :ok
     end
@@ -248,7 +248,7 @@ defmodule Loadnorm.Flow.Server do
   defp find_endpoint(s, :application), do: {:ok, s.endpoint}
 
   defp find_endpoint(s, {:module, name}) do
-    case Roster.endpoints(s.roster, name) do
+    case Members.endpoints(s.members, name) do
       [] ->
         {:error,
          Error.unavailable(
@@ -262,8 +262,8 @@ defmodule Loadnorm.Flow.Server do
 
   defp describe(s) do
     requires = required(s)
-    names = Enum.uniq(requires ++ for({_pid, instance} <- s.roster, do: instance.name))
-    ready? = missing(requires, Roster.for_input(s.roster)) == []
+    names = Enum.uniq(requires ++ for({_pid, instance} <- s.members, do: instance.name))
+    ready? = missing(requires, Members.for_input(s.members)) == []
 
     %{
       name: s.name,
@@ -278,7 +278,7 @@ defmodule Loadnorm.Flow.Server do
 
   defp describe_module(s, name, required?) do
     phases = for {{^name, phase}, counts} <- s.counts, into: %{}, do: {phase, counts}
-    Map.merge(Roster.describe(s.roster, name), %{required: required?, phases: phases})
+    Map.merge(Members.describe(s.members, name), %{required: required?, phases: phases})
   end
 
   defp rotate(list, turn) do

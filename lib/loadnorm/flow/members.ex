@@ -1,4 +1,4 @@
-defmodule Loadnorm.Flow.Roster do
+defmodule Loadnorm.Flow.Members do
   @moduledoc false
   # What an instance of the application knows of the modules' instances: each one's last report,
   # when that came, and the fault since, if any.
@@ -11,38 +11,38 @@ defmodule Loadnorm.Flow.Roster do
 
   @doc "A new instance takes the place of those of its name that have ended."
   @spec put(t(), map()) :: t()
-  def put(roster, %{pid: pid, name: name} = report) do
-    replaced = for {old, %{name: ^name, fault: {:ended, _}}} <- roster, !roster[pid], do: old
+  def put(members, %{pid: pid, name: name} = report) do
+    replaced = for {old, %{name: ^name, fault: {:ended, _}}} <- members, !members[pid], do: old
 
-    roster
+    members
     |> Map.drop(replaced)
     |> Map.put(pid, Map.merge(report, %{heard_at: now(), fault: nil}))
   end
 
   @doc "It is down until its next report."
   @spec put_fault(t(), pid(), {:ended, term()} | :timeout) :: t()
-  def put_fault(roster, pid, fault) do
-    case roster do
-      %{^pid => %{fault: {:ended, _reason}}} -> roster
-      %{^pid => instance} -> %{roster | pid => %{instance | fault: fault}}
-      %{} -> roster
+  def put_fault(members, pid, fault) do
+    case members do
+      %{^pid => %{fault: {:ended, _reason}}} -> members
+      %{^pid => instance} -> %{members | pid => %{instance | fault: fault}}
+      %{} -> members
     end
   end
 
   @doc "Whether it has been admitted, and has not ended or left since."
   @spec member?(t(), pid()) :: boolean()
-  def member?(roster, pid), do: is_map_key(roster, pid) and member?(roster[pid])
+  def member?(members, pid), do: is_map_key(members, pid) and member?(members[pid])
 
   defp member?(instance),
     do: instance.state in [:waiting, :ready] and not match?({:ended, _}, instance.fault)
 
   @spec refused?(t(), pid()) :: boolean()
-  def refused?(roster, pid), do: match?(%{^pid => %{state: {:disabled, _reason}}}, roster)
+  def refused?(members, pid), do: match?(%{^pid => %{state: {:disabled, _reason}}}, members)
 
   @doc "Other code that runs under the same name, if there is any."
-  @spec rival(t(), map()) :: module() | nil
-  def rival(roster, %{name: name, callbacks: callbacks}) do
-    Enum.find_value(roster, fn {_pid, other} ->
+  @spec conflict(t(), map()) :: module() | nil
+  def conflict(members, %{name: name, callbacks: callbacks}) do
+    Enum.find_value(members, fn {_pid, other} ->
       if other.name == name and other.callbacks != callbacks and member?(other),
         do: other.callbacks
     end)
@@ -50,20 +50,20 @@ defmodule Loadnorm.Flow.Roster do
 
   @doc "The instances that are up and take input, by name."
   @spec for_input(t()) :: %{Flow.name() => [pid()]}
-  def for_input(roster),
-    do: roster |> up() |> Enum.filter(& &1.takes_input?) |> Enum.group_by(& &1.name, & &1.pid)
+  def for_input(members),
+    do: members |> up() |> Enum.filter(& &1.takes_input?) |> Enum.group_by(& &1.name, & &1.pid)
 
   @spec endpoints(t(), Flow.name()) :: [Flow.Call.endpoint()]
-  def endpoints(roster, name),
-    do: for(%{name: ^name, endpoint: {_, _} = it} <- up(roster), do: it)
+  def endpoints(members, name),
+    do: for(%{name: ^name, endpoint: {_, _} = it} <- up(members), do: it)
 
   @spec describe(t(), Flow.name()) :: %{
           label: String.t() | nil,
           state: Flow.state(),
           instances: [map()]
         }
-  def describe(roster, name) do
-    own = for {_pid, %{name: ^name} = instance} <- roster, do: instance
+  def describe(members, name) do
+    own = for {_pid, %{name: ^name} = instance} <- members, do: instance
 
     instances =
       for %{pid: pid, mode: mode} = instance <- own, {state, reason} = condition(instance) do
@@ -75,7 +75,7 @@ defmodule Loadnorm.Flow.Roster do
     %{label: Enum.find_value(own, & &1.label), state: state, instances: instances}
   end
 
-  defp up(roster), do: for({_pid, it} <- roster, condition(it) == {:up, nil}, do: it)
+  defp up(members), do: for({_pid, it} <- members, condition(it) == {:up, nil}, do: it)
 
   defp condition(%{fault: {:ended, reason}}), do: {:down, reason}
   defp condition(%{state: {:disabled, reason}}), do: {:disabled, reason}
