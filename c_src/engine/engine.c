@@ -64,6 +64,7 @@ static void sleep_until(struct engine *engine, int64_t until_ms)
     if (engine->spare != NULL && until_ms > 0) {
         free_works(engine->spare->next);
         engine->spare->next = NULL;
+        decoder_trim(&engine->spare->decoder);
     }
     decoder_trim(&engine->decoder);
     engine->rendered.size = 0;

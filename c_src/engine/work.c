@@ -142,7 +142,6 @@ void work_decode(struct work *work, struct decoder *decoder)
 void work_clear(struct work *work)
 {
     batch_clear(&work->batch);
-    decoder_trim(&work->decoder);
     work->decoded_count = work->result_count = work->output.size = 0;
     buf_trim(&work->output, KEPT_BUFFER_BYTES);
 }
