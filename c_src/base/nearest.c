@@ -69,7 +69,7 @@ struct nearest nearest_among(struct text given, const char *const *candidates, s
     return nearest;
 }
 
-bool nearest_is_slip(const struct nearest *nearest)
+bool nearest_is_typo(const struct nearest *nearest)
 {
     /* Two edits turn one short word into another, such as "filter" into "jitter". */
     return nearest->best.data != NULL && nearest->distance <= (nearest->best.size < 8 ? 1U : 2U);

@@ -20,7 +20,7 @@ void nearest_offer(struct nearest *nearest, struct text candidate);
 struct nearest nearest_among(struct text given, const char *const *candidates, size_t count);
 
 /* Whether `given` is so close to `best` that it is a typo rather than another word. */
-bool nearest_is_slip(const struct nearest *nearest);
+bool nearest_is_typo(const struct nearest *nearest);
 
 struct hint {
     char string[sizeof(struct shown) + 16];

@@ -7,7 +7,6 @@
 #include <pthread.h>
 #include <sys/types.h>
 
-/* Start with the descriptors, `output_lock` and `oversized_head` set. */
 struct channel {
     int input_fd;
     int output_fd;
@@ -23,6 +22,14 @@ struct channel {
     /* Replies that are yet to be written. */
     struct buf output;
 };
+
+static inline struct channel channel_make(int input_fd, int output_fd, size_t oversized_head)
+{
+    return (struct channel){.input_fd = input_fd,
+                            .output_fd = output_fd,
+                            .output_lock = PTHREAD_MUTEX_INITIALIZER,
+                            .oversized_head = oversized_head};
+}
 
 /* Its bytes last while it is handled. They are fewer than `size` when the frame is oversized. */
 struct frame {

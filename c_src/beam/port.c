@@ -38,10 +38,8 @@ static bool serve(struct port *port, struct error *error)
 
 bool port_serve(const struct config *config, struct error *error)
 {
-    struct port port = {.channel = {.input_fd = STDIN_FILENO,
-                                    .output_fd = STDOUT_FILENO,
-                                    .output_lock = PTHREAD_MUTEX_INITIALIZER},
-                        .responder = {.config = config}};
+    struct port port = {.channel = channel_make(STDIN_FILENO, STDOUT_FILENO, 0),
+                        .responder = responder_make(config)};
     bool served = serve(&port, error);
     channel_free(&port.channel);
     responder_free(&port.responder);

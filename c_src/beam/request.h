@@ -6,7 +6,7 @@
 #include "config/config.h"
 #include "metrics/registry.h"
 
-/* Start with `config` set. It belongs to one thread. */
+/* It belongs to one thread. */
 struct responder {
     const struct config *config;
     /* If set, each request's messages are counted there. */
@@ -18,6 +18,11 @@ struct responder {
     struct tape tape;
     struct buf scratch;
 };
+
+static inline struct responder responder_make(const struct config *config)
+{
+    return (struct responder){.config = config};
+}
 
 /* Appends the one term that answers `request`, which is a term without a version byte and may be
  * any bytes at all. */

@@ -38,7 +38,7 @@ static void print_foreign_pipeline(const struct pipeline *pipeline)
     struct nearest nearest = config_nearest_definition(pipeline->definition);
     printf("\n[pipelines.%s] is not ours: it is defined by %s%s\n",
            text_show(text_of(pipeline->name)).string, pipeline->definition,
-           nearest_is_slip(&nearest) ? nearest_hint(&nearest).string : "");
+           nearest_is_typo(&nearest) ? nearest_hint(&nearest).string : "");
 }
 
 /* Kafka's values are left out, since some are passwords. */

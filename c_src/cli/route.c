@@ -29,7 +29,8 @@ static struct pointers list_offsets(const struct rules *rules)
         }
     }
     index = 0;
-    for (struct gate *at = NULL; (at = table_next(&rules->gates, &index)) != NULL;) {
+    for (struct message_config *at = NULL;
+         (at = table_next(&rules->message_configs, &index)) != NULL;) {
         pointers_add(&offsets, &at->offset);
     }
     pointers_sort(&offsets, offset_order);
@@ -45,7 +46,7 @@ static void print_on_one_line(struct text json)
     putchar('\n');
 }
 
-struct listing {
+struct rule_printer {
     struct pointers offsets;
     size_t printed;
 };
@@ -53,11 +54,11 @@ struct listing {
 static bool print_if_in_force(void *context, const struct record *record, struct error *error)
 {
     (void)error;
-    struct listing *listing = context;
-    if (listing->printed < listing->offsets.count &&
-        record->origin.offset == *(const int64_t *)listing->offsets.items[listing->printed]) {
+    struct rule_printer *printer = context;
+    if (printer->printed < printer->offsets.count &&
+        record->origin.offset == *(const int64_t *)printer->offsets.items[printer->printed]) {
         print_on_one_line(record->payload);
-        listing->printed++;
+        printer->printed++;
     }
     return true;
 }
@@ -65,19 +66,19 @@ static bool print_if_in_force(void *context, const struct record *record, struct
 /* A rule keeps only what matching needs, so its record is read again. */
 static bool route_list(struct route_call *call, struct error *error)
 {
-    struct listing listing = {.offsets = list_offsets(&call->store.rules)};
+    struct rule_printer printer = {.offsets = list_offsets(&call->store.rules)};
     struct source *source =
-        had_memory(!listing.offsets.failed, error)
+        had_memory(!printer.offsets.failed, error)
             ? source_open(call->store.backend, rule_store_options(&call->store), error)
             : NULL;
     bool is_listed =
-        source != NULL && source_read(source, true, print_if_in_force, &listing, error);
-    if (is_listed && listing.printed < listing.offsets.count) {
+        source != NULL && source_read(source, true, print_if_in_force, &printer, error);
+    if (is_listed && printer.printed < printer.offsets.count) {
         error_fail(error, "%s has changed while it was read", source->options.topic);
         is_listed = false;
     }
     source_close(source);
-    pointers_free(&listing.offsets);
+    pointers_free(&printer.offsets);
     return is_listed;
 }
 

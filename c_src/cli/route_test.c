@@ -39,7 +39,8 @@ static void write_matches(struct test *test, const struct record *record)
     } else if (matches->count == 0) {
         begin_line(test, record);
         buf_append_format(&test->lines, "no rule matches%s\n",
-                          test->matcher.gate != NULL ? " that the message config allows" : "");
+                          test->matcher.message_config != NULL ? " that the message config allows"
+                                                               : "");
     }
 }
 

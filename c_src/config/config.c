@@ -114,7 +114,7 @@ static bool check_foreign_name(const struct loader *loader, const struct section
     struct nearest nearest = nearest_among(name, own_sections, OWN_SECTION_COUNT);
     if (pipeline_is_meant(section)) {
         nearest.best = text_of(PIPELINE_PREFIX "NAME");
-    } else if (!nearest_is_slip(&nearest) && !text_starts_with(name, "loadnorm.")) {
+    } else if (!nearest_is_typo(&nearest) && !text_starts_with(name, "loadnorm.")) {
         return true;
     }
     loader_fail(loader, section->line, "unknown section [%s]%s", text_show(name).string,

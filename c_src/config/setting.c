@@ -104,7 +104,7 @@ bool settings_collect(const struct loader *loader, const struct section *section
         if (index < count) {
             found[index] = entry;
             taken = setting_expand(loader, entry);
-        } else if (others != NULL && !nearest_is_slip(&nearest) && is_plain_key(entry->key)) {
+        } else if (others != NULL && !nearest_is_typo(&nearest) && is_plain_key(entry->key)) {
             taken = add_other(loader, entry, &others);
         } else {
             /* What follows a space may be a password that has lost its "=". */

@@ -199,7 +199,7 @@ static bool check_spelling(const struct control *control, const struct token *ob
     for (const struct token *key = object + 1; key < object + object->span; key += key_span(key)) {
         struct text name = token_text(&control->tape, key);
         struct nearest nearest = nearest_among(name, names, COUNT_OF(names));
-        if (nearest_is_slip(&nearest) && !text_equal(name, nearest.best) &&
+        if (nearest_is_typo(&nearest) && !text_equal(name, nearest.best) &&
             tape_find_received(&control->tape, object, nearest.best) == NULL) {
             error_set(error, ERROR_UNKNOWN_FIELD, key->start,
                       "Expected a known field, found \"%s\"%s.", text_show(name).string,

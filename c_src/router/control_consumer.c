@@ -109,6 +109,17 @@ static bool answer_when_claimed(struct answer_sink *sink, struct error *error)
         engine_run((struct engine_options){&input, 1, &sink->base, NULL, cancellation}, error));
 }
 
+static bool prepare_topics(struct answer_sink *sink, struct error *error)
+{
+    const struct rule_store *store = sink->store;
+    if (!writer_prepare(sink->writer, store->router->events, &(size_t){1}, error)) {
+        return false;
+    }
+    /* Where anyone may create a topic, a missing one has no rules yet. */
+    return store->backend->methods->touch != NULL ||
+           writer_prepare(sink->writer, store->router->control, &(size_t){1}, error);
+}
+
 bool control_consumer_run(struct rule_store *store, bool once, void (*on_ready)(void *),
                           void *context, struct error *error)
 {
@@ -121,11 +132,7 @@ bool control_consumer_run(struct rule_store *store, bool once, void (*on_ready)(
                                .writer = writer_open(store->backend, store->cancellation, error),
                                .control = store->control,
                                .events = record_buffer_make(store->router->events)};
-    bool is_ready = sink.writer != NULL &&
-                    writer_prepare(sink.writer, store->router->events, &(size_t){1}, error) &&
-                    /* Where anyone may create a topic, a missing one has no rules yet. */
-                    (store->backend->methods->touch != NULL ||
-                     writer_prepare(sink.writer, store->router->control, &(size_t){1}, error)) &&
+    bool is_ready = sink.writer != NULL && prepare_topics(&sink, error) &&
                     rule_store_load(store, error) && try_to_claim(&sink, error);
     if (is_ready) {
         store->state = RULES_READY;

@@ -75,7 +75,7 @@ void matcher_explain(const struct matcher *matcher, const struct route *route, s
         return;
     }
     if (!matcher_allows(matcher, route)) {
-        buf_append_string(out, matcher->gate->is_on
+        buf_append_string(out, matcher->message_config->is_on
                                    ? "the message config lets none of its triggers start a match"
                                    : "the message config has this service's topic switched off");
         return;

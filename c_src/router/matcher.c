@@ -218,10 +218,11 @@ void matcher_clear_cache(struct matcher *matcher)
 
 bool matcher_allows(const struct matcher *matcher, const struct route *route)
 {
-    if (matcher->gate == NULL || !matcher->gate->is_on || !route_is_group(route)) {
-        return matcher->gate == NULL || matcher->gate->is_on;
+    if (matcher->message_config == NULL || !matcher->message_config->is_on ||
+        !route_is_group(route)) {
+        return matcher->message_config == NULL || matcher->message_config->is_on;
     }
-    const struct pointers *triggers = &matcher->gate->activity_triggers;
+    const struct pointers *triggers = &matcher->message_config->activity_triggers;
     for (size_t i = 0; i < route->entry.condition_count; i++) {
         const struct match_field *field = route->entry.conditions[i].field;
         if (field->kind == FIELD_SERVICE || field->kind == FIELD_TOPIC ||
@@ -248,10 +249,11 @@ bool matcher_run(struct matcher *matcher, const struct rules *rules,
 {
     struct hits *hits = &matcher->hits;
     struct pointers *matches = &matcher->matches;
-    matcher->gate =
-        rules->gates.count == 0
+    matcher->message_config =
+        rules->message_configs.count == 0
             ? NULL
-            : table_find(&rules->gates, key_of_pair(&hits->scratch, input->service, input->topic));
+            : table_find(&rules->message_configs,
+                         key_of_pair(&hits->scratch, input->service, input->topic));
     matches->count = 0;
     hits_collect(hits, &rules->predicates, input);
     index_search(&rules->index, &hits->predicates, matches);

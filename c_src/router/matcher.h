@@ -7,7 +7,7 @@
 /* Start from `{0}`, and reuse it. It belongs to one thread. */
 struct matcher {
     struct hits hits;
-    const struct gate *gate; /* or NULL */
+    const struct message_config *message_config; /* or NULL */
     /* The routes that match, each once: groups by age, then subscriptions by their destination. */
     struct pointers matches;
     struct table cache; /* the elements of large arrays, by the predicates that they make true */

@@ -19,11 +19,12 @@ void rules_free(struct rules *rules)
         arena_free(&route->arena);
     }
     index = 0;
-    for (struct gate *at = NULL; (at = table_next(&rules->gates, &index)) != NULL;) {
+    for (struct message_config *at = NULL;
+         (at = table_next(&rules->message_configs, &index)) != NULL;) {
         pointers_free(&at->activity_triggers);
     }
     table_free(&rules->routes);
-    table_free(&rules->gates);
+    table_free(&rules->message_configs);
     index_free(&rules->index);
     predicates_free(&rules->predicates);
 }
@@ -215,12 +216,13 @@ static enum rule_outcome set_message_config(struct rules *rules, struct control 
 {
     struct table_key key = key_of_pair(&control->scratch, control_text(control, "serviceName"),
                                        control_text(control, "topicName"));
-    struct gate *message_config = table_find(&rules->gates, key);
+    struct message_config *message_config = table_find(&rules->message_configs, key);
     if (message_config != NULL && control->timestamp < message_config->timestamp) {
         return RULE_OUTDATED;
     }
-    message_config =
-        control->scratch.failed ? NULL : table_obtain(&rules->gates, key, sizeof *message_config);
+    message_config = control->scratch.failed
+                         ? NULL
+                         : table_obtain(&rules->message_configs, key, sizeof *message_config);
     if (message_config == NULL) {
         return RULE_OUT_OF_MEMORY;
     }

@@ -45,7 +45,7 @@ struct route_name {
 struct route_name route_name(const struct route *route);
 
 /* A message config. One that was deleted stays, switched off, for its timestamp. */
-struct gate {
+struct message_config {
     struct table_key key; /* the service and then the topic, and the size of the service */
     int64_t offset;
     int64_t timestamp;
@@ -57,7 +57,7 @@ struct rules {
     struct predicates predicates;
     struct index index;
     struct table routes;
-    struct table gates;
+    struct table message_configs;
 };
 
 void rules_init(struct rules *rules);

@@ -45,7 +45,7 @@ bool walk_reject_missing(const struct walk *walk, const struct name *name)
         }
     }
     struct spelled_path path = spell_field(walk, &name->text);
-    if (nearest_is_slip(&nearest)) {
+    if (nearest_is_typo(&nearest)) {
         error_set(c->error, ERROR_MISSING_FIELD, NO_OFFSET,
                   "Expected the field \"%s\", found only the similar \"%s\".", path.string,
                   text_show(nearest.best).string);

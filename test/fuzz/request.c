@@ -11,7 +11,7 @@
 
 static void answer(struct text frame)
 {
-    struct responder responder = {.config = shared_config()};
+    struct responder responder = responder_make(shared_config());
     struct buf out = {0};
     struct text term;
     respond_to_frame(&responder, (struct frame){frame, frame.size}, &out);

@@ -85,10 +85,10 @@ static bool set_task_limits(struct host *host, struct error *error)
     size_t topic_count = config->pipeline_count + config->router_count;
     size_t clients = resources_descriptors() / 8 * 7 / client;
     size_t subscriptions = clients / 3 < MAX_SUBSCRIPTIONS ? clients / 3 : MAX_SUBSCRIPTIONS;
-    size_t desks = clients - subscriptions;
-    size_t wanted_desks = 2 * subscriptions + topic_count;
+    size_t queues = clients - subscriptions;
+    size_t wanted_queues = 2 * subscriptions + topic_count;
     host->task_limits[TASK_SUBSCRIPTION] = subscriptions;
-    host->task_limits[TASK_REQUEST_QUEUE] = desks < wanted_desks ? desks : wanted_desks;
+    host->task_limits[TASK_REQUEST_QUEUE] = queues < wanted_queues ? queues : wanted_queues;
     host->task_limits[TASK_NOTIFIER] = SIZE_MAX;
     if (subscriptions < MAX_SUBSCRIPTIONS && topic_count > 0) {
         log_warning("the limit on open files allows %zu subscriptions", subscriptions);
@@ -124,7 +124,7 @@ bool node_serve(struct node_options options, struct error *error)
                  .stop_fd = options.stop_fd,
                  .identity = &node.identity,
                  .registry = options.registry},
-        .peers = {.host = &node.host},
+        .peers = peers_make(&node.host),
         .listener = {.fd = -1},
         .parent_fd = options.supervised ? STDIN_FILENO : -1,
     };

@@ -4,13 +4,17 @@
 #include "beam/node/host.h"
 #include "os/log.h"
 
-/* Start with `host` set. */
 struct peers {
     struct host *host;
     struct peer *newest;
     /* Anyone who can reach the port can cause a complaint. */
     struct rate_limit complaints;
 };
+
+static inline struct peers peers_make(struct host *host)
+{
+    return (struct peers){.host = host};
+}
 
 /* Takes over an accepted socket, and closes it if the node can have no more. */
 void peers_add(struct peers *peers, int fd);

@@ -73,7 +73,7 @@ static bool serve_until_stop(struct session *session, int stop_fd)
     }
 }
 
-/* In hand are the calls whose first byte is here already. */
+/* In flight are the calls whose first byte is here already. */
 static void finish_calls_in_flight(struct session *session)
 {
     int unread = 0;
@@ -100,10 +100,7 @@ void session_serve(struct host *host, int fd)
 {
     struct session session = {
         .fd = fd,
-        .channel = {.input_fd = fd,
-                    .output_fd = fd,
-                    .output_lock = PTHREAD_MUTEX_INITIALIZER,
-                    .oversized_head = CALL_HEAD_BYTES},
+        .channel = channel_make(fd, fd, CALL_HEAD_BYTES),
         .responder = {.config = host->config,
                       .registry = host->registry,
                       .while_busy = keep_alive,

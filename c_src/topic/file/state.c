@@ -70,6 +70,6 @@ bool state_store(const char *path, json_t *json, bool syncs, struct error *error
 
 bool state_clear(const char *path, struct error *error)
 {
-    int fd = file_open_or_create(path, O_WRONLY | O_TRUNC);
-    return finish(fd, fd >= 0, true, path, error);
+    int fd = file_open_or_create(path, O_WRONLY);
+    return finish(fd, fd >= 0 && ftruncate(fd, 0) == 0, true, path, error);
 }

@@ -22,7 +22,7 @@ struct admin {
     struct client client;
     struct topic_plan plan;
     bool keeps_records;
-    struct layout layout;
+    struct topic_metadata metadata;
     rd_kafka_AdminOptions_t *options;
     rd_kafka_queue_t *replies;
     /* Why the last request failed. */
@@ -153,7 +153,7 @@ static bool perform(struct admin *admin, rd_kafka_resp_err_t (*request)(struct a
         outcome = rd_kafka_AdminOptions_set_request_timeout(admin->options, TIMEOUT_MS,
                                                             admin->reason, sizeof admin->reason);
         if (outcome == RD_KAFKA_RESP_ERR_NO_ERROR) {
-            outcome = rd_kafka_AdminOptions_set_broker(admin->options, admin->layout.controller,
+            outcome = rd_kafka_AdminOptions_set_broker(admin->options, admin->metadata.controller,
                                                        admin->reason, sizeof admin->reason);
         }
         outcome = outcome == RD_KAFKA_RESP_ERR_NO_ERROR ? request(admin) : outcome;
@@ -166,14 +166,14 @@ static bool perform(struct admin *admin, rd_kafka_resp_err_t (*request)(struct a
 
 static bool look_up(struct admin *admin, int wait_ms, struct error *error)
 {
-    return client_await_topic(&admin->client, admin->plan.topic, wait_ms, PAUSE_MS, &admin->layout,
-                              error);
+    return client_await_topic(&admin->client, admin->plan.topic, wait_ms, PAUSE_MS,
+                              &admin->metadata, error);
 }
 
 static bool create_if_missing(struct admin *admin, bool is_control, struct error *error)
 {
     const char *topic = admin->plan.topic;
-    if (admin->layout.fault != RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) {
+    if (admin->metadata.fault != RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) {
         return true;
     }
     bool is_created = perform(admin, create);
@@ -184,7 +184,7 @@ static bool create_if_missing(struct admin *admin, bool is_control, struct error
     if (!look_up(admin, APPEARANCE_MS, error)) {
         return false;
     }
-    if (!is_created && admin->layout.partition_count == 0) {
+    if (!is_created && admin->metadata.partition_count == 0) {
         error_fail(
             error,
             "cannot create the topic %s (%s); create it with one partition, " KEEPING_SETTINGS,
@@ -223,7 +223,7 @@ bool admin_prepare(const struct client *client, struct topic_plan plan, struct e
                        (connect_admin(&admin, error) && look_up(&admin, 0, error) &&
                         create_if_missing(&admin, is_control, error) &&
                         (!is_control || !plan.checks_settings ||
-                         admin.layout.partition_count == 0 || check_settings(&admin, error)));
+                         admin.metadata.partition_count == 0 || check_settings(&admin, error)));
     client_discard(&admin.client);
     buf_free(&admin.deleting);
     return is_prepared;

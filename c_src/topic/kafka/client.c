@@ -75,7 +75,7 @@ void client_note_success(struct client *client)
     client->cancellation->is_waiting = false;
 }
 
-int request_timeout_ms(const struct request *request)
+int request_timeout_ms(const struct broker_request *request)
 {
     return request->tries < 2 ? 2000 : 3000;
 }
@@ -113,18 +113,18 @@ bool is_permanent(rd_kafka_resp_err_t outcome)
 static bool has_stalled(struct client *client, const char *topic)
 {
     struct stall_limit *stall = &client->stall;
-    struct layout layout;
+    struct topic_metadata metadata;
     if (stall->limit_ms == 0 || clock_monotonic_ms() < stall->probe_due_ms) {
         return false;
     }
-    if (client_ask_layout(client, topic, PROBE_MS, &layout) < RD_KAFKA_RESP_ERR_NO_ERROR) {
+    if (client_ask_metadata(client, topic, PROBE_MS, &metadata) < RD_KAFKA_RESP_ERR_NO_ERROR) {
         stall->since_ms = clock_monotonic_ms();
     }
     stall->probe_due_ms = clock_monotonic_ms() + PROBE_MS;
     return stall->is_reached = clock_monotonic_ms() - stall->since_ms >= stall->limit_ms;
 }
 
-bool client_waits(struct client *client, const struct request *request, const char *reason,
+bool client_waits(struct client *client, const struct broker_request *request, const char *reason,
                   struct error *error)
 {
     struct cancellation *cancellation = client->cancellation;
@@ -146,8 +146,8 @@ bool client_waits(struct client *client, const struct request *request, const ch
     return true;
 }
 
-bool client_retries(struct client *client, struct request *request, rd_kafka_resp_err_t outcome,
-                    struct error *error)
+bool client_retries(struct client *client, struct broker_request *request,
+                    rd_kafka_resp_err_t outcome, struct error *error)
 {
     request->tries++;
     request->has_succeeded = outcome == RD_KAFKA_RESP_ERR_NO_ERROR;
@@ -168,69 +168,69 @@ bool client_retries(struct client *client, struct request *request, rd_kafka_res
 }
 
 /* A controller that is not among the brokers would be waited for in vain. Another says so. */
-static int32_t find_controller(rd_kafka_t *handle, const rd_kafka_metadata_t *metadata)
+static int32_t find_controller(rd_kafka_t *handle, const rd_kafka_metadata_t *reply)
 {
     int32_t controller = rd_kafka_controllerid(handle, 0);
-    for (int i = 0; i < metadata->broker_cnt; i++) {
-        if (metadata->brokers[i].id == controller) {
+    for (int i = 0; i < reply->broker_cnt; i++) {
+        if (reply->brokers[i].id == controller) {
             return controller;
         }
     }
-    return metadata->broker_cnt > 0 ? metadata->brokers->id : metadata->orig_broker_id;
+    return reply->broker_cnt > 0 ? reply->brokers->id : reply->orig_broker_id;
 }
 
-static rd_kafka_resp_err_t read_layout(const rd_kafka_metadata_t *metadata, struct layout *layout)
+static rd_kafka_resp_err_t read_metadata(const rd_kafka_metadata_t *reply,
+                                         struct topic_metadata *metadata)
 {
-    if (metadata->topic_cnt != 1) {
+    if (reply->topic_cnt != 1) {
         return RD_KAFKA_RESP_ERR__BAD_MSG;
     }
-    const rd_kafka_metadata_topic_t *topic = metadata->topics;
+    const rd_kafka_metadata_topic_t *topic = reply->topics;
     if (topic->err == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART || is_denial(topic->err)) {
-        *layout = (struct layout){.fault = topic->err};
+        *metadata = (struct topic_metadata){.fault = topic->err};
         return RD_KAFKA_RESP_ERR_NO_ERROR;
     }
-    *layout = (struct layout){.partition_count = (size_t)topic->partition_cnt};
+    *metadata = (struct topic_metadata){.partition_count = (size_t)topic->partition_cnt};
     return topic->err == RD_KAFKA_RESP_ERR_NO_ERROR && topic->partition_cnt == 0
                ? RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE
                : topic->err;
 }
 
-rd_kafka_resp_err_t client_ask_layout(struct client *client, const char *topic, int timeout_ms,
-                                      struct layout *layout)
+rd_kafka_resp_err_t client_ask_metadata(struct client *client, const char *topic, int timeout_ms,
+                                        struct topic_metadata *metadata)
 {
     rd_kafka_topic_t *handle = rd_kafka_topic_new(client->handle, topic, NULL);
     if (handle == NULL) {
         return rd_kafka_last_error();
     }
-    const rd_kafka_metadata_t *metadata = NULL;
-    rd_kafka_resp_err_t outcome =
-        rd_kafka_metadata(client->handle, 0, handle, &metadata, timeout_ms);
+    const rd_kafka_metadata_t *reply = NULL;
+    rd_kafka_resp_err_t outcome = rd_kafka_metadata(client->handle, 0, handle, &reply, timeout_ms);
     if (outcome == RD_KAFKA_RESP_ERR_NO_ERROR) {
-        outcome = read_layout(metadata, layout);
-        layout->controller = find_controller(client->handle, metadata);
-        rd_kafka_metadata_destroy(metadata);
+        outcome = read_metadata(reply, metadata);
+        metadata->controller = find_controller(client->handle, reply);
+        rd_kafka_metadata_destroy(reply);
     }
     rd_kafka_topic_destroy(handle);
     return outcome;
 }
 
-static bool find_layout(struct client *client, const char *topic, struct layout *layout,
-                        struct error *error)
+static bool find_metadata(struct client *client, const char *topic, struct topic_metadata *metadata,
+                          struct error *error)
 {
-    struct request request = {.action = "look up", .topic = topic};
-    while (client_retries(client, &request,
-                          client_ask_layout(client, topic, request_timeout_ms(&request), layout),
-                          error)) {
+    struct broker_request request = request_to("look up", topic);
+    while (client_retries(
+        client, &request,
+        client_ask_metadata(client, topic, request_timeout_ms(&request), metadata), error)) {
     }
     return request.has_succeeded;
 }
 
 bool client_await_topic(struct client *client, const char *topic, int64_t wait_ms, int interval_ms,
-                        struct layout *layout, struct error *error)
+                        struct topic_metadata *metadata, struct error *error)
 {
-    const struct request request = {.action = "have the topic", .topic = topic};
-    for (int64_t waited = 0; find_layout(client, topic, layout, error); waited += interval_ms) {
-        if (layout->partition_count > 0 || is_denial(layout->fault) || waited >= wait_ms) {
+    const struct broker_request request = request_to("have the topic", topic);
+    for (int64_t waited = 0; find_metadata(client, topic, metadata, error); waited += interval_ms) {
+        if (metadata->partition_count > 0 || is_denial(metadata->fault) || waited >= wait_ms) {
             return true;
         }
         if (!client_waits(client, &request, "it does not exist", error)) {

@@ -14,7 +14,6 @@ struct stall_limit {
     bool is_reached;
 };
 
-/* Start with `cancellation` set. */
 struct client {
     rd_kafka_t *handle;
     struct cancellation *cancellation;
@@ -29,6 +28,11 @@ struct client {
     int refresh_ms;
     struct stall_limit stall;
 };
+
+static inline struct client client_make(struct cancellation *cancellation)
+{
+    return (struct client){.cancellation = cancellation};
+}
 
 /* The config's properties, between our defaults and what the delivery promise needs. Returns NULL
  * with an error. */
@@ -50,24 +54,29 @@ void client_discard(struct client *client);
 /* Says that the brokers are serving us. */
 void client_note_success(struct client *client);
 
-/* One request that may take several tries. Start with `action` and `topic` set. */
-struct request {
+/* One request that may take several tries.  */
+struct broker_request {
     const char *action; /* completes "cannot ... TOPIC" */
     const char *topic;
     int tries;
     bool has_succeeded;
 };
 
+static inline struct broker_request request_to(const char *action, const char *topic)
+{
+    return (struct broker_request){.action = action, .topic = topic};
+}
+
 /* For the next try. It grows, so that a stop is seen soon and a slow link still gets through. */
-int request_timeout_ms(const struct request *request);
+int request_timeout_ms(const struct broker_request *request);
 
 /* Takes the outcome of a try, and says whether to make another. If not, the request has succeeded
  * or the error is set. */
-bool client_retries(struct client *client, struct request *request, rd_kafka_resp_err_t outcome,
-                    struct error *error);
+bool client_retries(struct client *client, struct broker_request *request,
+                    rd_kafka_resp_err_t outcome, struct error *error);
 
 /* Says that the broker is being waited for, and returns whether to go on waiting. */
-bool client_waits(struct client *client, const struct request *request, const char *reason,
+bool client_waits(struct client *client, const struct broker_request *request, const char *reason,
                   struct error *error);
 
 /* The topic or the group is closed to us. */
@@ -77,7 +86,7 @@ bool is_denial(rd_kafka_resp_err_t outcome);
 bool is_permanent(rd_kafka_resp_err_t outcome);
 
 /* What the brokers say of a topic. */
-struct layout {
+struct topic_metadata {
     size_t partition_count; /* 0 when `fault` is set */
     rd_kafka_resp_err_t fault;
     /* The broker for admin requests. */
@@ -85,13 +94,13 @@ struct layout {
 };
 
 /* One try. */
-rd_kafka_resp_err_t client_ask_layout(struct client *client, const char *topic, int timeout_ms,
-                                      struct layout *layout);
+rd_kafka_resp_err_t client_ask_metadata(struct client *client, const char *topic, int timeout_ms,
+                                        struct topic_metadata *metadata);
 
 /* Waits for a broker, and for `wait_ms` for a missing topic: a broker also says that there is none
  * while it creates one, and just after it starts. A topic that stays missing or is denied is no
  * error, but a `fault`. */
 bool client_await_topic(struct client *client, const char *topic, int64_t wait_ms, int interval_ms,
-                        struct layout *layout, struct error *error);
+                        struct topic_metadata *metadata, struct error *error);
 
 void error_from_fault(struct error *error, const char *topic, rd_kafka_resp_err_t fault);

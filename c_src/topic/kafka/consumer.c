@@ -133,7 +133,7 @@ static bool connect_consumer(struct consumer *consumer, struct error *error)
         return false;
     }
     rd_kafka_conf_set_rebalance_cb(settings, on_rebalance);
-    consumer->client.cancellation = options->cancellation;
+    consumer->client = client_make(options->cancellation);
     if (!client_start(&consumer->client, RD_KAFKA_CONSUMER, settings, error)) {
         return false;
     }
@@ -146,19 +146,19 @@ static bool connect_consumer(struct consumer *consumer, struct error *error)
 static bool find_topic(struct consumer *consumer, struct error *error)
 {
     const struct source_options *options = &consumer->base.options;
-    struct layout layout = {0};
+    struct topic_metadata metadata = {0};
     bool follows = options->mode == READ_FOLLOWING;
     const struct topic_plan plan = {.config = options->config, .topic = options->topic};
     if ((follows && !admin_prepare(&consumer->client, plan, error)) ||
         !client_await_topic(&consumer->client, options->topic, follows ? INT64_MAX : 0,
-                            MISSING_TOPIC_PAUSE_MS, &layout, error)) {
+                            MISSING_TOPIC_PAUSE_MS, &metadata, error)) {
         return false;
     }
-    consumer->base.topic_partition_count = layout.partition_count;
-    if (layout.partition_count == 0) {
-        error_from_fault(error, options->topic, layout.fault);
+    consumer->base.topic_partition_count = metadata.partition_count;
+    if (metadata.partition_count == 0) {
+        error_from_fault(error, options->topic, metadata.fault);
     }
-    return layout.partition_count > 0;
+    return metadata.partition_count > 0;
 }
 
 static void serve_callbacks(rd_kafka_t *handle)

@@ -20,10 +20,10 @@ struct consumer {
     rd_kafka_message_t *message; /* the next one, or NULL */
     struct text *headers;
     size_t header_capacity;
-    size_t read_since_nudge;
-    int64_t layout_due_ms;
+    size_t read_since_wake;
+    int64_t metadata_due_ms;
     int64_t renewal_due_ms;
-    /* For each partition, the offset after its last record. From there to the partition is no
+    /* For each partition, the offset after its last record. From there to the read offset is no
      * record. */
     int64_t *gap_starts;
 };

@@ -61,7 +61,7 @@ static rd_kafka_resp_err_t ask_stored(rd_kafka_t *handle, rd_kafka_topic_partiti
 static rd_kafka_topic_partition_list_t *fetch(struct client *client, const struct source *source,
                                               int64_t kind, struct error *error)
 {
-    struct request request = {.action = "find the offsets of", .topic = source->options.topic};
+    struct broker_request request = request_to("find the offsets of", source->options.topic);
     for (;;) {
         rd_kafka_topic_partition_list_t *list = offsets_list(source, kind);
         /* rd_kafka_query_watermark_offsets takes one partition, and can overrun its timeout. */
@@ -305,7 +305,7 @@ static bool commit_patiently(struct client *client, const struct source_options 
                              rd_kafka_topic_partition_list_t *list, bool *is_stored,
                              struct error *error)
 {
-    struct request request = {.action = "store the position in", .topic = options->topic};
+    struct broker_request request = request_to("store the position in", options->topic);
     rd_kafka_resp_err_t outcome = RD_KAFKA_RESP_ERR_NO_ERROR;
     pthread_rwlock_t *lock = commit_lock(&options->owner);
     do {

@@ -18,7 +18,7 @@ rd_kafka_topic_partition_list_t *offsets_list(const struct source *source, int64
 /* Fills in each partition's first and end, and whether its position is lost. */
 bool offsets_find_range(struct client *client, struct source *source, struct error *error);
 
-/* Sets up the partitions, of which only the partitions are known, and surveys them. */
+/* Loads the position and the offset range of each partition, of which only the id is known. */
 bool offsets_load(struct client *client, struct source *source, struct error *error);
 
 /* Whether no partition is lost. The error names what is missing. */

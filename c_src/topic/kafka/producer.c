@@ -89,7 +89,7 @@ static bool recover_from_fatal(struct producer *producer, struct error *error)
 bool producer_prepare(struct producer *producer, struct destination *destination,
                       size_t partition_count, int wait_ms, struct error *error)
 {
-    struct layout *layout = &destination->layout;
+    struct topic_metadata *metadata = &destination->metadata;
     const struct topic_plan plan = {.config = producer->config,
                                     .topic = destination->entry.topic,
                                     .partition_count = partition_count,
@@ -97,14 +97,14 @@ bool producer_prepare(struct producer *producer, struct destination *destination
     if (!recover_from_fatal(producer, error)) {
         return false;
     }
-    if (destination_is_ready(destination) && layout->partition_count >= partition_count) {
+    if (destination_is_ready(destination) && metadata->partition_count >= partition_count) {
         return true;
     }
     bool is_found = admin_prepare(&producer->client, plan, error) &&
                     open_destination(producer, destination, error) &&
                     client_await_topic(&producer->client, plan.topic, wait_ms,
-                                       MISSING_TOPIC_PAUSE_MS, layout, error);
-    destination->layout_due_ms = clock_monotonic_ms() + producer->client.refresh_ms;
+                                       MISSING_TOPIC_PAUSE_MS, metadata, error);
+    destination->metadata_due_ms = clock_monotonic_ms() + producer->client.refresh_ms;
     return is_found;
 }
 
@@ -127,7 +127,8 @@ rd_kafka_resp_err_t producer_enqueue(struct producer *producer, const struct des
                                      const struct record *record, int *outcome)
 {
     rd_kafka_headers_t *headers = make_headers(record);
-    int32_t partition = (int32_t)((uint64_t)record->origin.partition % to->layout.partition_count);
+    int32_t partition =
+        (int32_t)((uint64_t)record->origin.partition % to->metadata.partition_count);
     /* librdkafka's macros use statement expressions. */
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wpedantic"

@@ -8,9 +8,9 @@
 
 struct destination {
     struct topic_map_entry entry;
-    rd_kafka_topic_t *handle; /* or NULL */
-    struct layout layout;     /* no partitions while it is to be looked up */
-    int64_t layout_due_ms;
+    rd_kafka_topic_t *handle;       /* or NULL */
+    struct topic_metadata metadata; /* no partitions while it is to be looked up */
+    int64_t metadata_due_ms;
     /* Set when a rule's topic has stalled, and 0 once it takes records again. */
     int64_t refused_until_ms;
     /* The buffer whose first batch is with the library, and has yet to be waited for, or NULL. */
@@ -20,11 +20,10 @@ struct destination {
 
 static inline bool destination_is_ready(const struct destination *destination)
 {
-    return destination->layout.partition_count > 0 &&
-           clock_monotonic_ms() < destination->layout_due_ms;
+    return destination->metadata.partition_count > 0 &&
+           clock_monotonic_ms() < destination->metadata_due_ms;
 }
 
-/* Start with `config` and the client's cancellation set. */
 struct producer {
     const struct config *config;
     struct client client;
@@ -35,6 +34,12 @@ struct producer {
     size_t stall_ms;
     struct topic_map destinations;
 };
+
+static inline struct producer producer_make(const struct config *config,
+                                            struct cancellation *cancellation)
+{
+    return (struct producer){.config = config, .client = client_make(cancellation)};
+}
 
 bool producer_connect(struct producer *producer, struct error *error);
 

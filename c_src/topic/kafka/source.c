@@ -13,10 +13,10 @@ enum {
     IDLE_POLL_MS = 250,
     MARKER_WAIT_MS = 100,
     /* Some times for each queueful, so that fetching and our work overlap. */
-    NUDGE_BYTES = 2 << 20,
+    WAKE_FETCHER_BYTES = 2 << 20,
     RECORD_WEIGHT = 400,
-    LAYOUT_TIMEOUT_MS = 1000,
-    LAYOUT_INTERVAL_MS = 60000,
+    METADATA_TIMEOUT_MS = 1000,
+    METADATA_INTERVAL_MS = 60000,
 };
 
 static struct partition *find_partition(const struct source *source, int32_t id)
@@ -87,7 +87,7 @@ static void add_record(struct consumer *consumer, struct batch *batch)
 }
 
 /* Whether to read on after an error that came in place of a record. */
-static bool survives(struct consumer *consumer, struct error *error)
+static bool handle_read_error(struct consumer *consumer, struct error *error)
 {
     struct source *source = &consumer->base;
     const rd_kafka_message_t *message = consumer->message;
@@ -121,14 +121,14 @@ static bool is_behind(const struct source *source)
 
 /* Once its queue has been full, librdkafka looks only once a second whether to fetch again. Any
  * request to the same brokers wakes it, so the answer is of no interest. */
-static void nudge(struct consumer *consumer)
+static void wake_fetcher(struct consumer *consumer)
 {
     if (is_behind(&consumer->base)) {
         rd_kafka_topic_partition_list_t *list = offsets_list(&consumer->base, RD_KAFKA_OFFSET_END);
         (void)rd_kafka_offsets_for_times(consumer->client.handle, list, 0);
         rd_kafka_topic_partition_list_destroy(list);
     }
-    consumer->read_since_nudge = 0;
+    consumer->read_since_wake = 0;
 }
 
 static void drop_message(struct consumer *consumer)
@@ -164,42 +164,41 @@ static void take_message(struct consumer *consumer, struct batch *batch)
     if (!partition->is_caught_up && !is_finished(&consumer->base, partition)) {
         advance(&consumer->base, partition, message->offset + 1);
         consumer->gap_starts[partition - consumer->base.partitions] = message->offset + 1;
-        consumer->read_since_nudge += message->len + RECORD_WEIGHT;
+        consumer->read_since_wake += message->len + RECORD_WEIGHT;
         add_record(consumer, batch);
     }
     drop_message(consumer);
-    if (consumer->read_since_nudge >= NUDGE_BYTES) {
-        nudge(consumer);
+    if (consumer->read_since_wake >= WAKE_FETCHER_BYTES) {
+        wake_fetcher(consumer);
     }
 }
 
 /* Finds out whether the brokers are back, and whether the topic has gained partitions that a source
  * outside a group would never hear of. */
-static bool check_layout(struct consumer *consumer, struct error *error)
+static bool check_metadata(struct consumer *consumer, struct error *error)
 {
     const struct source_options *options = &consumer->base.options;
-    const struct request request = {.action = "serve", .topic = options->topic};
-    struct layout layout = {0};
+    const struct broker_request request = request_to("serve", options->topic);
+    struct topic_metadata metadata = {0};
     rd_kafka_resp_err_t outcome =
-        client_ask_layout(&consumer->client, options->topic, LAYOUT_TIMEOUT_MS, &layout);
-    outcome = outcome != RD_KAFKA_RESP_ERR_NO_ERROR ? outcome : layout.fault;
+        client_ask_metadata(&consumer->client, options->topic, METADATA_TIMEOUT_MS, &metadata);
+    outcome = outcome != RD_KAFKA_RESP_ERR_NO_ERROR ? outcome : metadata.fault;
     consumer->client.is_cut_off = outcome != RD_KAFKA_RESP_ERR_NO_ERROR;
-    consumer->layout_due_ms = clock_monotonic_ms() + LAYOUT_INTERVAL_MS;
+    consumer->metadata_due_ms = clock_monotonic_ms() + METADATA_INTERVAL_MS;
     if (consumer->client.is_cut_off) {
-        pause_ms(layout.fault != RD_KAFKA_RESP_ERR_NO_ERROR ? LAYOUT_TIMEOUT_MS : 0);
+        pause_ms(metadata.fault != RD_KAFKA_RESP_ERR_NO_ERROR ? METADATA_TIMEOUT_MS : 0);
         /* A stop is for the source's owner to see. */
         return client_waits(&consumer->client, &request, rd_kafka_err2str(outcome), error) ||
                cancellation_is_stopped(options->cancellation);
     }
     if (!consumer->base.is_assigned) {
-        const struct request join = {.action = "hand out the partitions of",
-                                     .topic = options->topic};
+        const struct broker_request join = request_to("hand out the partitions of", options->topic);
         return client_waits(&consumer->client, &join, "the group has not formed", error) ||
                cancellation_is_stopped(options->cancellation);
     }
     client_note_success(&consumer->client);
     if (options->joins_group || options->partition >= 0 || options->mode != READ_FOLLOWING ||
-        layout.partition_count <= consumer->base.topic_partition_count) {
+        metadata.partition_count <= consumer->base.topic_partition_count) {
         return true;
     }
     error_fail(error, "the topic %s has gained partitions; subscribe again to read them",
@@ -269,13 +268,13 @@ static enum poll_result poll_idle(struct consumer *consumer, struct error *error
         consumer->has_said_revoked = true;
         return POLL_REVOKED;
     }
-    if (consumer->read_since_nudge > 0) {
-        nudge(consumer);
+    if (consumer->read_since_wake > 0) {
+        wake_fetcher(consumer);
     }
     (void)rd_kafka_poll(consumer->client.handle, 0); /* for errors of connections */
-    bool is_due = consumer->client.is_cut_off || clock_monotonic_ms() >= consumer->layout_due_ms;
+    bool is_due = consumer->client.is_cut_off || clock_monotonic_ms() >= consumer->metadata_due_ms;
     consumer->base.poll_due_ms = clock_monotonic_ms() + IDLE_POLL_MS;
-    return !is_due || check_layout(consumer, error) ? POLL_IDLE : POLL_FAILED;
+    return !is_due || check_metadata(consumer, error) ? POLL_IDLE : POLL_FAILED;
 }
 
 static enum poll_result poll_records(struct source *base, struct batch *batch, struct error *error)
@@ -290,7 +289,7 @@ static enum poll_result poll_records(struct source *base, struct batch *batch, s
             return poll_idle(consumer, error);
         }
         if (is_trouble(consumer->message)) {
-            if (!survives(consumer, error)) {
+            if (!handle_read_error(consumer, error)) {
                 return POLL_FAILED;
             }
         } else if ((batch->partition = find_partition(base, consumer->message->partition)) !=
@@ -344,7 +343,7 @@ struct source *kafka_source_open(struct backend *backend, const struct source_op
         return NULL;
     }
     *consumer = (struct consumer){.base = {.methods = &methods, .options = *options},
-                                  .layout_due_ms = clock_monotonic_ms() + LAYOUT_INTERVAL_MS};
+                                  .metadata_due_ms = clock_monotonic_ms() + METADATA_INTERVAL_MS};
     if (!consumer_start(consumer, error)) {
         close_source(&consumer->base);
         return NULL;

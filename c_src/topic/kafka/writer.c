@@ -76,7 +76,7 @@ static void enqueue(struct kafka_writer *writer, struct span span)
             continue;
         }
         struct record record = record_buffer_at(span.buffer, i);
-        rd_kafka_resp_err_t failure = span.destination->layout.fault;
+        rd_kafka_resp_err_t failure = span.destination->metadata.fault;
         bool is_hopeless = failure != RD_KAFKA_RESP_ERR_NO_ERROR;
         failure = is_hopeless
                       ? failure
@@ -100,7 +100,7 @@ static bool is_in_flight(struct span span)
 
 /* A flush sends what is queued for other topics too, but they may take longer. */
 static bool await_reports(struct kafka_writer *writer, struct span span,
-                          const struct request *request, struct error *error)
+                          const struct broker_request *request, struct error *error)
 {
     int64_t slow_at = clock_monotonic_ms() + SLOW_DELIVERY_MS;
     while (is_in_flight(span)) {
@@ -126,7 +126,7 @@ static rd_kafka_resp_err_t review(struct span span)
         }
         /* The topic itself may have changed. */
         if (outcome != DONE && !is_about_record(outcome)) {
-            span.destination->layout.partition_count = 0;
+            span.destination->metadata.partition_count = 0;
         }
     }
     return first;
@@ -136,27 +136,27 @@ static rd_kafka_resp_err_t review(struct span span)
  * creates it, unless another was just awaited in vain. */
 static bool find_topic(struct kafka_writer *writer, struct span span, struct error *error)
 {
-    const struct layout *layout = &span.destination->layout;
-    bool is_patient = layout->fault == RD_KAFKA_RESP_ERR_NO_ERROR &&
+    const struct topic_metadata *metadata = &span.destination->metadata;
+    bool is_patient = metadata->fault == RD_KAFKA_RESP_ERR_NO_ERROR &&
                       clock_monotonic_ms() >= writer->impatient_until_ms;
     int wait_ms = is_patient ? MISSING_AT_FIRST_MS : 0;
     if (!producer_prepare(&writer->producer, span.destination, 0,
                           span.buffer->is_routed ? wait_ms : MISSING_LATER_MS, error)) {
         return false;
     }
-    if (layout->partition_count > 0 || is_denial(layout->fault)) {
+    if (metadata->partition_count > 0 || is_denial(metadata->fault)) {
         return true;
     }
     if (is_patient) {
         writer->impatient_until_ms = clock_monotonic_ms() + MISSING_LATER_MS;
     }
-    error_from_fault(error, span.buffer->topic, layout->fault);
+    error_from_fault(error, span.buffer->topic, metadata->fault);
     return span.buffer->is_routed;
 }
 
 static bool deliver(struct kafka_writer *writer, struct span span, struct error *error)
 {
-    struct request request = {.action = "take the records for", .topic = span.buffer->topic};
+    struct broker_request request = request_to("take the records for", span.buffer->topic);
     rd_kafka_resp_err_t outcome = UNSENT;
     do {
         if (span.destination->queued == span.buffer) {
@@ -294,9 +294,9 @@ static bool prepare(struct writer *base, const char *topic, size_t *partition_co
                                                  MISSING_AT_FIRST_MS, error)) {
         return false;
     }
-    *partition_count = destination->layout.partition_count;
+    *partition_count = destination->metadata.partition_count;
     if (*partition_count == 0) {
-        error_from_fault(error, topic, destination->layout.fault);
+        error_from_fault(error, topic, destination->metadata.fault);
     }
     return *partition_count > 0;
 }
@@ -318,9 +318,8 @@ struct writer *kafka_writer_open(struct backend *backend, struct cancellation *c
     if (!allocated(writer, error)) {
         return NULL;
     }
-    *writer = (struct kafka_writer){
-        .base = {&methods, config, cancellation, NULL, 0},
-        .producer = {.config = config, .client = {.cancellation = cancellation}}};
+    *writer = (struct kafka_writer){.base = {&methods, config, cancellation, NULL, 0},
+                                    .producer = producer_make(config, cancellation)};
     if (!producer_connect(&writer->producer, error)) {
         close_writer(&writer->base);
         return NULL;
