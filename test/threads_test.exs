@@ -1,10 +1,10 @@
 defmodule Loadnorm.ThreadsTest do
-  # `loadnorm normalize` says and writes the same on any number of threads.
+  # `loadnorm normalize` and `loadnorm run` say and write the same on any number of threads.
   use ExUnit.Case, async: true
 
   import Loadnorm.Test.Samples
 
-  alias Loadnorm.Test.Program
+  alias Loadnorm.Test.{Json, Program, Rules, Topics}
 
   @moduletag :program
   @moduletag :tmp_dir
@@ -41,6 +41,28 @@ defmodule Loadnorm.ThreadsTest do
              err =~ "others"
 
     assert %{status: 1} = assert_alike(folder, "--format etf")
+  end
+
+  test "run, with a time policy and a router", %{tmp_dir: folder} do
+    rules = for n <- 1..3, do: Rules.group("g#{n}", [Rules.property("timestamp", n * 9_000)])
+    lines = messages() |> Enum.chunk_every(700) |> Enum.flat_map(&(tl(&1) ++ [hd(&1)]))
+
+    [one | others] =
+      for threads <- [1, 2, 7] do
+        File.rm_rf!(Path.join(folder, "data"))
+        Topics.configure(folder, "router = r\nbig_delay_policy = adjust\n")
+        Topics.append(folder, "r.control", Enum.map(rules, &Json.encode/1))
+        Topics.append(folder, "in", lines)
+        assert %{status: 1} = Topics.loadnorm(folder, "run --once --threads #{threads}")
+        # A routed record has the time of its match.
+        bytes = &String.replace(Topics.bytes(folder, &1), ~r/"time":\d+/, "")
+        Map.new(~w(p.normalized p.errors p.jitter r.passed), &{&1, bytes.(&1)})
+      end
+
+    for {topic, bytes} <- one do
+      assert bytes != "", "#{topic} is empty"
+      for other <- others, do: assert(other[topic] == bytes, "#{topic} differs")
+    end
   end
 
   test "a syntax error ends an array at the same message", %{tmp_dir: folder} do
