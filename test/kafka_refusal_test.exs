@@ -45,8 +45,9 @@ defmodule Loadnorm.KafkaRefusalTest do
              Kafka.read(kafka, "p.errors")
 
     Kafka.configure(kafka, "")
-    Kafka.fail(kafka, :produce, [:not_authorized])
+    Kafka.spoil(kafka, "p.normalized", :not_authorized)
     assert loadnorm(folder, "replay p").err =~ "1 appended to in, 0 sent again, 1 still dead"
+    Kafka.spoil(kafka, "p.normalized", :none)
     assert loadnorm(folder, "replay p").err =~ "0 appended to in, 1 sent again, 0 still dead"
 
     assert %{"key" => "k2", value: %{"origin" => %{"offset" => 1}}} =
