@@ -160,7 +160,7 @@ defmodule Loadnorm.LimitsTest do
     {_port, run_pid} = start(folder, ["run"])
     Process.flag(:trap_exit, true)
     {:ok, source} = GenServer.call({:loadnorm, node}, {:subscribe, "p", []})
-    send(source, {:demand, 2})
+    send(source, {:demand, 1})
     assert_receive {:loadnorm, ^source, {:batch, %{messages: [_]}}}
     await_lines(folder, "r.passed", 1)
 
