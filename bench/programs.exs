@@ -65,18 +65,24 @@ defmodule Bench.Programs do
       job = &{clear, fn -> shell(folder, ~s("$0" #{&1} 2> /dev/null)) end}
       normalize = job.("normalize --threads 1 #{@input} -o out --errors errors")
 
-      Report.contest(
-        [{"normalize to a file", normalize}],
-        [{"run", job.("run --once")}],
-        count,
-        5
-      )
+      runs =
+        for threads <- Enum.uniq([1, System.schedulers_online()]),
+            do: {"run, #{threads}", job.("run --once --threads #{threads}")}
+
+      Report.contest([{"normalize to a file", normalize}], runs, count, 5)
     end)
   end
 
-  @doc "Starts `run --once`, and waits until it says `text`."
+  @doc "Starts `run --once` on one thread, and waits until it says `text`."
   def start_run(folder, text) do
-    options = [:binary, :stderr_to_stdout, line: 4096, args: ~w(run --once), cd: folder]
+    options = [
+      :binary,
+      :stderr_to_stdout,
+      line: 4096,
+      args: ~w(run --once --threads 1),
+      cd: folder
+    ]
+
     run = Port.open({:spawn_executable, Loadnorm.Program.path()}, options)
     await_line(run, text)
     run

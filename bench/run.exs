@@ -2,11 +2,11 @@
 # TABLES="run kafka" some of the tables. Decoders on the code path (ERL_LIBS) and jaq on the PATH
 # join in.
 
-for file <- ~w(corpus peers report programs beam kafka routing flow growth lateness),
+for file <- ~w(corpus peers report programs beam kafka routing flow growth lateness waiting),
     do: Code.require_file("#{file}.exs", __DIR__)
 
 defmodule Bench do
-  alias Bench.{Beam, Corpus, Flow, Growth, Kafka, Lateness, Programs, Report, Routing}
+  alias Bench.{Beam, Corpus, Flow, Growth, Kafka, Lateness, Programs, Report, Routing, Waiting}
 
   @against_peers "then the speed against the fastest peer"
 
@@ -35,7 +35,8 @@ defmodule Bench do
     {"forms", &Programs.forms/0},
     {"routing", &Routing.draw/0},
     {"growth", &Growth.draw/0},
-    {"lateness", &Lateness.draw/0}
+    {"lateness", &Lateness.draw/0},
+    {"waiting", &Waiting.draw/0}
   ]
 
   def main(sources) do
