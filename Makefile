@@ -151,10 +151,10 @@ sanitize: $(BUILD)/sanitized-vector/unit_tests $(BUILD)/sanitized-portable/unit_
 	LOADNORM_PROGRAM=$(BUILD)/sanitized-vector/loadnorm scripts/isolated \
 		mix test --only program --warnings-as-errors
 
-# librdkafka is not instrumented, so the tests that use it are left out.
+# ThreadSanitizer crashes in librdkafka's threads, so the tests that start them are left out.
 race: export TSAN_OPTIONS := exitcode=99 halt_on_error=1
 race: $(BUILD)/race/loadnorm all needs-test
-	LOADNORM_PROGRAM=$< scripts/isolated mix test --only program \
+	LOADNORM_PROGRAM=$< scripts/isolated mix test --only program:true \
 		$(filter-out test/kafka%,$(wildcard test/*_test.exs))
 
 FUZZERS := $(notdir $(wildcard test/fuzz/seeds/*))

@@ -273,6 +273,7 @@ defmodule Loadnorm.CliTest do
     assert screen =~ "\r1 normalized, 0 rejected, 0 MiB (100%)\e[K\r\e[Kloadnorm: 1 normalized"
   end
 
+  @tag program: :kafka
   test "check shows the settings and what is not ours, and no Kafka value", context do
     config =
       File.read!(@pipelines) <>

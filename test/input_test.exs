@@ -204,6 +204,7 @@ defmodule Loadnorm.InputTest do
   end
 
   describe "a schema registry's header" do
+    @tag program: :kafka
     test "is read past on Kafka, and kept in what is forwarded or dead", %{tmp_dir: folder} do
       kafka = Kafka.start(folder, pipeline: "router = r\nunknown_fields = reject")
       for topic <- ~w(r.control r.events r.passed), do: Kafka.command(kafka, "create #{topic} 1")
@@ -229,6 +230,7 @@ defmodule Loadnorm.InputTest do
       assert Kafka.timestamps(kafka) == [1, 2]
     end
 
+    @tag program: :kafka
     test "is read past in what kcat prints, whose other bytes are kept", %{tmp_dir: folder} do
       kafka = Kafka.start(folder)
       key = <<1, 0xC3, ?(, 0xFF>>
@@ -251,6 +253,7 @@ defmodule Loadnorm.InputTest do
       end
     end
 
+    @tag program: :kafka
     test "stays on a forwarded record", %{tmp_dir: folder} do
       kafka = Kafka.start(folder, definition: "json", pipeline: "router = r")
 
