@@ -10,7 +10,7 @@
 #define NO_DEADLINE INT64_MAX
 
 struct cancellation {
-    const struct cancellation *parent; /* whose stop counts too, or NULL */
+    const struct cancellation *parent; /* whose stop counts too but ends no sleep, or NULL */
     atomic_bool is_stopped;
     _Atomic int64_t deadline_ms; /* on the monotonic clock */
     /* The broker is out of reach, or a lock is long in coming. Other threads read this. */

@@ -1,7 +1,5 @@
-/* Wakes threads when files change. One thread serves them all, through inotify, with a slow poll
- * behind it for what that cannot see: a folder that is missing, or a file system that tells
- * nothing.
- */
+/* Wakes threads when files change. One thread serves them all through inotify, and polls slowly
+ * for what that cannot see: a folder that is missing, or a file system that sends no events. */
 #pragma once
 
 #include "base/error.h"

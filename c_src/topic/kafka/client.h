@@ -54,7 +54,7 @@ void client_discard(struct client *client);
 /* Says that the brokers are serving us. */
 void client_note_success(struct client *client);
 
-/* One request that may take several tries.  */
+/* One request that may take several tries. */
 struct broker_request {
     const char *action; /* completes "cannot ... TOPIC" */
     const char *topic;

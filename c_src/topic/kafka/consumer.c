@@ -36,7 +36,7 @@ static bool has_worked(const struct source *source, const char *action, rd_kafka
     return outcome == RD_KAFKA_RESP_ERR_NO_ERROR;
 }
 
-/* Reads on from the partitions, of which only the partitions are known so far. */
+/* Starts to read the partitions, of which only the ids are known so far. */
 static bool take_partitions(struct consumer *consumer, struct error *error)
 {
     struct source *source = &consumer->base;

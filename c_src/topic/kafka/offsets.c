@@ -301,9 +301,9 @@ static void error_from_members(struct error *error, const struct position_owner 
 }
 
 /* Sets `is_stored` unless the group was rebalancing. */
-static bool commit_patiently(struct client *client, const struct source_options *options,
-                             rd_kafka_topic_partition_list_t *list, bool *is_stored,
-                             struct error *error)
+static bool commit_with_retries(struct client *client, const struct source_options *options,
+                                rd_kafka_topic_partition_list_t *list, bool *is_stored,
+                                struct error *error)
 {
     struct broker_request request = request_to("store the position in", options->topic);
     rd_kafka_resp_err_t outcome = RD_KAFKA_RESP_ERR_NO_ERROR;
@@ -336,7 +336,7 @@ bool offsets_store(struct client *client, const struct source_options *options,
     }
     if (had_memory(is_well, error) && list->cnt > 0) {
         client->has_work_in_flight = true;
-        is_well = commit_patiently(client, options, list, &is_stored, error);
+        is_well = commit_with_retries(client, options, list, &is_stored, error);
         client->has_work_in_flight = false;
     }
     for (size_t i = 0; i < count && is_stored; i++) {

@@ -11,8 +11,7 @@ struct group_id {
 /* The owner's consumer group. */
 struct group_id group_id_of(const struct position_owner *owner);
 
-/* The partitions' partitions, each at `offset`, or with RD_KAFKA_OFFSET_STORED at its partition's.
- */
+/* The source's partitions, each at `offset`, or with RD_KAFKA_OFFSET_STORED at its read offset. */
 rd_kafka_topic_partition_list_t *offsets_list(const struct source *source, int64_t offset);
 
 /* Fills in each partition's first and end, and whether its position is lost. */
@@ -24,12 +23,12 @@ bool offsets_load(struct client *client, struct source *source, struct error *er
 /* Whether no partition is lost. The error names what is missing. */
 bool offsets_check(const struct source *source, struct error *error);
 
-/* As source_store. */
+/* As source_commit_these. */
 bool offsets_store(struct client *client, const struct source_options *options,
                    struct partition *partitions, size_t count, struct error *error);
 
-/* One try at storing the partitions' partitions again as they are stored now, which restarts the
- * time after which Kafka deletes them. An offset between `gap_starts[i]` and its partition moves up
- * to that. */
+/* One try at storing the source's positions again as they are stored now, which restarts the time
+ * after which Kafka deletes them. An offset between `gap_starts[i]` and its partition's read offset
+ * moves up to the latter. */
 rd_kafka_resp_err_t offsets_renew(struct client *client, const struct source *source,
                                   const int64_t *gap_starts);

@@ -15,7 +15,7 @@ struct destination {
     int64_t refused_until_ms;
     /* The buffer whose first batch is with the library, and has yet to be waited for, or NULL. */
     const struct record_buffer *queued;
-    uint64_t last_send; /* the writer's count of the last that had records for it */
+    uint64_t last_send; /* the number of the writer's last send that had records for it */
 };
 
 static inline bool destination_is_ready(const struct destination *destination)

@@ -12,7 +12,7 @@ enum {
     /* Errors of connections do not wake us. */
     IDLE_POLL_MS = 250,
     MARKER_WAIT_MS = 100,
-    /* Some times for each queueful, so that fetching and our work overlap. */
+    /* Several times for each full queue, so that fetching and our work overlap. */
     WAKE_FETCHER_BYTES = 2 << 20,
     RECORD_WEIGHT = 400,
     METADATA_TIMEOUT_MS = 1000,

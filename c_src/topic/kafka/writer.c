@@ -13,8 +13,8 @@ enum {
     RECORD_OVERHEAD = 40,
     POLL_MS = 100,
     SLOW_DELIVERY_MS = 2000,
-    /* How long a topic may be missing before we give up: when it is prepared, and with records in
-     * hand. */
+    /* How long a topic may be missing before we give up: when it is prepared, and with records to
+     * send. */
     MISSING_AT_FIRST_MS = 3000,
     MISSING_LATER_MS = 60000,
     STALL_PAUSE_MS = 10000,
@@ -32,7 +32,7 @@ struct kafka_writer {
     struct writer base;
     struct producer producer;
     /* Until then, no missing topic of a rule's is awaited. */
-    int64_t impatient_until_ms;
+    int64_t no_wait_until_ms;
     uint64_t send_count;
 };
 
@@ -77,11 +77,11 @@ static void enqueue(struct kafka_writer *writer, struct span span)
         }
         struct record record = record_buffer_at(span.buffer, i);
         rd_kafka_resp_err_t failure = span.destination->metadata.fault;
-        bool is_hopeless = failure != RD_KAFKA_RESP_ERR_NO_ERROR;
-        failure = is_hopeless
+        bool is_topic_refused = failure != RD_KAFKA_RESP_ERR_NO_ERROR;
+        failure = is_topic_refused
                       ? failure
                       : producer_enqueue(&writer->producer, span.destination, &record, outcome);
-        if (is_hopeless || is_about_size(failure)) {
+        if (is_topic_refused || is_about_size(failure)) {
             refuse(span.buffer, i, failure);
         } else {
             is_blocked = failure != RD_KAFKA_RESP_ERR_NO_ERROR;
@@ -137,9 +137,9 @@ static rd_kafka_resp_err_t review(struct span span)
 static bool find_topic(struct kafka_writer *writer, struct span span, struct error *error)
 {
     const struct topic_metadata *metadata = &span.destination->metadata;
-    bool is_patient = metadata->fault == RD_KAFKA_RESP_ERR_NO_ERROR &&
-                      clock_monotonic_ms() >= writer->impatient_until_ms;
-    int wait_ms = is_patient ? MISSING_AT_FIRST_MS : 0;
+    bool may_wait = metadata->fault == RD_KAFKA_RESP_ERR_NO_ERROR &&
+                    clock_monotonic_ms() >= writer->no_wait_until_ms;
+    int wait_ms = may_wait ? MISSING_AT_FIRST_MS : 0;
     if (!producer_prepare(&writer->producer, span.destination, 0,
                           span.buffer->is_routed ? wait_ms : MISSING_LATER_MS, error)) {
         return false;
@@ -147,8 +147,8 @@ static bool find_topic(struct kafka_writer *writer, struct span span, struct err
     if (metadata->partition_count > 0 || is_denial(metadata->fault)) {
         return true;
     }
-    if (is_patient) {
-        writer->impatient_until_ms = clock_monotonic_ms() + MISSING_LATER_MS;
+    if (may_wait) {
+        writer->no_wait_until_ms = clock_monotonic_ms() + MISSING_LATER_MS;
     }
     error_from_fault(error, span.buffer->topic, metadata->fault);
     return span.buffer->is_routed;
