@@ -11,6 +11,15 @@ defmodule Loadnorm.KafkaTest do
 
   defp once(kafka), do: loadnorm(kafka.folder, "run --once")
 
+  test "topics do not wait for each other's room in a small queue", %{tmp_dir: folder} do
+    kafka = Kafka.start(folder, properties: "queue.buffering.max.messages = 50")
+    Kafka.produce(kafka, Enum.flat_map(1..5000, &[deletion(&1), "{"]))
+    assert %{status: 1, err: err} = once(kafka)
+    refute err =~ "Queue full"
+    assert Kafka.timestamps(kafka) == Enum.to_list(1..5000)
+    assert length(Kafka.read(kafka, "p.errors")) == 5000
+  end
+
   test "keys, headers, partitions and order are carried over", %{tmp_dir: folder} do
     kafka = Kafka.start(folder, brokers: 3, partitions: 3)
     Kafka.produce(kafka, Enum.map(1..3000, &deletion/1), "-p 2")

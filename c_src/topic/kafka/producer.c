@@ -15,6 +15,22 @@ static void on_delivery(rd_kafka_t *handle, const rd_kafka_message_t *message, v
     *(int *)message->_private = message->err;
 }
 
+static void find_limits(struct producer *producer, const rd_kafka_conf_t *settings)
+{
+    struct queue_room queue = {SIZE_MAX, SIZE_MAX};
+    client_obey(settings, "queue.buffering.max.kbytes", KIB, &queue.bytes);
+    client_obey(settings, "queue.buffering.max.messages", 1, &queue.count);
+    producer->batch_bytes = queue.bytes;
+    producer->batch_count = queue.count;
+    client_obey(settings, "batch.size", 1, &producer->batch_bytes);
+    client_obey(settings, "message.max.bytes", 1, &producer->batch_bytes);
+    client_obey(settings, "batch.num.messages", 1, &producer->batch_count);
+    producer->spare = (struct queue_room){queue.bytes - producer->batch_bytes,
+                                          queue.count - producer->batch_count};
+    producer->stall_ms = LONGEST_STALL_MS;
+    client_obey(settings, "message.timeout.ms", 1, &producer->stall_ms);
+}
+
 bool producer_connect(struct producer *producer, struct error *error)
 {
     rd_kafka_conf_t *settings = client_settings(producer->config, RD_KAFKA_PRODUCER, error);
@@ -22,14 +38,7 @@ bool producer_connect(struct producer *producer, struct error *error)
         return false;
     }
     rd_kafka_conf_set_dr_msg_cb(settings, on_delivery);
-    producer->stall_ms = LONGEST_STALL_MS;
-    client_obey(settings, "message.timeout.ms", 1, &producer->stall_ms);
-    producer->batch_bytes = producer->batch_count = SIZE_MAX;
-    client_obey(settings, "batch.size", 1, &producer->batch_bytes);
-    client_obey(settings, "message.max.bytes", 1, &producer->batch_bytes);
-    client_obey(settings, "queue.buffering.max.kbytes", KIB, &producer->batch_bytes);
-    client_obey(settings, "batch.num.messages", 1, &producer->batch_count);
-    client_obey(settings, "queue.buffering.max.messages", 1, &producer->batch_count);
+    find_limits(producer, settings);
     return client_start(&producer->client, RD_KAFKA_PRODUCER, settings, error);
 }
 

@@ -24,12 +24,20 @@ static inline bool destination_is_ready(const struct destination *destination)
            clock_monotonic_ms() < destination->metadata_due_ms;
 }
 
+/* An amount of the library's queue, which all topics share. */
+struct queue_room {
+    size_t bytes;
+    size_t count;
+};
+
 struct producer {
     const struct config *config;
     struct client client;
     /* The most that the library puts in one batch. */
     size_t batch_bytes;
     size_t batch_count;
+    /* What its queue holds beyond one such batch. */
+    struct queue_room spare;
     /* How long a rule's topic may take nothing while the brokers answer. */
     size_t stall_ms;
     struct topic_map destinations;

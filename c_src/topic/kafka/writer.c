@@ -228,11 +228,26 @@ static size_t find_batch_end(const struct kafka_writer *writer, const struct rec
     return to;
 }
 
+static void enqueue_first_batch(struct kafka_writer *writer, struct record_buffer *buffer,
+                                struct destination *destination, struct queue_room *room)
+{
+    size_t count = find_batch_end(writer, buffer, 0);
+    size_t bytes = buffer->items[count - 1].end;
+    if (count <= room->count && bytes <= room->bytes) {
+        room->count -= count;
+        room->bytes -= bytes;
+        enqueue(writer, (struct span){buffer, destination, 0, count});
+        destination->queued = buffer;
+    }
+}
+
 /* Queues the first batch for each topic that is known to be well, so that all share a round trip.
- * Only one buffer for a topic is queued, and only if it is the first. */
+ * Only one buffer for a topic is queued, and only if it is the first. Room for one more batch is
+ * left, so that no topic has to wait for the answer of another. */
 static bool enqueue_first_batches(struct kafka_writer *writer, struct record_buffer *const *buffers,
                                   size_t count, struct error *error)
 {
+    struct queue_room room = writer->producer.spare;
     writer->send_count++;
     for (size_t i = 0; i < count; i++) {
         struct record_buffer *buffer = buffers[i];
@@ -248,9 +263,7 @@ static bool enqueue_first_batches(struct kafka_writer *writer, struct record_buf
         }
         if (destination->last_send != writer->send_count && destination_is_ready(destination) &&
             destination->refused_until_ms == 0) {
-            enqueue(writer,
-                    (struct span){buffer, destination, 0, find_batch_end(writer, buffer, 0)});
-            destination->queued = buffer;
+            enqueue_first_batch(writer, buffer, destination, &room);
         }
         destination->last_send = writer->send_count;
     }
