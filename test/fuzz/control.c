@@ -37,7 +37,7 @@ static void check_each_rule(const struct rules *rules, struct matcher *matcher,
                        matcher_check(matcher, rules, input->tape, &at->entry);
         struct receiver receiver = {at->destination, route_tag(at), route_id(at),
                                     at->additional_data};
-        activity_write(&out, &activity, &receiver, 0);
+        activity_write(&out, buf_text(&activity.json), &receiver, 0);
         require_json(buf_text(&out));
         matcher_explain(matcher, at, &out);
     }
