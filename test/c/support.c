@@ -1,12 +1,11 @@
 #include "support.h"
 
+#include "base/bounds.h"
 #include "base/file.h"
 
 #include <stdlib.h>
-
-#include "base/bounds.h"
-
 #include <sys/mman.h>
+#include <unistd.h>
 
 /* Both are multiples of every page size. */
 #define GUARD_SIZE (64 * KIB)
