@@ -167,7 +167,7 @@ static bool take_long_line(struct follower *follower, struct batch *batch, struc
 {
     int64_t end = 0;
     bool has_newline = false;
-    struct text line;
+    struct text line = {0};
     if (!find_line_end(follower, &end, &has_newline, error)) {
         return false;
     }
