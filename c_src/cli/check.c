@@ -26,6 +26,10 @@ static void print_pipeline(const struct pipeline *pipeline)
     print_setting("jitter", pipeline->jitter);
     print_setting("big_delay_policy", delay_policy_words[pipeline->delay_policy]);
     printf("  %-18s %" PRId64 "ms\n", "max_delay", pipeline->max_delay_ms);
+    printf("  %-18s %" PRId64 "ms\n", "reorder_window", pipeline->reorder_window_ms);
+    printf("  %-18s %zu\n", "reorder_memory", pipeline->reorder_memory);
+    print_setting("dedupe_key", pipeline->dedupe_key.text);
+    printf("  %-18s %" PRId64 "ms\n", "dedupe_window", pipeline->dedupe_window_ms);
     print_setting("router", pipeline->router != NULL ? pipeline->router->name : NULL);
     print_setting("service", pipeline->service);
     for (const struct property *key = pipeline->foreign_keys; key != NULL; key = key->next) {

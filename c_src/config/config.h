@@ -38,6 +38,20 @@ struct router {
     size_t rank;
 };
 
+/* Fields of the body, each inside the one before. */
+struct key_path {
+    const struct text *fields;
+    size_t count;
+};
+
+/* What tells messages apart, besides their type. `*` is the timestamp and one empty path. */
+struct dedupe_key {
+    const char *text; /* as it was written, or NULL for no deduplication */
+    const struct key_path *paths;
+    size_t path_count;
+    bool has_timestamp;
+};
+
 struct pipeline {
     const char *name;
     const char *definition;
@@ -51,6 +65,10 @@ struct pipeline {
     enum input_format input_format;
     enum delay_policy delay_policy;
     int64_t max_delay_ms;
+    int64_t reorder_window_ms;
+    size_t reorder_memory;
+    struct dedupe_key dedupe_key;
+    int64_t dedupe_window_ms;
     const struct router *router; /* or NULL */
     const char *service;
     struct property *foreign_keys;
@@ -60,6 +78,12 @@ struct pipeline {
     /* The lowest rank of a router that its records reach, its own included, or SIZE_MAX. */
     size_t first_router;
 };
+
+/* Whether its messages are sorted by time. */
+static inline bool pipeline_keeps_order(const struct pipeline *pipeline)
+{
+    return pipeline->delay_policy != DELAY_PASS || pipeline->reorder_window_ms > 0;
+}
 
 #define DEFAULT_NODE_NAME "loadnorm@localhost"
 

@@ -1,12 +1,19 @@
 #include "config/pipeline.h"
 
 #include "base/bounds.h"
+#include "config/dedupe_key.h"
 
 #include <strings.h>
 
 const char *const input_format_words[] = {[INPUT_RAW] = "raw", [INPUT_ENVELOPE] = "envelope"};
 const char *const delay_policy_words[] = {
     [DELAY_PASS] = "pass", [DELAY_ADJUST] = "adjust", [DELAY_DISCARD] = "discard"};
+
+enum {
+    DEFAULT_REORDER_WINDOW_MS = 1000,
+    DEFAULT_MAX_DELAY_MS = 5 * 60 * 1000,
+    DEFAULT_DEDUPE_WINDOW_MS = 10 * 60 * 1000,
+};
 
 enum key {
     INPUT,
@@ -20,6 +27,10 @@ enum key {
     JITTER,
     BIG_DELAY_POLICY,
     MAX_DELAY,
+    REORDER_WINDOW,
+    REORDER_MEMORY,
+    DEDUPE_KEY,
+    DEDUPE_WINDOW,
     ROUTER,
     SERVICE,
     KEY_COUNT,
@@ -37,6 +48,10 @@ static const char *const keys[KEY_COUNT] = {
     [JITTER] = "jitter",
     [BIG_DELAY_POLICY] = "big_delay_policy",
     [MAX_DELAY] = "max_delay",
+    [REORDER_WINDOW] = "reorder_window",
+    [REORDER_MEMORY] = "reorder_memory",
+    [DEDUPE_KEY] = "dedupe_key",
+    [DEDUPE_WINDOW] = "dedupe_window",
     [ROUTER] = "router",
     [SERVICE] = "service",
 };
@@ -234,12 +249,62 @@ static bool load_own_topic(const struct loader *loader, const struct section *se
     return is_topic_name(*topic);
 }
 
+/* Each of the two defaults gives way to a value that is set for the other. */
+static bool load_delays(const struct loader *loader, struct entry *const *found,
+                        struct pipeline *pipeline)
+{
+    int64_t *window = &pipeline->reorder_window_ms;
+    int64_t *max_delay = &pipeline->max_delay_ms;
+    *window = pipeline->delay_policy == DELAY_PASS ? 0 : DEFAULT_REORDER_WINDOW_MS;
+    *max_delay = DEFAULT_MAX_DELAY_MS;
+    if (!setting_duration(loader, found[REORDER_WINDOW], window) ||
+        !setting_duration(loader, found[MAX_DELAY], max_delay)) {
+        return false;
+    }
+    if (*window <= *max_delay) {
+        return true;
+    }
+    if (found[MAX_DELAY] == NULL) {
+        *max_delay = *window;
+    } else if (found[REORDER_WINDOW] == NULL) {
+        *window = *max_delay;
+    } else {
+        return setting_refuse(loader, found[MAX_DELAY], "at least as long as reorder_window", NULL);
+    }
+    return true;
+}
+
+static bool load_time_policy(const struct loader *loader, struct entry *const *found,
+                             struct pipeline *pipeline)
+{
+    size_t policy = DELAY_PASS;
+    if (!setting_choice(loader, found[BIG_DELAY_POLICY], delay_policy_words,
+                        COUNT_OF(delay_policy_words), &policy)) {
+        return false;
+    }
+    pipeline->delay_policy = (enum delay_policy)policy;
+    pipeline->reorder_memory = 64 * MIB;
+    return load_delays(loader, found, pipeline) &&
+           setting_bytes(loader, found[REORDER_MEMORY], &pipeline->reorder_memory);
+}
+
+static bool load_dedupe(const struct loader *loader, struct entry *const *found,
+                        struct pipeline *pipeline)
+{
+    if (found[DEDUPE_WINDOW] != NULL && found[DEDUPE_KEY] == NULL) {
+        loader_fail(loader, found[DEDUPE_WINDOW]->line, "\"dedupe_window\" needs a \"dedupe_key\"");
+        return false;
+    }
+    pipeline->dedupe_window_ms = DEFAULT_DEDUPE_WINDOW_MS;
+    return dedupe_key_load(loader, found[DEDUPE_KEY], pipeline->normalizer,
+                           &pipeline->dedupe_key) &&
+           setting_duration(loader, found[DEDUPE_WINDOW], &pipeline->dedupe_window_ms);
+}
+
 static bool load_flow(const struct loader *loader, const struct section *section,
                       struct entry *const *found, struct pipeline *pipeline)
 {
     size_t format = INPUT_RAW;
-    size_t policy = DELAY_PASS;
-    pipeline->max_delay_ms = INT64_C(5) * 60 * 1000;
     pipeline->service = pipeline->name;
     bool loaded = setting_topic(loader, found[INPUT], &pipeline->input) &&
                   load_own_topic(loader, section, found[OUTPUT], "normalized", &pipeline->output) &&
@@ -247,13 +312,9 @@ static bool load_flow(const struct loader *loader, const struct section *section
                   load_own_topic(loader, section, found[JITTER], "jitter", &pipeline->jitter) &&
                   setting_choice(loader, found[INPUT_FORMAT], input_format_words,
                                  COUNT_OF(input_format_words), &format) &&
-                  setting_choice(loader, found[BIG_DELAY_POLICY], delay_policy_words,
-                                 COUNT_OF(delay_policy_words), &policy) &&
-                  setting_duration(loader, found[MAX_DELAY], &pipeline->max_delay_ms) &&
                   pipeline_set_router(loader, found[ROUTER], pipeline) &&
                   setting_text(loader, found[SERVICE], &pipeline->service);
     pipeline->input_format = (enum input_format)format;
-    pipeline->delay_policy = (enum delay_policy)policy;
     return loaded;
 }
 
@@ -289,5 +350,7 @@ bool pipeline_load(const struct loader *loader, const struct section *section)
     if (is_foreign_function(pipeline->definition)) {
         return true;
     }
-    return load_normalizer(loader, found, pipeline) && load_flow(loader, section, found, pipeline);
+    return load_normalizer(loader, found, pipeline) &&
+           load_flow(loader, section, found, pipeline) &&
+           load_time_policy(loader, found, pipeline) && load_dedupe(loader, found, pipeline);
 }
