@@ -54,6 +54,9 @@ void counters_move(struct counters *into, struct counters *from)
     move(&into->tombstones, &from->tombstones);
     move(&into->adjusted, &from->adjusted);
     move(&into->discarded, &from->discarded);
+    move(&into->duplicates, &from->duplicates);
+    move(&into->reordered, &from->reordered);
+    move(&into->released_early, &from->released_early);
     move(&into->undelivered, &from->undelivered);
     move(&into->unmatched, &from->unmatched);
     move(&into->routed, &from->routed);
@@ -85,6 +88,9 @@ void counters_describe(const struct counters *counters, struct buf *out)
         }
     }
     buf_append_string(out, counters->rejected > 0 ? ")" : "");
+    describe_count(out, counters->reordered, "reordered");
+    describe_count(out, counters->released_early, "released early");
+    describe_count(out, counters->duplicates, "withheld as repeats");
     describe_count(out, counters->adjusted, "adjusted");
     describe_count(out, counters->discarded, "discarded");
     describe_count(out, counters->undelivered, "refused by the output");

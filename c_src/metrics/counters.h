@@ -23,6 +23,9 @@ struct counters {
     /* Of the normalized ones. */
     uint64_t adjusted;
     uint64_t discarded;
+    uint64_t duplicates;
+    uint64_t reordered;
+    uint64_t released_early;
     uint64_t undelivered;
     uint64_t unmatched;
     /* Records for the rules that matched. */
@@ -49,7 +52,8 @@ static inline uint64_t counters_in(const struct counters *counters)
 
 static inline uint64_t counters_out(const struct counters *counters)
 {
-    return counters->normalized - counters->discarded - counters->undelivered;
+    return counters->normalized - counters->discarded - counters->duplicates -
+           counters->undelivered;
 }
 
 /* Appends such as "5 normalized, 1 rejected (1 unknown_type)". */

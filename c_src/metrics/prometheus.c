@@ -110,9 +110,23 @@ static void write_dropped_fields(struct buf *out, const struct snapshots *all)
     }
 }
 
+static void write_watermarks(struct buf *out, const struct snapshots *all)
+{
+    static const struct metric metric = {"watermark",
+                                         "The last timestamp passed on, in milliseconds", true};
+    write_head(out, &metric);
+    for (const struct snapshot *one = all->items; one < all->items + all->count; one++) {
+        if (one->has_watermark) {
+            buf_append_format(out, "loadnorm_%s{pipeline=\"%s\"} %" PRId64 "\n", metric.name,
+                              one->name, one->watermark);
+        }
+    }
+}
+
 static void write_healths(struct buf *out, const struct snapshots *all)
 {
-    static const struct metric metric = {"healthy", "1 unless stopped or waiting", true};
+    static const struct metric metric = {"healthy",
+                                         "1 unless stopped, waiting or given wrong times", true};
     write_head(out, &metric);
     for (const struct snapshot *one = all->items; one < all->items + all->count; one++) {
         write_sample(out, &metric, one, NULL, text_of(""), one->health == HEALTH_OK);
@@ -126,6 +140,7 @@ void write_metrics_page(struct buf *out, const struct snapshots *all)
     }
     write_rejections(out, all);
     write_dropped_fields(out, all);
+    write_watermarks(out, all);
     write_healths(out, all);
 }
 

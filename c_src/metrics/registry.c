@@ -9,6 +9,10 @@ const struct figure_name figure_names[FIGURE_COUNT] = {
     [FIGURE_OUT] = {"out", "Messages passed on"},
     [FIGURE_ADJUSTED] = {"adjusted", "Messages whose timestamp was adjusted"},
     [FIGURE_DISCARDED] = {"discarded", "Messages withheld for a big delay"},
+    [FIGURE_DUPLICATES] = {"duplicates", "Messages withheld as repeats"},
+    [FIGURE_REORDERED] = {"reordered", "Messages that were moved before an earlier record"},
+    [FIGURE_RELEASED_EARLY] = {"released_early",
+                               "Messages passed on since reorder_memory was full"},
     [FIGURE_UNDELIVERED] = {"undelivered", "Results that the output topic refused"},
     [FIGURE_TOMBSTONES] = {"tombstones", "Records skipped for a null payload"},
     [FIGURE_ROUTED] = {"routed", "Records written for rules"},
@@ -17,10 +21,14 @@ const struct figure_name figure_names[FIGURE_COUNT] = {
     [FIGURE_LAG] = {"lag",
                     "How far the slowest reader is behind: records on Kafka, bytes in a file"},
     [FIGURE_READERS] = {"readers", "Runs and subscriptions that read the input"},
+    [FIGURE_HELD] = {"held", "Records that wait for their place in time"},
+    [FIGURE_BLOCKED_MERGES] = {"blocked_merges", "Merged subscriptions that wait for this input"},
 };
 
-const char *const health_words[] = {
-    [HEALTH_OK] = "ok", [HEALTH_WAITING] = "waiting", [HEALTH_STOPPED] = "stopped"};
+const char *const health_words[] = {[HEALTH_OK] = "ok",
+                                    [HEALTH_WRONG_TIMES] = "wrong_times",
+                                    [HEALTH_WAITING] = "waiting",
+                                    [HEALTH_STOPPED] = "stopped"};
 
 static struct table_key key_of(struct selector selector)
 {
@@ -103,9 +111,16 @@ static void read_gauges(const struct gauge *gauge, struct snapshot *snapshot)
         uint64_t lag = (uint64_t)gauge->lag;
         figures[FIGURE_LAG] = lag > figures[FIGURE_LAG] ? lag : figures[FIGURE_LAG];
         figures[FIGURE_READERS]++;
-        if (gauge->cancellation->is_waiting && snapshot->health == HEALTH_OK) {
-            snapshot->health = HEALTH_WAITING;
+        figures[FIGURE_HELD] += gauge->held;
+        figures[FIGURE_BLOCKED_MERGES] += gauge->blocks_merge;
+        if (gauge->has_watermark &&
+            (!snapshot->has_watermark || gauge->watermark < snapshot->watermark)) {
+            snapshot->has_watermark = true;
+            snapshot->watermark = gauge->watermark;
         }
+        enum health health = gauge->has_wrong_times ? HEALTH_WRONG_TIMES : HEALTH_OK;
+        health = gauge->cancellation->is_waiting ? HEALTH_WAITING : health;
+        snapshot->health = health > snapshot->health ? health : snapshot->health;
     }
 }
 
@@ -120,6 +135,9 @@ static void read_metrics(struct metrics *metrics, struct snapshot *snapshot)
                                               [FIGURE_OUT] = counters_out(counters),
                                               [FIGURE_ADJUSTED] = counters->adjusted,
                                               [FIGURE_DISCARDED] = counters->discarded,
+                                              [FIGURE_DUPLICATES] = counters->duplicates,
+                                              [FIGURE_REORDERED] = counters->reordered,
+                                              [FIGURE_RELEASED_EARLY] = counters->released_early,
                                               [FIGURE_UNDELIVERED] = counters->undelivered,
                                               [FIGURE_TOMBSTONES] = counters->tombstones,
                                               [FIGURE_ROUTED] = counters->routed,

@@ -13,6 +13,12 @@ struct gauge {
     struct gauge *next;
     const struct cancellation *cancellation;
     _Atomic int64_t lag;
+    atomic_size_t held;
+    /* The lowest of its partitions' that have one. */
+    _Atomic int64_t watermark;
+    atomic_bool has_watermark;
+    atomic_bool blocks_merge;
+    atomic_bool has_wrong_times;
 };
 
 /* Of one pipeline, or of the calls that name a built-in schema. */
@@ -62,6 +68,9 @@ enum figure {
     FIGURE_OUT,
     FIGURE_ADJUSTED,
     FIGURE_DISCARDED,
+    FIGURE_DUPLICATES,
+    FIGURE_REORDERED,
+    FIGURE_RELEASED_EARLY,
     FIGURE_UNDELIVERED,
     FIGURE_TOMBSTONES,
     FIGURE_ROUTED,
@@ -70,6 +79,8 @@ enum figure {
     FIRST_GAUGE_FIGURE,
     FIGURE_LAG = FIRST_GAUGE_FIGURE,
     FIGURE_READERS,
+    FIGURE_HELD,
+    FIGURE_BLOCKED_MERGES,
     FIGURE_COUNT,
 };
 
@@ -80,6 +91,7 @@ extern const struct figure_name {
 
 enum health {
     HEALTH_OK,
+    HEALTH_WRONG_TIMES,
     HEALTH_WAITING,
     HEALTH_STOPPED,
 };
@@ -90,6 +102,8 @@ struct snapshot {
     const char *name;
     enum health health;
     uint64_t figures[FIGURE_COUNT];
+    bool has_watermark;
+    int64_t watermark; /* of the reader that is furthest behind */
     struct counters counters;
 };
 

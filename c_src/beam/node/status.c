@@ -31,11 +31,13 @@ static void write_dropped_fields(struct buf *out, const struct counters *counter
 
 static void write_pipeline(struct buf *out, const struct snapshot *snapshot)
 {
-    etf_map(out, FIGURE_COUNT + 4);
+    etf_map(out, FIGURE_COUNT + 5);
     for (size_t figure = 0; figure < FIGURE_COUNT; figure++) {
         etf_atom(out, figure_names[figure].name);
         etf_integer(out, (int64_t)snapshot->figures[figure]);
     }
+    etf_atom(out, "watermark");
+    etf_integer_or_nil(out, snapshot->has_watermark, snapshot->watermark);
     etf_atom(out, "health");
     etf_atom(out, health_words[snapshot->health]);
     etf_atom(out, "rejected");
