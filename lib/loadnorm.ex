@@ -63,7 +63,10 @@ defmodule Loadnorm do
           | {:read_ahead, pos_integer()}
 
   @type subscribe_option ::
-          {:from, :beginning | :end | {:timestamp, integer()}}
+          {:from, :beginning | :end | {:timestamp, integer()} | {:position, binary()}}
+          | {:idle, timeout() | nil}
+          | {:tick, pos_integer() | nil}
+          | {:max_messages, pos_integer() | nil}
           | {:follow, boolean()}
           | {:group, String.t() | nil}
           | {:partition, non_neg_integer() | :all | nil}
@@ -220,7 +223,8 @@ defmodule Loadnorm do
     do: Map.merge(message, %{type: type, timestamp: timestamp, body: body})
 
   @doc """
-  Runs a pipeline over its input topic on a C node, as a lazy stream of `Loadnorm.Batch`.
+  Runs a pipeline over its input topic on a C node, as a lazy stream of `Loadnorm.Batch`. With a
+  list of pipelines, or a topic of several partitions, their messages are merged by time.
 
       node
       |> Loadnorm.subscribe("reality_network_updates_1", group: "alarms")
@@ -235,18 +239,21 @@ defmodule Loadnorm do
 
   ## Options
 
-    * `:from` - `:beginning` (the default), `:end`, or `{:timestamp, ms}` for the first message with
-      that timestamp or a later one. A group's stored position comes before it.
+    * `:from` - `:beginning` (the default), `:end`, `{:timestamp, ms}` for the first message with
+      that timestamp or a later one, or `{:position, position}` to go on after the batch that had
+      it. A group's stored position comes before it.
     * `:follow` - with `false`, the stream ends where the topic ends now. Defaults to `true`.
     * `:group` - a name under which `ack/2` stores the position.
-    * `:partition` - a number or `:all`. Needed for a topic with several, since time is ordered
-      only within one.
+    * `:partition` - a number, to read only that partition. Defaults to `:all`.
+    * `:idle` - how many milliseconds a merge waits for an input that is at its end, or `:infinity`.
+      Defaults to the input's `reorder_window`, and at least a second.
+    * `:tick` - send a batch at least every so many milliseconds, if need be an empty one.
+    * `:max_messages` - the most messages that a batch holds.
     * `:struct` - the module of the messages. Defaults to the pipeline's.
     * `:timeout` - how many milliseconds the start may take. Defaults to 30,000.
   """
-  @spec subscribe(node(), String.t(), [subscribe_option()]) :: Enumerable.t()
-  def subscribe(node, pipeline, opts \\ []) when is_atom(node) and is_binary(pipeline),
-    do: Subscription.stream(node, pipeline, opts)
+  @spec subscribe(node(), String.t() | [String.t()], [subscribe_option()]) :: Enumerable.t()
+  def subscribe(node, pipelines, opts \\ []), do: Subscription.stream(node, pipelines, opts)
 
   @doc """
   Stores a group's position as after this batch, so that its next subscription resumes there.

@@ -23,7 +23,7 @@ defmodule Loadnorm.CrashTest do
       cond do
         rem(n, 7) == 0 -> ~s({"n":#{n}})
         rem(n, 5) == 0 -> deletion(1)
-        true -> deletion(n)
+        true -> deletion(1_700_000_000_000 + n)
       end
     end
   end

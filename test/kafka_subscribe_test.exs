@@ -25,14 +25,13 @@ defmodule Loadnorm.KafkaSubscribeTest do
   defp to_end(node, opts),
     do: Enum.to_list(Loadnorm.subscribe(node, "p", [follow: false] ++ opts))
 
-  test "time is ordered within a partition, so one must be chosen", %{node: node} do
+  test "partitions are merged, unless one is chosen", %{node: node} do
     assert Loadnorm.publish(node, "in", [deletion(5), "{\n#{String.slice(deletion(6), 1..-1//1)}"]) ==
              :ok
 
     assert Loadnorm.publish(node, "in", Enum.map([2, 1, 3], &deletion/1), partition: 1) == :ok
-    assert_raise Error, ~r/has 2 partitions/, fn -> to_end(node, []) end
     assert timestamps_in(to_end(node, partition: 0)) == [5, 6]
-    assert Enum.sort(timestamps_in(to_end(node, partition: :all))) == [2, 3, 5, 6]
+    assert timestamps_in(to_end(node, [])) == [1, 2, 3, 5, 6]
 
     assert Enum.sort(timestamps_in(to_end(node, partition: :all, from: {:timestamp, 3}))) == [
              3,

@@ -52,7 +52,7 @@ defmodule Loadnorm.KafkaTest do
 
   test "one message ten years ahead changes no other, also across a restart", %{tmp_dir: folder} do
     kafka = Kafka.start(folder, pipeline: "big_delay_policy = adjust")
-    time = now() + 60_000
+    time = now() - 60_000
     Kafka.produce(kafka, Enum.map([time, ten_years_ahead(), time + 1], &deletion/1))
     assert %{status: 0} = once(kafka)
     Kafka.produce(kafka, Enum.map([time, time + 2], &deletion/1))

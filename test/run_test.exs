@@ -115,12 +115,12 @@ defmodule Loadnorm.RunTest do
       assert payload == deletion(ahead)
     end
 
-    for {policy, expected} <- [
-          pass: [1000, 3, 2500, 2400, 3000],
-          adjust: [1000, 2000, 2500, 2600, 3000],
-          discard: [1000, 2500, 3000]
+    for {policy, expected, at_once} <- [
+          {:pass, [1000, 3, 2500, 2400, 3000], [1000, 3, 2500, 2400, 3000]},
+          {:adjust, [1000, 2000, 2500, 2600, 3000], [1000, 2400, 2400, 2500, 3000]},
+          {:discard, [1000, 2500, 3000], [1000, 2400, 2500, 3000]}
         ] do
-      test "#{policy} decides alike with and without restarts", %{folder: folder} do
+      test "#{policy} carries the last timestamp from one run to the next", %{folder: folder} do
         configure(
           folder,
           "input_format = envelope\nmax_delay = 1s\nbig_delay_policy = #{unquote(policy)}\n"
@@ -139,7 +139,7 @@ defmodule Loadnorm.RunTest do
 
         assert %{status: 0} = loadnorm(folder, "position reset p")
         assert %{status: 0} = once(folder)
-        assert timestamps(folder) == unquote(expected ++ expected)
+        assert Enum.drop(timestamps(folder), unquote(length(expected))) == unquote(at_once)
       end
     end
   end
@@ -199,7 +199,10 @@ defmodule Loadnorm.RunTest do
 
       append(folder, "other", [deletion()])
 
-      append(folder, "in", [deletion(2, ~S(,"a\"\n":1)), deletion(1) | List.duplicate("[]", 1000)])
+      append(folder, "in", [
+        deletion(2, ~S(,"a\"\n":1)),
+        deletion(ten_years_ahead()) | List.duplicate("[]", 1000)
+      ])
 
       append_bytes(folder, "in", "{")
       {port, _os_pid} = run = start(folder, ["run"])

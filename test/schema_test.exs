@@ -90,7 +90,7 @@ defmodule Loadnorm.SchemaTest do
 
     write!(folder, "config.ini", config)
     cancel = &~s({"type":"cancelTimerMsg","id":"t"#{&1}})
-    lines = [{~s(,"time":9), "null"}, {"", "null"}, {"", 20}, {~s(,"time":3), "null"}]
+    lines = [{~s(,"time":9), "null"}, {"", "null"}, {"", 20}, {~s(,"time":-9999999), "null"}]
     Topics.append(folder, "in", for({time, ts} <- lines, do: Topics.envelope(cancel.(time), ts)))
     assert %{status: 0} = Topics.loadnorm(folder, "run --once")
     assert Topics.timestamps(folder) == [9, nil, 20, 20]

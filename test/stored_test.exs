@@ -24,7 +24,7 @@ defmodule Loadnorm.StoredTest do
 
   test "a position of a later version stops the pipeline", %{folder: folder} do
     path = Path.join(folder, "data/positions/p/run")
-    File.write!(path, String.replace(File.read!(path), ~s("version":1), ~s("version":2)))
+    File.write!(path, String.replace(File.read!(path), ~s("version":1), ~s("version":3)))
     assert %{status: 2, err: err} = loadnorm(folder, "run --once")
     assert err =~ "from a later version"
   end

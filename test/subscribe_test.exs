@@ -12,7 +12,11 @@ defmodule Loadnorm.SubscribeTest do
   @moduletag :capture_log
 
   setup %{tmp_dir: folder} do
-    configure(folder, "big_delay_policy = adjust\n[loadnorm]\nmax_message_bytes = 100000\n")
+    configure(
+      folder,
+      "big_delay_policy = adjust\nreorder_window = 0ms\n[loadnorm]\nmax_message_bytes = 100000\n"
+    )
+
     {node, os_pid} = start_node(folder)
     %{folder: folder, node: node, os_pid: os_pid}
   end
@@ -51,31 +55,34 @@ defmodule Loadnorm.SubscribeTest do
     folder: folder,
     node: node
   } do
-    append(folder, "in", [deletion(5), "[]", deletion(4)])
+    late = deletion(-999_995)
+    append(folder, "in", [deletion(5), "[]", late, deletion(6)])
     origin = &%{topic: "in", partition: 0, offset: &1}
     message = %{Loadnorm.parse!(deletion(5)) | from: "p.normalized"}
     {:error, error} = Loadnorm.parse("[]")
 
-    assert to_end(node) == [
-             %Batch{
-               messages: [%{message | origin: origin.(0)}, %{message | origin: origin.(82)}],
-               errors: [%{origin: origin.(79), payload: "[]", error: error}],
-               jitter: [
-                 %{
-                   origin: origin.(82),
-                   payload: deletion(4),
-                   timestamp: 4,
-                   delay: -1,
-                   action: :adjust
-                 }
-               ],
-               node: node
+    assert [%Batch{node: ^node, watermark: 6, receipt: nil} = batch] = to_end(node)
+
+    assert Enum.take(batch.messages, 2) == [
+             %{message | origin: origin.(0)},
+             %{message | origin: origin.(82)}
+           ]
+
+    assert batch.errors == [%{origin: origin.(79), payload: "[]", error: error}]
+
+    assert batch.jitter == [
+             %{
+               origin: origin.(82),
+               payload: late,
+               timestamp: -999_995,
+               delay: -1_000_000,
+               action: :adjust
              }
            ]
 
-    assert [%{__struct__: Runbox.Message}, _] = messages(to_end(node, struct: Runbox.Message))
+    assert [%{__struct__: Runbox.Message} | _] = messages(to_end(node, struct: Runbox.Message))
     assert File.ls!(Path.join(folder, "data")) == ["in.jsonl"]
-    assert %{in: 6, out: 4, adjusted: 2, rejected: %{not_an_object: 2}} = counts(node)
+    assert %{in: 8, out: 6, adjusted: 2, rejected: %{not_an_object: 2}} = counts(node)
     refute_received _anything
   end
 
@@ -96,7 +103,8 @@ defmodule Loadnorm.SubscribeTest do
     folder: folder,
     node: node
   } do
-    append(folder, "in", ["[]" | Enum.map([10, ten_years_ahead(), 20, 15, 30], &deletion/1)])
+    append(folder, "in", ["[]" | Enum.map([10, ten_years_ahead(), 20, -999_999, 30], &deletion/1)])
+
     assert [%Batch{errors: [], jitter: [_]}] = batches = to_end(node, from: {:timestamp, 11})
     assert timestamps_in(batches) == [20, 20, 30]
     assert to_end(node, from: {:timestamp, now()}) == []

@@ -34,6 +34,7 @@ enum option_id {
     OPTION_GROUP,
     OPTION_REPLAY,
     OPTION_TO,
+    OPTION_TIME,
     OPTION_CONTROL,
     OPTION_ROUTER,
     OPTION_RULE,

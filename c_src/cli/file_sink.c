@@ -180,7 +180,7 @@ static enum engine_outcome read_stream(struct file_sink *sink, struct error *err
     sink->is_broken = false;
     enum engine_outcome outcome =
         engine_run((struct engine_options){&input, 1, &sink->base, sink->pool,
-                                           stream->base.options.cancellation},
+                                           stream->base.options.cancellation, NULL},
                    error);
     sink->topic = (struct text){0};
     sink->earlier_bytes += stream->bytes_read;

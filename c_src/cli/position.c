@@ -11,7 +11,8 @@ enum {
 enum target {
     TO_BEGINNING,
     TO_END,
-    TO_WHAT_IS_LEFT
+    TO_WHAT_IS_LEFT,
+    TO_SAME_OFFSET,
 };
 
 /* Whose position, and in which topic. */
@@ -141,18 +142,31 @@ static bool has_lost(const struct source *source)
 /* Time goes on from the last timestamp, unless the same records are to be read again. */
 static void move_position(struct partition *partition, enum target target)
 {
+    struct position *position = &partition->position;
     /* One that stays is stored for its last timestamp. */
     partition->is_dirty =
         target != TO_WHAT_IS_LEFT || partition->is_lost || partition->is_lost_ahead;
     if (target != TO_WHAT_IS_LEFT || partition->is_lost) {
-        partition->position.offset = target == TO_END ? partition->end : partition->first;
-        partition->position.watermark.has_last &= target != TO_BEGINNING;
+        position->offset = target == TO_END ? partition->end : partition->first;
+        position->watermark.has_last &= target != TO_BEGINNING;
+        position->order = (struct order_state){0};
         partition->is_stored = true;
     }
     partition->is_lost = partition->is_lost_ahead = false;
 }
 
-static bool reset_claimed(struct selection *selection, enum target target, struct error *error)
+/* What is held would be dated ahead too, so it is judged again, with the records among it. */
+static void forget_time(struct partition *partition)
+{
+    struct order_state *order = &partition->position.order;
+    partition->is_dirty = partition->is_stored;
+    partition->position.watermark.has_last = false;
+    order->horizon = order->previous_timestamp = order->merged = INT64_MIN;
+    order->held = (struct held_state){0};
+}
+
+static bool reset_claimed(struct selection *selection, enum target target, bool forgets_time,
+                          struct error *error)
 {
     struct source *source = open_positions(selection, error);
     if (source == NULL) {
@@ -163,7 +177,12 @@ static bool reset_claimed(struct selection *selection, enum target target, struc
     }
     target = target == TO_WHAT_IS_LEFT && !has_lost(source) ? TO_BEGINNING : target;
     for (size_t i = 0; i < source->partition_count; i++) {
-        move_position(&source->partitions[i], target);
+        if (target != TO_SAME_OFFSET) {
+            move_position(&source->partitions[i], target);
+        }
+        if (forgets_time) {
+            forget_time(&source->partitions[i]);
+        }
     }
     bool is_reset = source_commit(source, error);
     if (is_reset) {
@@ -177,13 +196,14 @@ static bool reset(struct selection *selection, const struct arguments *arguments
                   struct error *error)
 {
     static const char *const targets[] = {[TO_BEGINNING] = "beginning", [TO_END] = "end"};
-    size_t target = TO_WHAT_IS_LEFT;
+    bool forgets_time = arguments->options[OPTION_TIME] != NULL;
+    size_t target = forgets_time ? TO_SAME_OFFSET : TO_WHAT_IS_LEFT;
     int claim = -1;
     if (!arguments_choice(arguments, OPTION_TO, targets, COUNT_OF(targets), &target, error) ||
         backend_claim(selection->backend, &selection->owner, &claim, error) != CLAIM_GRANTED) {
         return false;
     }
-    bool is_reset = reset_claimed(selection, (enum target)target, error);
+    bool is_reset = reset_claimed(selection, (enum target)target, forgets_time, error);
     claim_release(claim);
     return is_reset;
 }
@@ -214,10 +234,11 @@ static enum exit_status run_position(const struct arguments *arguments)
 {
     size_t count = arguments->operand_count;
     bool shows = (count == 1 || count == 2) && strcmp(arguments->operands[0], "show") == 0 &&
-                 arguments->options[OPTION_TO] == NULL;
+                 arguments->options[OPTION_TO] == NULL && arguments->options[OPTION_TIME] == NULL;
     if (!shows && !(count == 2 && strcmp(arguments->operands[0], "reset") == 0)) {
         struct error error;
-        error_fail(&error, "expected \"show [PIPELINE]\" or \"reset PIPELINE [--to WHERE]\"");
+        error_fail(&error,
+                   "expected \"show [PIPELINE]\" or \"reset PIPELINE [--to WHERE] [--time]\"");
         return command_fail(&error);
     }
     return command_with_backend(arguments, DEFAULT_CONFIG_FILE, act_and_finish);
@@ -228,9 +249,10 @@ const struct command position_command = {
     .summary = "Show or reset how far pipelines have read",
     .operands = " show [PIPELINE] | reset PIPELINE",
     .options = 1U << OPTION_CONFIG | 1U << OPTION_GROUP | 1U << OPTION_REPLAY |
-               1U << OPTION_CONTROL | 1U << OPTION_TO,
-    .details = "Without --to, reset moves each lost position to the first record that is left.\n"
-               "If none is lost, it goes back to the beginning, and records are written again.\n",
+               1U << OPTION_CONTROL | 1U << OPTION_TO | 1U << OPTION_TIME,
+    .details =
+        "Without --to or --time, reset moves each lost position to the first record that is left.\n"
+        "If none is lost, it goes back to the beginning, and records are written again.\n",
     .examples = "  loadnorm position show\n"
                 "  loadnorm position reset reality_network_updates_1\n"
                 "  loadnorm position reset reality_network_updates_1 --group alarms --to end\n",

@@ -48,7 +48,7 @@ static enum exit_status supervise(struct supervisor *supervisor, const struct ar
     }
     enum run_outcome outcome = supervisor_run(supervisor);
     http_stop(server);
-    if (outcome == OUTCOME_STOPPED) {
+    if (outcome == OUTCOME_FAILED) {
         return EXIT_TROUBLE;
     }
     return outcome == OUTCOME_DEAD_LETTERS && supervisor->once ? EXIT_SOME_REJECTED : EXIT_ALL_WELL;

@@ -35,13 +35,15 @@ static enum result_status decode_record(struct decoder *decoder, struct decoding
         return RESULT_REJECTED;
     }
     if (!message->has_timestamp && record->has_received_at) {
-        message->has_timestamp = record_receive_time(record, clock_epoch_ms(), &message->timestamp);
+        message->has_timestamp = record_receive_time(
+            record, decoding.is_sorted ? INT64_MAX : clock_epoch_ms(), &message->timestamp);
     }
     return RESULT_MESSAGE;
 }
 
 void decode(struct decoder *decoder, struct decoding decoding, const struct record *record)
 {
+    decoder->pipeline = decoding.pipeline;
     decoder->given = decoder->record = record;
     decoder->status = decode_record(decoder, decoding);
 }

@@ -8,11 +8,17 @@ struct decoding {
     const struct normalizer *normalizer;
     /* A record that did not come with metadata is an envelope. */
     bool reads_envelopes;
+    /* A message that takes its receive time must then get the same each time it is read, so that is
+     * not capped at the clock. */
+    bool is_sorted;
+    const struct pipeline *pipeline; /* or NULL */
 };
 
 static inline struct decoding decoding_of(const struct pipeline *pipeline)
 {
-    return (struct decoding){pipeline->normalizer, pipeline->input_format == INPUT_ENVELOPE};
+    return (struct decoding){.normalizer = pipeline->normalizer,
+                             .reads_envelopes = pipeline->input_format == INPUT_ENVELOPE,
+                             .pipeline = pipeline};
 }
 
 /* The size of the largest line that is worth reading. */
@@ -27,6 +33,7 @@ enum result_status {
 /* One thread's memory for decoding, and what it found last. It starts as zeros. */
 struct decoder {
     enum result_status status;
+    const struct pipeline *pipeline; /* or NULL */
     const struct record *given;
     /* That, or the one in its envelope. */
     const struct record *record;

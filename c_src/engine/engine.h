@@ -1,36 +1,24 @@
-/* The one loop under `run`, subscriptions, `normalize`, `replay` and a router's answers:
+/* The one loop under `run`, subscriptions, `normalize`, `replay` and a router's acknowledgements:
  *
- *   sources ─ poll ─▶ batch ─ decode, match, render ─▶ time policy ─▶ sink ─ durable ─▶ commit
- *                             (work.c; any thread)     (in order; the caller's thread)
+ *   sources ─ poll ─▶ batch ─ decode, match, render ─▶ reorder, merge ─▶ sink ─ durable ─▶ commit
+ *                             (work.c; any thread)     (delivery.c; in order)
  */
 #pragma once
 
-#include "engine/sink.h"
-#include "metrics/registry.h"
+#include "engine/input.h"
+#include "engine/merge.h"
 #include "os/worker_pool.h"
-
-struct input {
-    struct source *source;
-    struct decoding decoding;
-    /* Whose input it is, and so whose time policy applies, or NULL. */
-    const struct pipeline *pipeline;
-    struct gauge *gauge; /* gets the lag, or is NULL */
-    bool has_ended;
-};
-
-static inline struct input input_of(const struct pipeline *pipeline, struct source *source,
-                                    struct gauge *gauge)
-{
-    return (struct input){source, decoding_of(pipeline), pipeline, gauge, false};
-}
 
 struct engine_options {
     struct input *inputs;
     size_t input_count;
     struct sink *sink;
-    struct worker_pool *pool; /* or NULL */
+    struct worker_pool *pool; /* or NULL, as it must be for a sink with `is_ready` */
     /* The one that the sources wake. */
     struct cancellation *cancellation;
+    /* Or NULL, for each partition's results to leave when they can. It needs inputs with gauges,
+     * and no pool. */
+    struct merge *merge;
 };
 
 enum engine_outcome {

@@ -2,17 +2,23 @@
 #pragma once
 
 #include "engine/decoder.h"
+#include "engine/fingerprint.h"
 #include "metrics/counters.h"
 #include "topic/writer.h"
 
-/* What became of a record, or of one of the messages in it. Its batch owns all that it points to.
- */
+/* What became of a record, or of one of the messages in it. Its batch or its entry owns all that it
+ * points to. */
 struct result {
     const struct record *record;
+    const struct pipeline *pipeline; /* or NULL */
     enum result_status status;
     enum error_code code; /* of a rejection */
     bool has_timestamp;
+    bool has_fingerprint;
+    bool is_reordered; /* it came after a later message */
+    bool is_early;     /* `reorder_memory` was full */
     int64_t timestamp;
+    struct fingerprint fingerprint;
     /* The names of the fields that were left out, each behind a byte with its size. */
     struct text dropped;
     /* What the sink's `render` and `annotate` appended. */
@@ -62,7 +68,7 @@ static inline bool written_is_final(struct written written)
 
 static inline bool result_passes(const struct result *result, const struct jitter *jitter)
 {
-    return result->status == RESULT_MESSAGE && (jitter == NULL || jitter->action != DELAY_DISCARD);
+    return result->status == RESULT_MESSAGE && (jitter == NULL || jitter->action <= JITTER_ADJUST);
 }
 
 static inline void result_count(const struct result *result, const struct jitter *jitter,
@@ -74,8 +80,12 @@ static inline void result_count(const struct result *result, const struct jitter
         counters_error(counters, result->code);
     }
     if (jitter != NULL) {
-        ++*(jitter->action == DELAY_ADJUST ? &counters->adjusted : &counters->discarded);
+        counters->adjusted += jitter->action == JITTER_ADJUST;
+        counters->discarded += jitter->action == JITTER_DISCARD;
+        counters->duplicates += jitter->action == JITTER_DUPLICATE;
     }
+    counters->reordered += result->is_reordered && jitter == NULL;
+    counters->released_early += result->is_early;
     for (struct text rest = result->dropped; rest.size > 0;) {
         struct text name = {rest.data + 1, (unsigned char)rest.data[0]};
         counters_dropped(counters, name);

@@ -1,70 +1,83 @@
 #include "engine/time_policy.h"
 
-#include "base/clock.h"
-
-/* A timestamp may be any 64-bit integer, so this saturates. */
-static int64_t difference(int64_t a, int64_t b)
+struct departure departure_of(struct reorder *reorder, struct watermark watermark)
 {
-    int64_t result = 0;
-    if (__builtin_sub_overflow(a, b, &result)) {
-        return a < b ? INT64_MIN : INT64_MAX;
+    struct entry *entry = reorder->next;
+    struct departure departure = {entry, entry->result.has_timestamp && !entry->is_repeat,
+                                  entry->result.timestamp};
+    if (entry_has_big_delay(entry) && reorder->pipeline->delay_policy == DELAY_ADJUST) {
+        departure.timestamp = reorder_stream_time(reorder, watermark);
+    } else if (entry_has_big_delay(entry)) {
+        departure.is_timed = false;
     }
-    return result;
+    return departure;
 }
 
-/* Finds the time from which the timestamp is too far, if there is one. */
-static bool find_offended_time(const struct watermark *watermark, int64_t max_delay,
-                               const struct record *record, int64_t timestamp, int64_t now,
-                               int64_t *time)
+static struct jitter decide(const struct pipeline *pipeline, const struct entry *entry,
+                            int64_t floor)
 {
-    if (record_receive_time(record, now, time) &&
-        (difference(timestamp, *time) > max_delay || difference(*time, timestamp) > max_delay)) {
-        return true;
+    int64_t timestamp = entry->result.timestamp;
+    if (entry->is_repeat) {
+        int64_t delay =
+            entry->result.has_timestamp ? time_minus(timestamp, entry->original_timestamp) : 0;
+        return (struct jitter){JITTER_DUPLICATE, timestamp, delay, !entry->result.has_timestamp};
     }
-    *time = now;
-    if (difference(timestamp, now) > max_delay) {
-        return true;
+    bool is_late = entry->placement == PLACEMENT_LATE ||
+                   (entry->placement == PLACEMENT_SORTED && timestamp < floor);
+    if (pipeline->delay_policy == DELAY_PASS || !(is_late || entry_has_big_delay(entry))) {
+        return (struct jitter){.action = JITTER_NONE};
     }
-    *time = watermark->last;
-    return watermark->has_last && timestamp < watermark->last;
+    int64_t reference = is_late && timestamp < floor ? floor : entry->reference;
+    return (struct jitter){.action = pipeline->delay_policy == DELAY_ADJUST ? JITTER_ADJUST
+                                                                            : JITTER_DISCARD,
+                           .timestamp = timestamp,
+                           .delay = time_minus(timestamp, reference)};
 }
 
-struct jitter watermark_judge(const struct watermark *watermark, const struct pipeline *pipeline,
-                              const struct record *record, int64_t timestamp, int64_t now)
+struct jitter time_policy_apply(const struct pipeline *pipeline, struct departure departure,
+                                struct watermark *watermark, int64_t floor, struct written written,
+                                struct result *result)
 {
-    int64_t time = 0;
-    if (!find_offended_time(watermark, pipeline->max_delay_ms, record, timestamp, now, &time)) {
-        return (struct jitter){.action = DELAY_PASS};
+    floor = watermark->has_last ? time_max(floor, watermark->last) : floor;
+    struct jitter jitter = decide(pipeline, departure.entry, floor);
+    if (written_has(written, LINE_ADJUSTED) && jitter.action != JITTER_ADJUST) {
+        jitter = (struct jitter){.action = JITTER_ADJUST, .timestamp = result->timestamp};
+        departure.timestamp = watermark->has_last ? floor : result->timestamp;
     }
-    return (struct jitter){pipeline->delay_policy, timestamp, difference(timestamp, time)};
-}
-
-int64_t watermark_adjust(const struct watermark *watermark, const struct record *record,
-                         int64_t now)
-{
-    int64_t received = 0;
-    if (!record_receive_time(record, now, &received)) {
-        return watermark->has_last ? watermark->last : now;
+    if (jitter.action == JITTER_ADJUST) {
+        result->timestamp = time_max(departure.timestamp, floor);
     }
-    return watermark->has_last && watermark->last > received ? watermark->last : received;
-}
-
-struct jitter time_policy_apply(const struct pipeline *pipeline, struct watermark *watermark,
-                                struct written written, struct result *result)
-{
-    bool was_adjusted = written_has(written, LINE_ADJUSTED);
-    if (pipeline->delay_policy == DELAY_PASS && !was_adjusted) {
-        return (struct jitter){.action = DELAY_PASS};
-    }
-    int64_t now = clock_epoch_ms();
-    struct jitter jitter =
-        was_adjusted ? (struct jitter){.action = DELAY_ADJUST, .timestamp = result->timestamp}
-                     : watermark_judge(watermark, pipeline, result->record, result->timestamp, now);
-    if (jitter.action == DELAY_ADJUST) {
-        result->timestamp = watermark_adjust(watermark, result->record, now);
-    }
-    if (jitter.action != DELAY_DISCARD && !written_is_final(written)) {
+    if (result->has_timestamp && pipeline->delay_policy != DELAY_PASS &&
+        result_passes(result, &jitter) && !written_is_final(written)) {
         watermark_advance(watermark, result->timestamp);
     }
     return jitter;
+}
+
+static const char *guess_unit(const struct jitter *jitter)
+{
+    const int64_t year_ms = INT64_C(365) * 24 * 3600 * 1000;
+    int64_t expected = time_minus(jitter->timestamp, jitter->delay);
+    if (times_are_near(jitter->timestamp, expected, year_ms)) {
+        return "";
+    }
+    if (times_are_near(jitter->timestamp, expected / 1000, year_ms / 1000)) {
+        return "; their timestamps look like seconds, and must be milliseconds";
+    }
+    return times_are_near(jitter->timestamp / 1000, expected, year_ms)
+               ? "; their timestamps look like microseconds, and must be milliseconds"
+               : "";
+}
+
+void delay_alarm_note(struct delay_alarm *alarm, const struct pipeline *pipeline,
+                      const struct jitter *jitter)
+{
+    bool has_big_delay = jitter->action == JITTER_ADJUST || jitter->action == JITTER_DISCARD;
+    alarm->count += (size_t)has_big_delay - (size_t)alarm->had_big_delay[alarm->next];
+    alarm->had_big_delay[alarm->next] = has_big_delay;
+    alarm->next = alarm->next + 1 < DELAY_ALARM_COUNT ? alarm->next + 1 : 0;
+    if (has_big_delay && delay_alarm_is_raised(alarm)) {
+        log_limited(&alarm->log, "%s: most of the latest %d messages have a big delay%s",
+                    pipeline->name, DELAY_ALARM_COUNT, guess_unit(jitter));
+    }
 }

@@ -1,18 +1,44 @@
-/* The time policy, which keeps time from going back within a partition. docs/time.md has the
- * rules. */
+/* What becomes of an entry that leaves its reorder buffer. docs/time.md has the rules. */
 #pragma once
 
-#include "engine/sink.h"
+#include "engine/reorder.h"
+#include "os/log.h"
 
-/* Judges a message against the watermark, at the clock's time `now`. */
-struct jitter watermark_judge(const struct watermark *watermark, const struct pipeline *pipeline,
-                              const struct record *record, int64_t timestamp, int64_t now);
+/* Where an entry leaves. */
+struct departure {
+    struct entry *entry;
+    /* Whether it takes a place in time, and which. */
+    bool is_timed;
+    int64_t timestamp;
+};
 
-/* The timestamp that `adjust` gives the record's message. */
-int64_t watermark_adjust(const struct watermark *watermark, const struct record *record,
-                         int64_t now);
+/* Of the entry that reorder_peek has found. */
+struct departure departure_of(struct reorder *reorder, struct watermark watermark);
 
-/* Does both for a message with a timestamp, and advances the watermark. What an earlier run has
- * written stands, even if the clock or the config would now decide otherwise. */
-struct jitter time_policy_apply(const struct pipeline *pipeline, struct watermark *watermark,
-                                struct written written, struct result *result);
+/* Gives `result`, a copy of the entry's, its final timestamp, and advances the watermark. Nothing
+ * may be passed on below that, or below `floor`. What an earlier run has written stands, even if
+ * the clock or the config would now decide otherwise. */
+struct jitter time_policy_apply(const struct pipeline *pipeline, struct departure departure,
+                                struct watermark *watermark, int64_t floor, struct written written,
+                                struct result *result);
+
+/* Notices when most of a pipeline's latest messages have a big delay. It starts as zeros. */
+enum {
+    DELAY_ALARM_COUNT = 1000
+};
+
+struct delay_alarm {
+    bool had_big_delay[DELAY_ALARM_COUNT];
+    size_t next;
+    size_t count;
+    struct rate_limit log;
+};
+
+/* Takes each message's jitter, and logs. */
+void delay_alarm_note(struct delay_alarm *alarm, const struct pipeline *pipeline,
+                      const struct jitter *jitter);
+
+static inline bool delay_alarm_is_raised(const struct delay_alarm *alarm)
+{
+    return 2 * alarm->count > DELAY_ALARM_COUNT;
+}

@@ -1,6 +1,6 @@
 #include "engine/work.h"
 
-#include "engine/engine.h"
+#include "engine/input.h"
 #include "topic/stream/splitter.h"
 
 #include <stdlib.h>
@@ -37,6 +37,7 @@ static struct result *add_result(struct work *work)
 static void render(struct work *work, struct decoder *decoder, const struct record *record)
 {
     const struct sink_methods *methods = work->sink->methods;
+    const struct pipeline *pipeline = work->input->pipeline;
     struct buf *out = &work->output;
     struct result *result = add_result(work);
     bool is_message = decoder->status == RESULT_MESSAGE;
@@ -44,11 +45,16 @@ static void render(struct work *work, struct decoder *decoder, const struct reco
         return;
     }
     *result = (struct result){.record = record,
+                              .pipeline = pipeline,
                               .status = decoder->status,
                               .code = decoder->error.code,
                               .has_timestamp = is_message && decoder->message.has_timestamp,
                               .timestamp = decoder->message.timestamp};
     out->failed |= decoder->status == RESULT_REJECTED && decoder->error.code == ERROR_UNAVAILABLE;
+    if (is_message && pipeline != NULL && pipeline->dedupe_key.text != NULL) {
+        result->has_fingerprint = fingerprint_of(&pipeline->dedupe_key, &decoder->tape,
+                                                 &decoder->message, &result->fingerprint);
+    }
     size_t size = out->size;
     if (is_message && decoder->message.has_dropped) {
         note_dropped(decoder, out);
@@ -139,18 +145,46 @@ void work_decode(struct work *work, struct decoder *decoder)
     }
 }
 
-void work_clear(struct work *work)
+struct work *spare_works_take(struct spare_works *spare)
+{
+    struct work *work = spare->first != NULL ? spare->first : calloc(1, sizeof *work);
+    spare->first = work != NULL ? work->next : NULL;
+    return work;
+}
+
+void spare_works_put(struct spare_works *spare, struct work *work)
 {
     batch_clear(&work->batch);
     work->decoded_count = work->result_count = work->output.size = 0;
     buf_trim(&work->output, KEPT_BUFFER_BYTES);
+    work->next = spare->first;
+    spare->first = work;
 }
 
-void work_free(struct work *work)
+static void free_works(struct work *work)
 {
-    batch_free(&work->batch);
-    decoder_free(&work->decoder);
-    buf_free(&work->output);
-    free(work->results);
-    free(work);
+    for (struct work *next = NULL; work != NULL; work = next) {
+        next = work->next;
+        batch_free(&work->batch);
+        decoder_free(&work->decoder);
+        buf_free(&work->output);
+        free(work->results);
+        free(work);
+    }
+}
+
+void spare_works_trim(struct spare_works *spare)
+{
+    if (spare->first != NULL) {
+        free_works(spare->first->next);
+        spare->first->next = NULL;
+        decoder_trim(&spare->first->decoder);
+    }
+    decoder_trim(&spare->decoder);
+}
+
+void spare_works_free(struct spare_works *spare)
+{
+    free_works(spare->first);
+    decoder_free(&spare->decoder);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "engine/sink.h"
+#include "engine/timestamp.h"
 #include "os/worker_pool.h"
 
 /* It starts as zeros, and is reused. */
@@ -13,6 +14,7 @@ struct work {
     const struct sink *sink;
     struct batch batch;
     size_t size; /* of the batch as it was read */
+    struct instant read_at;
     bool is_submitted;
     struct decoder decoder; /* for a worker */
     /* The results of the records before `decoded_count`, since the last call of work_decode. */
@@ -27,5 +29,18 @@ struct work {
  * it stops after some megabytes. */
 void work_decode(struct work *work, struct decoder *decoder);
 
-void work_clear(struct work *work);
-void work_free(struct work *work);
+/* Works that are not in use, and a decoder for those that no worker takes. It starts as zeros. */
+struct spare_works {
+    struct work *first;
+    struct decoder decoder;
+};
+
+/* NULL when memory runs out. */
+struct work *spare_works_take(struct spare_works *spare);
+
+void spare_works_put(struct spare_works *spare, struct work *work);
+
+/* Gives back all but what light traffic needs. */
+void spare_works_trim(struct spare_works *spare);
+
+void spare_works_free(struct spare_works *spare);

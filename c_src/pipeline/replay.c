@@ -319,10 +319,10 @@ static bool make_pass(struct replay_options options, bool reports, struct replay
     struct input input = {
         .source = options.is_dry || sink.writer != NULL ? open_letters(&options, error) : NULL};
     enum engine_outcome outcome =
-        input.source == NULL
-            ? ENGINE_SOURCE_FAILED
-            : engine_run((struct engine_options){&input, 1, &sink.base, NULL, options.cancellation},
-                         error);
+        input.source == NULL ? ENGINE_SOURCE_FAILED
+                             : engine_run((struct engine_options){&input, 1, &sink.base, NULL,
+                                                                  options.cancellation, NULL},
+                                          error);
     if (outcome == ENGINE_STOPPED) {
         error_fail(error, "the replay was stopped before its end");
     }

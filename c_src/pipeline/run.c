@@ -146,7 +146,7 @@ static bool needs_jitter_record(struct written written, const struct jitter *jit
         return false;
     }
     return !written_is_final(written) ||
-           (written_has(written, LINE_RESULT) && jitter->action == DELAY_ADJUST &&
+           (written_has(written, LINE_RESULT) && jitter->action == JITTER_ADJUST &&
             jitter->timestamp != written.timestamp);
 }
 
@@ -175,7 +175,8 @@ static bool write_result(struct sink *base, const struct result *result,
             reject(run, result);
         }
     }
-    if (run->options.rules != NULL && result->status == RESULT_MESSAGE &&
+    bool is_repeat = jitter != NULL && jitter->action == JITTER_DUPLICATE;
+    if (run->options.rules != NULL && result->status == RESULT_MESSAGE && !is_repeat &&
         !route(run, result, error)) {
         return false;
     }
@@ -226,9 +227,9 @@ static bool run_engine(struct run *run, struct gauge *gauge, struct error *error
 {
     const struct run_options *options = &run->options;
     struct input input = input_of(options->pipeline, run->source, gauge);
-    if (engine_has_failed(engine_run(
-            (struct engine_options){&input, 1, &run->base, options->pool, options->cancellation},
-            error))) {
+    if (engine_has_failed(engine_run((struct engine_options){&input, 1, &run->base, options->pool,
+                                                             options->cancellation, NULL},
+                                     error))) {
         return false;
     }
     if (options->once && source_is_dirty(run->source)) {

@@ -184,7 +184,7 @@ static enum run_outcome sum_up(const struct supervisor *supervisor)
         }
     }
     if (has_failed) {
-        return OUTCOME_STOPPED;
+        return OUTCOME_FAILED;
     }
     return has_letters ? OUTCOME_DEAD_LETTERS : OUTCOME_CLEAN;
 }

@@ -18,7 +18,7 @@ struct supervisor {
 enum run_outcome {
     OUTCOME_CLEAN,
     OUTCOME_DEAD_LETTERS,
-    OUTCOME_STOPPED, /* a pipeline or a router could not go on */
+    OUTCOME_FAILED, /* a pipeline or a router could not go on */
 };
 
 struct supervisor supervisor_make(struct backend *backend, bool once, size_t thread_count);

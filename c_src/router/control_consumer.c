@@ -105,8 +105,8 @@ static bool answer_when_claimed(struct answer_sink *sink, struct error *error)
         }
     }
     struct input input = {.source = sink->source};
-    return !engine_has_failed(
-        engine_run((struct engine_options){&input, 1, &sink->base, NULL, cancellation}, error));
+    return !engine_has_failed(engine_run(
+        (struct engine_options){&input, 1, &sink->base, NULL, cancellation, NULL}, error));
 }
 
 static bool prepare_topics(struct answer_sink *sink, struct error *error)

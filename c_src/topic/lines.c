@@ -13,6 +13,11 @@ void write_origin_fields(struct buf *out, const struct origin *origin)
     buf_append_decimal(out, origin->offset);
 }
 
+const char *const jitter_action_words[] = {[JITTER_NONE] = "",
+                                           [JITTER_ADJUST] = "adjust",
+                                           [JITTER_DISCARD] = "discard",
+                                           [JITTER_DUPLICATE] = "duplicate"};
+
 static void write_optional_integer(struct buf *out, bool present, int64_t value)
 {
     if (present) {
@@ -110,11 +115,11 @@ void write_jitter_line(struct buf *out, const struct record *record, const struc
 {
     write_envelope(out, record);
     buf_append_string(out, ",\"jitter\":{\"timestamp\":");
-    buf_append_decimal(out, jitter->timestamp);
+    write_optional_integer(out, !jitter->lacks_timestamp, jitter->timestamp);
     buf_append_string(out, ",\"delay\":");
     buf_append_decimal(out, jitter->delay);
     buf_append_string(out, ",\"action\":\"");
-    buf_append_string(out, delay_policy_words[jitter->action]);
+    buf_append_string(out, jitter_action_words[jitter->action]);
     buf_append_string(out, "\"}}\n");
 }
 

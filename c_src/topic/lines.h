@@ -6,10 +6,20 @@
 #include "base/record.h"
 #include "config/config.h"
 
+enum jitter_action {
+    JITTER_NONE,
+    JITTER_ADJUST,
+    JITTER_DISCARD,
+    JITTER_DUPLICATE,
+};
+
+extern const char *const jitter_action_words[JITTER_DUPLICATE + 1];
+
 struct jitter {
-    enum delay_policy action; /* DELAY_PASS for a message without a big delay */
-    int64_t timestamp;        /* the message's own */
-    int64_t delay;            /* negative is late */
+    enum jitter_action action;
+    int64_t timestamp; /* the message's own */
+    int64_t delay;     /* negative is late. That of a repeat is from its original */
+    bool lacks_timestamp;
 };
 
 /* `from` is a topic's name or NULL, and `origin` may be NULL. */
@@ -41,7 +51,7 @@ enum line_kind {
     LINE_RESULT,
     LINE_DEAD_LETTER,
     LINE_ADJUSTED,
-    LINE_DISCARDED,
+    LINE_WITHHELD,
 };
 
 struct recognized {

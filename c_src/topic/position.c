@@ -1,5 +1,7 @@
 #include "topic/position.h"
 
+#include "base/bounds.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -21,6 +23,72 @@ int64_t digest_before(struct text bytes)
     return (int64_t)(hash >> 1);
 }
 
+enum {
+    /* A position that needs no more than the first version holds is stored in that. */
+    PLAIN_VERSION = 1,
+    ORDER_VERSION = 2,
+    ORDER_NUMBERS = 8,
+    HELD_NUMBERS = 5,
+    MOST_NUMBERS = ORDER_NUMBERS + HELD_NUMBERS + 2 * MOST_RANGES,
+};
+
+/* The state is stored as one array, since names would not fit in a disk sector. Returns how many of
+ * its numbers are in use. */
+static size_t list_numbers(struct order_state *order, int64_t *numbers[MOST_NUMBERS])
+{
+    struct held_state *held = &order->held;
+    int64_t *const fixed[ORDER_NUMBERS + HELD_NUMBERS] = {&order->horizon,
+                                                          &order->previous_timestamp,
+                                                          &order->merged,
+                                                          &order->is_live,
+                                                          &order->follows_good_to,
+                                                          &order->rewind,
+                                                          &order->discarded_to,
+                                                          &order->read_ahead,
+                                                          &held->passed,
+                                                          &held->released_timestamp,
+                                                          &held->released_offset,
+                                                          &held->max_delay,
+                                                          &held->clock};
+    memcpy((void *)numbers, (const void *)fixed, sizeof fixed);
+    for (size_t i = 0; i < MOST_RANGES; i++) {
+        numbers[COUNT_OF(fixed) + 2 * i] = &held->ranges[i].distance;
+        numbers[COUNT_OF(fixed) + 2 * i + 1] = &held->ranges[i].ceiling;
+    }
+    return held->passed > 0 ? COUNT_OF(fixed) + 2 * held->range_count : ORDER_NUMBERS;
+}
+
+static json_t *order_to_json(struct order_state order)
+{
+    int64_t *numbers[MOST_NUMBERS];
+    size_t count = list_numbers(&order, numbers);
+    json_t *json = json_array();
+    for (size_t i = 0; i < count; i++) {
+        if (json_array_append_new(json, json_integer(*numbers[i])) != 0) {
+            json_decref(json);
+            return NULL;
+        }
+    }
+    return json;
+}
+
+static bool order_from_json(json_t *json, struct order_state *order)
+{
+    int64_t *numbers[MOST_NUMBERS];
+    size_t count = json_array_size(json);
+    *order = (struct order_state){.is_set = true};
+    (void)list_numbers(order, numbers);
+    for (size_t i = 0; i < count; i++) {
+        if (i == MOST_NUMBERS || !json_is_integer(json_array_get(json, i))) {
+            return false;
+        }
+        *numbers[i] = json_integer_value(json_array_get(json, i));
+    }
+    size_t fixed_count = ORDER_NUMBERS + HELD_NUMBERS;
+    order->held.range_count = count > fixed_count ? (count - fixed_count) / 2 : 0;
+    return list_numbers(order, numbers) == count && order->rewind >= 0 && order->read_ahead >= 0;
+}
+
 static json_t *integer_if(bool is_present, int64_t value)
 {
     return is_present ? json_integer(value) : NULL;
@@ -29,11 +97,14 @@ static json_t *integer_if(bool is_present, int64_t value)
 json_t *position_to_json(const struct position *position, bool with_offset)
 {
     bool has_last = position->watermark.has_last;
-    json_t *json = json_pack("{si so* so* so*}", "version", STORED_FORMAT_VERSION, "offset",
-                             integer_if(with_offset, position->offset.value), "digest",
-                             integer_if(with_offset, position->offset.digest), "last_timestamp",
-                             integer_if(has_last, position->watermark.last));
-    if (json_object_size(json) != 1U + 2U * with_offset + has_last) {
+    bool has_order = position->order.is_set;
+    json_t *json =
+        json_pack("{si so* so* so* so*}", "version", has_order ? ORDER_VERSION : PLAIN_VERSION,
+                  "offset", integer_if(with_offset, position->offset.value), "digest",
+                  integer_if(with_offset, position->offset.digest), "last_timestamp",
+                  integer_if(has_last, position->watermark.last), "order",
+                  has_order ? order_to_json(position->order) : NULL);
+    if (json_object_size(json) != 1U + 2U * with_offset + has_last + has_order) {
         json_decref(json);
         return NULL;
     }
@@ -47,12 +118,23 @@ bool position_from_json(json_t *json, bool with_offset, struct position *positio
     json_int_t digest = position->offset.digest;
     json_int_t last = 0;
     if (json_unpack(json, "{si s?I}", "version", &version, "last_timestamp", &last) != 0 ||
-        version != STORED_FORMAT_VERSION ||
         (with_offset && json_unpack(json, "{sI sI}", "offset", &offset, "digest", &digest) != 0)) {
         return false;
     }
-    *position = (struct position){{offset, digest},
-                                  {json_object_get(json, "last_timestamp") != NULL, last}};
+    struct position found = {.offset = {offset, digest},
+                             .watermark = {json_object_get(json, "last_timestamp") != NULL, last}};
+    if (version == PLAIN_VERSION && found.watermark.has_last) {
+        found.order = order_state_after(found.watermark);
+    } else if (version != PLAIN_VERSION &&
+               (version != ORDER_VERSION ||
+                !order_from_json(json_object_get(json, "order"), &found.order))) {
+        return false;
+    }
+    int64_t read_to = 0;
+    if (offset < 0 || __builtin_add_overflow(offset, found.order.read_ahead, &read_to)) {
+        return false;
+    }
+    *position = found;
     return true;
 }
 

@@ -32,20 +32,80 @@ static inline void watermark_advance(struct watermark *watermark, int64_t timest
     }
 }
 
-struct position {
-    struct offset offset;
-    struct watermark watermark;
+enum {
+    MOST_RANGES = 4
 };
 
-enum {
-    STORED_FORMAT_VERSION = 1
+/* The records from `distance` before `passed` up to the next range. */
+struct offset_range {
+    int64_t distance;
+    /* No message among them that is held is above it, and all that left for being ahead are. */
+    int64_t ceiling;
 };
+
+/* Tells, when the records from a position's offset up to `passed` are read again, which of them are
+ * still held. They are the messages that sort after the one released last, up to their range's
+ * ceiling, and have no big delay against their receive time. */
+struct held_state {
+    /* No record from here on has gone to the sink. It is 0 if that holds from the offset on. */
+    int64_t passed;
+    /* The last message to leave in its place. */
+    int64_t released_timestamp;
+    int64_t released_offset;
+    /* What their receive times were judged with. */
+    int64_t max_delay;
+    int64_t clock;
+    size_t range_count;
+    struct offset_range ranges[MOST_RANGES];
+};
+
+/* What reordering, deduplication and merging need to go on as if there had been no break. */
+struct order_state {
+    int64_t is_set;
+    /* A message below it is late. */
+    int64_t horizon;
+    /* Of the last message that was found good, in the order of arrival. */
+    int64_t previous_timestamp;
+    /* The highest timestamp of the merged stream, if this partition is part of one. */
+    int64_t merged;
+    /* The last good message was dated near the clock. */
+    int64_t is_live;
+    /* The records before this offset came soon after it. */
+    int64_t follows_good_to;
+    /* How far before the offset reading starts, for the keys of the dedupe window. */
+    int64_t rewind;
+    /* Before this offset, a message with a plausible timestamp may have been discarded. */
+    int64_t discarded_to;
+    /* How far beyond the offset the bytes end that its digest covers. */
+    int64_t read_ahead;
+    struct held_state held;
+};
+
+struct position {
+    /* All before it has gone to the sink. */
+    struct offset offset;
+    struct watermark watermark;
+    struct order_state order;
+};
+
+static inline int64_t position_first_needed(const struct position *position)
+{
+    return position->offset.value - position->order.rewind;
+}
+
+/* For a position that has no state of its own. */
+static inline struct order_state order_state_after(struct watermark watermark)
+{
+    int64_t last = watermark.has_last ? watermark.last : INT64_MIN;
+    return (struct order_state){
+        .is_set = true, .horizon = last, .previous_timestamp = last, .merged = INT64_MIN};
+}
 
 /* The one form that files, Kafka's metadata and receipts hold. Kafka keeps the offset itself. NULL
  * when memory runs out. */
 json_t *position_to_json(const struct position *position, bool with_offset);
 
-/* False for anything else, NULL included, and for another version. */
+/* False for anything else, NULL included, and for a later version. */
 bool position_from_json(json_t *json, bool with_offset, struct position *position);
 
 enum owner_kind {

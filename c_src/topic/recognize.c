@@ -126,8 +126,9 @@ bool recognize_line(struct text line, struct recognized *found)
         return text_is(values[STAGE], "\"parse\"") && values[REPLAYED].size == 0;
     }
     bool is_whole = pick(values[JITTER], keys, KEY_COUNT, values);
-    found->kind = text_is(values[ACTION], "\"adjust\"") ? LINE_ADJUSTED : LINE_DISCARDED;
-    return is_whole && (found->kind == LINE_ADJUSTED || text_is(values[ACTION], "\"discard\""));
+    found->kind = text_is(values[ACTION], "\"adjust\"") ? LINE_ADJUSTED : LINE_WITHHELD;
+    return is_whole && (found->kind == LINE_ADJUSTED || text_is(values[ACTION], "\"discard\"") ||
+                        text_is(values[ACTION], "\"duplicate\""));
 }
 
 void shorten_dead_letter(struct buf *out, struct text letter)

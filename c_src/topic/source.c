@@ -19,6 +19,7 @@ bool source_commit_these(struct source *source, struct partition *partitions, si
     for (struct partition *at = partitions; at < partitions + count; at++) {
         at->committed = at->is_dirty ? at->committed : at->position.offset.value;
     }
+    source->commit_count++;
     return true;
 }
 
@@ -100,21 +101,26 @@ void source_close(struct source *source)
     }
 }
 
+bool source_take_start(const struct source *source, struct partition *partition)
+{
+    for (size_t i = 0; i < source->options.start_count; i++) {
+        if (source->options.starts[i].id == partition->id) {
+            partition->position = source->options.starts[i].position;
+            return true;
+        }
+    }
+    return false;
+}
+
 bool source_check_partition(const struct source *source, struct error *error)
 {
     const struct source_options *options = &source->options;
     size_t count = source->topic_partition_count;
-    if (options->partition == ONLY_PARTITION && count > 1) {
-        error_fail(error,
-                   "the topic %s has %zu partitions, and time is ordered only within one; give "
-                   "partition: a number or :all",
-                   options->topic, count);
-    } else if (options->partition >= 0 && (size_t)options->partition >= count) {
-        error_fail(error, "the topic %s has no partition %" PRId32 "; its last is %zu",
-                   options->topic, options->partition, count - 1);
-    } else {
+    if (options->partition < 0 || (size_t)options->partition < count) {
         return true;
     }
+    error_fail(error, "the topic %s has no partition %" PRId32 "; its last is %zu", options->topic,
+               options->partition, count - 1);
     error->code = ERROR_BAD_REQUEST;
     return false;
 }

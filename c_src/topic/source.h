@@ -14,7 +14,6 @@ enum read_mode {
 
 enum {
     ALL_PARTITIONS = -1,
-    ONLY_PARTITION = -2, /* an error if the topic has several */
 };
 
 /* All that it points to must outlast the source. */
@@ -26,6 +25,9 @@ struct source_options {
     int32_t partition;
     /* Start at the end, unless the owner has positions. */
     bool from_end;
+    /* Where to start instead, for the partitions among these. */
+    const struct partition *starts;
+    size_t start_count;
     /* For a file: the longest line to hold. */
     size_t limit;
     /* As at the end, take a last line with no newline if it is a whole JSON value. */
@@ -45,12 +47,12 @@ static inline struct source_options source_options_make(const char *topic,
         .topic = topic, .owner = owner, .partition = ALL_PARTITIONS, .cancellation = cancellation};
 }
 
-/* One partition, as one source sees it. In order: committed, position.offset and read. */
+/* One partition, as one source sees it. The position is never before what is committed. */
 struct partition {
     int32_t id;
     /* Where the next batch starts. */
     struct offset read;
-    /* All before this has gone to the sink. The source's user moves it, and sets `is_dirty`. */
+    /* The source's user moves it, and sets `is_dirty`. */
     struct position position;
     bool is_dirty;
     int64_t committed;
@@ -61,7 +63,10 @@ struct partition {
     bool is_lost;   /* and that lies in records that are gone */
     /* The position is there, but a run that broke off had read further, and that part is gone. */
     bool is_lost_ahead;
-    bool is_caught_up;
+    /* As of the last poll, it has no more records for now, or none for this source at all. */
+    bool is_at_end;
+    bool is_finished;
+    bool is_caught_up; /* for Kafka: the last that came for it was its end */
 };
 
 /* The start of each kind's own struct. */
@@ -73,6 +78,7 @@ struct source {
     struct partition *partitions;
     size_t partition_count;
     bool is_assigned;
+    uint64_t commit_count;
     /* After POLL_IDLE: when to poll again although nothing has woken us. */
     int64_t poll_due_ms;
 };
@@ -93,6 +99,8 @@ struct source_methods {
     bool (*commit)(struct source *, struct partition *, size_t, struct error *);
     int64_t (*lag)(struct source *);
     void (*renew)(struct source *);
+    /* Keeps one of several partitions out of the batches, or lets it in again. */
+    bool (*pause)(struct source *, const struct partition *, bool is_paused, struct error *);
 };
 
 /* Fills an empty batch with what is there already. */
@@ -128,6 +136,9 @@ bool source_read(struct source *source, bool waits, record_handler *handle, void
 
 /* Takes NULL too. */
 void source_close(struct source *source);
+
+/* For the back ends: gives the partition its position from the options, if they have one. */
+bool source_take_start(const struct source *source, struct partition *partition);
 
 /* For the back ends: refuses a choice of partition that the topic does not fit. */
 bool source_check_partition(const struct source *source, struct error *error);

@@ -11,26 +11,62 @@ defmodule Loadnorm.Subscription do
   # Enough for the node to work while the consumer does.
   @batches_ahead 4
 
-  @spec stream(node(), String.t(), keyword()) :: Enumerable.t()
-  def stream(node, pipeline, opts) do
+  @spec stream(node(), String.t() | [String.t()], keyword()) :: Enumerable.t()
+  def stream(node, pipelines, opts) do
+    check_arguments!(node, pipelines, opts)
     {own, for_node} = Keyword.split(opts, [:struct, :timeout])
-    options = Options.new!([via: {:node, node}, pipeline: pipeline] ++ own)
+    options = Options.new!([via: {:node, node}] ++ own)
     Enum.each(for_node, &check_option!/1)
-    request = {:subscribe, pipeline, [rows: true] ++ Enum.uniq_by(for_node, &elem(&1, 0))}
+    request = {:subscribe, pipelines, [rows: true] ++ Enum.uniq_by(for_node, &elem(&1, 0))}
     Stream.resource(fn -> start(request, options) end, &next(&1, options), &stop/1)
   end
 
+  defp check_arguments!(node, pipelines, opts) do
+    cond do
+      not is_atom(node) ->
+        refuse!("a node's name", node)
+
+      not (is_binary(pipelines) or names?(pipelines)) ->
+        refuse!("a pipeline's name as a string, or a list of them", pipelines)
+
+      not Keyword.keyword?(opts) ->
+        refuse!("a keyword list of options", opts)
+
+      true ->
+        :ok
+    end
+  end
+
+  defp names?([name | rest]), do: is_binary(name) and (rest == [] or names?(rest))
+  defp names?(_other), do: false
+
+  defp refuse!(expected, found),
+    do: raise(ArgumentError, "expected #{expected}, got: #{inspect(found)}")
+
   defp check_option!({:from, from}) when from in [:beginning, :end], do: :ok
   defp check_option!({:from, {:timestamp, ms}}) when is_integer(ms), do: :ok
+  defp check_option!({:from, {:position, position}}) when is_binary(position), do: :ok
+
+  defp check_option!({:idle, idle})
+       when idle in [:infinity, nil] or (is_integer(idle) and idle >= 0),
+       do: :ok
+
+  defp check_option!({key, count})
+       when key in [:tick, :max_messages] and (is_nil(count) or (is_integer(count) and count > 0)),
+       do: :ok
+
   defp check_option!({:follow, follow}) when is_boolean(follow), do: :ok
   defp check_option!({:group, group}) when is_binary(group) or is_nil(group), do: :ok
   defp check_option!({:partition, partition}) when partition in [:all, nil], do: :ok
   defp check_option!({:partition, number}) when is_integer(number) and number >= 0, do: :ok
 
   defp check_option!(option) do
-    raise ArgumentError,
-          "expected from: :beginning | :end | {:timestamp, ms}, follow: boolean, group: string, " <>
-            "partition: number | :all, struct: or timeout:, got: #{inspect(option)}"
+    refuse!(
+      "from: :beginning | :end | {:timestamp, ms} | {:position, binary}, follow: boolean, " <>
+        "group: string, partition: number | :all, idle: ms | :infinity, tick: ms, " <>
+        "max_messages: number, struct: or timeout:",
+      option
+    )
   end
 
   defp start(request, options), do: spawn(__MODULE__, :relay, [self(), request, options])
@@ -59,21 +95,24 @@ defmodule Loadnorm.Subscription do
   end
 
   defp decode(binary, options) do
-    {batch, module, names, from, topic, origins} = :erlang.binary_to_term(binary)
-    module = options.struct || module
-    %Batch{} = batch
-    %{batch | messages: to_messages(batch.messages, origins, module, names, from, topic)}
+    {%Batch{} = batch, pipelines, origins} = :erlang.binary_to_term(binary)
+    %{batch | messages: to_messages(batch.messages, origins, pipelines, options.struct)}
   end
 
-  defp to_messages([], <<>>, _module, _names, _from, _topic), do: []
+  defp to_messages([], <<>>, _pipelines, _struct), do: []
 
-  defp to_messages([row | rows], origins, module, names, from, topic) do
-    <<partition::32, offset::64, origins::binary>> = origins
+  defp to_messages(
+         [row | rows],
+         <<index, partition::32, offset::64, origins::binary>>,
+         pipelines,
+         struct
+       ) do
+    {module, names, from, topic} = elem(pipelines, index)
     origin = %{topic: topic, partition: partition, offset: offset}
 
     [
-      Row.to_message(row, module, names, from, origin)
-      | to_messages(rows, origins, module, names, from, topic)
+      Row.to_message(row, struct || module, names, from, origin)
+      | to_messages(rows, origins, pipelines, struct)
     ]
   end
 

@@ -13,7 +13,7 @@ enum {
 
 static const char *const outputs[] = {"p.normalized", "p.errors", "p.jitter"};
 
-/* Every seventh record is invalid, and every fifth is late. */
+/* Every seventh record is invalid, every fifth is late, and some are out of order. */
 static void fill_input(struct memory_backend *backend, const char *topic)
 {
     for (int64_t id = 0; id < MEMORY_PARTITION_COUNT; id++) {
@@ -22,7 +22,8 @@ static void fill_input(struct memory_backend *backend, const char *topic)
             buf_append_format(
                 &partition->lines,
                 "{\"load_topic_message\":\"1\",\"type\":\"delete_asset\",\"timestamp\":%d,\"%s\":\"/%d\"}\n",
-                n % 5 == 0 ? 1 : n * 10000, n % 7 == 0 ? "x" : "asset_id", n);
+                n % 5 == 0 ? 1 : 1000000000 + n * 10000 - n % 3 * 15000,
+                n % 7 == 0 ? "x" : "asset_id", n);
         }
         partition->durable_size = partition->lines.size;
     }
@@ -203,7 +204,8 @@ static void several_sources_are_each_read_in_order_and_committed(void **state)
             source_options_make(topics[i], (struct position_owner){0}, &cancellation), &error);
     }
     assert_int_equal(
-        engine_run((struct engine_options){inputs, 2, &sink.base, NULL, &cancellation}, &error),
+        engine_run((struct engine_options){inputs, 2, &sink.base, NULL, &cancellation, NULL},
+                   &error),
         ENGINE_ENDED);
     for (size_t i = 0; i < COUNT_OF(inputs); i++) {
         const struct memory_partition *partition = memory_partition(&backend, topics[i], 1);

@@ -36,10 +36,10 @@ static void what_a_run_writes_is_recognized_whatever_the_payload(void **state)
     error_set(&error, ERROR_WRONG_TYPE, 1, DECOY);
     write_dead_letter(&line, &record, &error, (struct attempt){0});
     assert_recognized(&line, LINE_DEAD_LETTER);
-    write_jitter_line(&line, &record, &(struct jitter){.action = DELAY_ADJUST});
+    write_jitter_line(&line, &record, &(struct jitter){.action = JITTER_ADJUST});
     assert_recognized(&line, LINE_ADJUSTED);
-    write_jitter_line(&line, &record, &(struct jitter){.action = DELAY_DISCARD});
-    assert_recognized(&line, LINE_DISCARDED);
+    write_jitter_line(&line, &record, &(struct jitter){.action = JITTER_DISCARD});
+    assert_recognized(&line, LINE_WITHHELD);
 
     struct recognized found;
     write_dead_letter(&line, &record, &error, (struct attempt){.is_replay = true});

@@ -122,7 +122,8 @@ static void close_source(struct source *source)
 static struct source *open_source(struct backend *backend, const struct source_options *options,
                                   struct error *error)
 {
-    static const struct source_methods methods = {poll_records, close_source, commit, NULL, NULL};
+    static const struct source_methods methods = {
+        .poll = poll_records, .close = close_source, .commit = commit};
     struct memory_source *source = malloc(sizeof *source);
     assert_non_null(source);
     *source = (struct memory_source){.base = {.methods = &methods,

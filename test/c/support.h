@@ -24,7 +24,7 @@ int config_tests(void);
 int split_tests(void);
 int envelope_tests(void);
 int term_tests(void);
-int watermark_tests(void);
+int reorder_tests(void);
 int lines_tests(void);
 int nearest_tests(void);
 int kafka_tests(void);

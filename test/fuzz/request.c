@@ -33,7 +33,7 @@ static void read_as_feed(struct text terms)
     if (!receipt_read(shared_config(), terms, &receipt, &error)) {
         require_harmless(error.message);
     }
-    free(receipt.partitions);
+    stream_position_free(&receipt.position);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

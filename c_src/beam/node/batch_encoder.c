@@ -1,5 +1,6 @@
 #include "beam/node/batch_encoder.h"
 
+#include "beam/node/receipt.h"
 #include "term/result.h"
 #include "term/write.h"
 
@@ -15,11 +16,11 @@ static void write_record(struct buf *out, const struct record *record)
 void batch_encoder_render(const struct subscription_options *options, const struct decoder *decoder,
                           struct buf *out)
 {
-    const struct normalizer *normalizer = options->pipeline->normalizer;
+    const struct normalizer *normalizer = decoder->pipeline->normalizer;
     if (decoder->status == RESULT_MESSAGE && options->as_rows) {
         etf_message_row(out, normalizer, &decoder->tape, &decoder->message);
     } else if (decoder->status == RESULT_MESSAGE) {
-        etf_message(out, normalizer, &decoder->tape, &decoder->message, options->pipeline->output,
+        etf_message(out, normalizer, &decoder->tape, &decoder->message, decoder->pipeline->output,
                     &decoder->record->origin);
     } else if (decoder->status == RESULT_REJECTED) {
         struct record kept = record_within(*decoder->record, normalizer->max_message_bytes);
@@ -40,21 +41,21 @@ static void write_jitter(struct buf *out, const struct record *record, const str
 {
     etf_map(out, 5);
     etf_atom(out, "action");
-    etf_atom(out, delay_policy_words[jitter->action]);
+    etf_atom(out, jitter_action_words[jitter->action]);
     etf_atom(out, "delay");
     etf_integer(out, jitter->delay);
     write_record(out, record);
     etf_atom(out, "timestamp");
-    etf_integer(out, jitter->timestamp);
+    etf_integer_or_nil(out, !jitter->lacks_timestamp, jitter->timestamp);
 }
 
-void batch_encoder_add(struct batch_encoder *encoder, const struct result *result,
+void batch_encoder_add(struct batch_encoder *encoder, size_t index, const struct result *result,
                        const struct jitter *jitter)
 {
     if (result_passes(result, jitter)) {
-        char origin[4 + 8];
-        put_big_endian(origin, (uint64_t)result->record->origin.partition, 4);
-        put_big_endian(origin + 4, (uint64_t)result->record->origin.offset, 8);
+        char origin[1 + 4 + 8] = {(char)index};
+        put_big_endian(origin + 1, (uint64_t)result->record->origin.partition, 4);
+        put_big_endian(origin + 1 + 4, (uint64_t)result->record->origin.offset, 8);
         buf_append(&encoder->origins, (struct text){origin, sizeof origin});
         buf_append(next_in(&encoder->messages), result->rendered);
     } else if (result->status == RESULT_REJECTED) {
@@ -76,38 +77,54 @@ static void move_list(struct buf *out, const char *key, struct term_list *list)
     buf_trim(&list->terms, KEPT_BUFFER_BYTES);
 }
 
-static void write_batch(struct batch_encoder *encoder, const char *node, struct text receipt,
-                        struct buf *out)
+static void write_batch(struct batch_encoder *encoder, const char *group,
+                        struct batch_header header, struct buf *out)
 {
-    etf_map(out, 6);
+    etf_map(out, 8);
     etf_atom(out, "__struct__");
     etf_atom(out, "Elixir.Loadnorm.Batch");
     move_list(out, "errors", &encoder->errors);
     move_list(out, "jitter", &encoder->jitter);
     move_list(out, "messages", &encoder->messages);
     etf_atom(out, "node");
-    etf_atom(out, node);
+    etf_atom(out, header.node);
+    etf_atom(out, "position");
+    buf_append(out, header.position);
     etf_atom(out, "receipt");
-    buf_append(out, receipt);
+    if (group[0] != '\0') {
+        receipt_write(out, group, header.position);
+    } else {
+        etf_atom(out, "nil");
+    }
+    etf_atom(out, "watermark");
+    etf_integer_or_nil(out, header.watermark.has_last, header.watermark.last);
+}
+
+static void write_pipeline(struct buf *out, const struct pipeline *pipeline)
+{
+    etf_tuple(out, 4);
+    etf_atom_text(out, pipeline->normalizer->module);
+    etf_names(out, pipeline->normalizer->schema);
+    etf_binary(out, text_of(pipeline->output));
+    etf_binary(out, text_of(pipeline->input));
 }
 
 void batch_encoder_write(struct batch_encoder *encoder, const struct subscription_options *options,
-                         const char *node, struct text receipt, struct buf *out)
+                         struct batch_header header, struct buf *out)
 {
-    const struct pipeline *pipeline = options->pipeline;
     if (options->as_rows) {
         size_t mark = etf_binary_begin(out);
         etf_version(out);
-        etf_tuple(out, 6);
-        write_batch(encoder, node, receipt, out);
-        etf_atom_text(out, pipeline->normalizer->module);
-        etf_names(out, pipeline->normalizer->schema);
-        etf_binary(out, text_of(pipeline->output));
-        etf_binary(out, text_of(pipeline->input));
+        etf_tuple(out, 3);
+        write_batch(encoder, options->group.string, header, out);
+        etf_tuple(out, options->pipeline_count);
+        for (size_t i = 0; i < options->pipeline_count; i++) {
+            write_pipeline(out, options->pipelines[i]);
+        }
         etf_binary(out, buf_text(&encoder->origins));
         etf_length_end(out, mark);
     } else {
-        write_batch(encoder, node, receipt, out);
+        write_batch(encoder, options->group.string, header, out);
     }
     out->failed |= encoder->origins.failed;
     encoder->origins.size = 0;

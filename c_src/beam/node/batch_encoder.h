@@ -14,14 +14,16 @@ struct batch_encoder {
     struct term_list messages;
     struct term_list errors;
     struct term_list jitter;
-    struct buf origins; /* of rows: a 32-bit partition and a 64-bit offset for each */
+    struct buf origins; /* of rows: for each, its pipeline's index in 8 bits, the partition in 32
+                           and the offset in 64 */
 };
 
 /* Appends the term for a message or a rejection. */
 void batch_encoder_render(const struct subscription_options *options, const struct decoder *decoder,
                           struct buf *out);
 
-void batch_encoder_add(struct batch_encoder *encoder, const struct result *result,
+/* `index` is that of the result's pipeline in the subscription. */
+void batch_encoder_add(struct batch_encoder *encoder, size_t index, const struct result *result,
                        const struct jitter *jitter);
 
 static inline size_t batch_encoder_size(const struct batch_encoder *encoder)
@@ -29,10 +31,17 @@ static inline size_t batch_encoder_size(const struct batch_encoder *encoder)
     return encoder->messages.terms.size + encoder->errors.terms.size + encoder->jitter.terms.size;
 }
 
+/* What a batch says of its subscription. */
+struct batch_header {
+    const char *node;
+    struct text position; /* a term */
+    struct watermark watermark;
+};
+
 /* Appends `%Loadnorm.Batch{}`, and empties the encoder. For rows it appends a binary instead, of
- * `{Batch, Module, Names, From, Topic, Origins}` with rows as the batch's messages. `receipt` is a
- * term. */
+ * `{Batch, Pipelines, Origins}` with rows as the batch's messages. Each element of the tuple
+ * `Pipelines` is `{Module, Names, From, Topic}`. */
 void batch_encoder_write(struct batch_encoder *encoder, const struct subscription_options *options,
-                         const char *node, struct text receipt, struct buf *out);
+                         struct batch_header header, struct buf *out);
 
 void batch_encoder_free(struct batch_encoder *encoder);

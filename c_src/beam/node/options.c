@@ -1,7 +1,7 @@
 #include "beam/node/options.h"
 
 #include "base/bounds.h"
-#include "topic/source.h"
+#include "engine/merge.h"
 
 static bool is_atom(struct text term, const char *name)
 {
@@ -20,9 +20,44 @@ static bool read_from(struct text term, struct subscription_options *options)
         options->start = is_atom(term, "end") ? FROM_END : FROM_BEGINNING;
         return true;
     }
-    options->start = FROM_TIMESTAMP;
-    return etf_read_tuple(&term, 2) && etf_read_atom(&term, "timestamp") &&
-           etf_read_integer(&term, &options->timestamp);
+    struct term_head position;
+    if (!etf_read_tuple(&term, 2)) {
+        return false;
+    }
+    if (is_atom(term, "timestamp")) {
+        options->start = FROM_TIMESTAMP;
+        return etf_read_atom(&term, "timestamp") && etf_read_integer(&term, &options->timestamp);
+    }
+    if (!etf_read_atom(&term, "position") || !etf_read_head(&term, &position) ||
+        position.kind != TERM_BINARY) {
+        return false;
+    }
+    options->start = FROM_POSITION;
+    options->position = position.bytes;
+    return true;
+}
+
+/* The bound is far beyond any use, and keeps sums with a time from overflowing. */
+static bool read_count(struct text term, int64_t least, int64_t *count)
+{
+    return is_atom(term, "nil") ||
+           (etf_read_integer(&term, count) && *count >= least && *count <= INT64_MAX / 1000);
+}
+
+static bool read_idle(struct text term, struct subscription_options *options)
+{
+    options->idle_ms = is_atom(term, "infinity") ? NO_DEADLINE : DEFAULT_IDLE;
+    return is_atom(term, "infinity") || read_count(term, 0, &options->idle_ms);
+}
+
+static bool read_tick(struct text term, struct subscription_options *options)
+{
+    return read_count(term, 1, &options->tick_ms);
+}
+
+static bool read_max_messages(struct text term, struct subscription_options *options)
+{
+    return read_count(term, 1, &options->max_messages);
 }
 
 static bool read_follow(struct text term, struct subscription_options *options)
@@ -44,7 +79,7 @@ static bool read_partition(struct text term, struct subscription_options *option
 {
     int64_t number = 0;
     if (is_atom(term, "all") || is_atom(term, "nil")) {
-        options->partition = is_atom(term, "all") ? ALL_PARTITIONS : ONLY_PARTITION;
+        options->partition = ALL_PARTITIONS;
         return true;
     }
     bool is_valid = etf_read_integer(&term, &number) && number >= 0 && number <= INT32_MAX;
@@ -59,10 +94,13 @@ static bool read_option(struct text term, struct subscription_options *options, 
         bool (*read)(struct text, struct subscription_options *);
         const char *expected;
     } known[] = {
-        {"from", read_from, "from: :beginning, :end or {:timestamp, ms}"},
+        {"from", read_from, "from: :beginning, :end, {:timestamp, ms} or {:position, binary}"},
         {"follow", read_follow, "follow: true or false"},
         {"group", read_group, "group: a binary of " TOPIC_RULE},
         {"partition", read_partition, "partition: a number or :all"},
+        {"idle", read_idle, "idle: milliseconds or :infinity"},
+        {"tick", read_tick, "tick: milliseconds from 1 up"},
+        {"max_messages", read_max_messages, "max_messages: a number from 1 up"},
         {"rows", read_rows, "rows: true or false"},
     };
     struct term_head key;
@@ -72,24 +110,62 @@ static bool read_option(struct text term, struct subscription_options *options, 
             return known[i].read(term, options) || refuse_request(error, known[i].expected);
         }
     }
-    return refuse_request(error, "the option from, follow, group or partition");
+    return refuse_request(error,
+                          "the option from, follow, group, partition, idle, tick or max_messages");
+}
+
+#define EXPECTED_PIPELINES "a pipeline's name as a binary, or a list of 1 to 64 of them"
+
+static bool add_pipeline(const struct config *config, struct text term,
+                         struct subscription_options *options, struct error *error)
+{
+    struct term_head name;
+    if (!etf_read_head(&term, &name) || name.kind != TERM_BINARY ||
+        options->pipeline_count == MAX_MERGED_PIPELINES) {
+        return refuse_request(error, EXPECTED_PIPELINES);
+    }
+    const struct pipeline *pipeline = config_find_pipeline(config, name.bytes, error);
+    if (pipeline != NULL &&
+        subscription_options_index(options, pipeline) < options->pipeline_count) {
+        error_set(error, ERROR_BAD_REQUEST, NO_OFFSET,
+                  "Expected each pipeline once, found \"%s\" twice.", pipeline->name);
+        return false;
+    }
+    options->pipelines[options->pipeline_count++] = pipeline;
+    return pipeline != NULL;
+}
+
+static bool read_pipelines(const struct config *config, struct text term,
+                           struct subscription_options *options, struct error *error)
+{
+    struct list_reader list;
+    if (!list_open(&list, term)) {
+        return add_pipeline(config, term, options, error);
+    }
+    for (struct text name; list_next(&list, &name);) {
+        if (!add_pipeline(config, name, options, error)) {
+            return false;
+        }
+    }
+    return options->pipeline_count > 0 || refuse_request(error, EXPECTED_PIPELINES);
 }
 
 bool subscription_options_read(const struct config *config, struct text arguments,
                                struct subscription_options *options, struct error *error)
 {
-    struct term_head name;
+    struct text pipelines;
     struct list_reader list;
-    *options = (struct subscription_options){.follows = true, .partition = ONLY_PARTITION};
-    if (!etf_read_head(&arguments, &name) || name.kind != TERM_BINARY ||
-        !list_open(&list, arguments)) {
-        return refuse_request(error, "a pipeline's name as a binary and a list of options");
+    *options = (struct subscription_options){.follows = true,
+                                             .partition = ALL_PARTITIONS,
+                                             .idle_ms = DEFAULT_IDLE,
+                                             .max_messages = INT64_MAX};
+    if (!etf_read_term(&arguments, &pipelines) || !list_open(&list, arguments)) {
+        return refuse_request(error, "the pipelines and a list of options");
     }
     for (struct text option; list_next(&list, &option);) {
         if (!read_option(option, options, error)) {
             return false;
         }
     }
-    options->pipeline = config_find_pipeline(config, name.bytes, error);
-    return options->pipeline != NULL;
+    return read_pipelines(config, pipelines, options, error);
 }

@@ -8,18 +8,39 @@ enum start {
     FROM_BEGINNING,
     FROM_END,
     FROM_TIMESTAMP,
+    FROM_POSITION,
+};
+
+enum {
+    MAX_MERGED_PIPELINES = 64
 };
 
 struct subscription_options {
-    const struct pipeline *pipeline;
+    const struct pipeline *pipelines[MAX_MERGED_PIPELINES];
+    size_t pipeline_count;
     enum start start;
     int64_t timestamp;
+    struct text position; /* in the request */
     bool follows;
     struct topic_name group; /* empty for none */
     int32_t partition;
+    int64_t idle_ms; /* as a merge takes it */
+    int64_t tick_ms; /* or 0 */
+    int64_t max_messages;
     bool as_rows;
 };
 
-/* `arguments` are the terms after the tag in `{:subscribe, pipeline, options}`. */
+/* `arguments` are the terms after the tag in `{:subscribe, pipelines, options}`. */
 bool subscription_options_read(const struct config *config, struct text arguments,
                                struct subscription_options *options, struct error *error);
+
+/* The pipeline's index among them, or their count. */
+static inline size_t subscription_options_index(const struct subscription_options *options,
+                                                const struct pipeline *pipeline)
+{
+    size_t index = 0;
+    while (index < options->pipeline_count && options->pipelines[index] != pipeline) {
+        index++;
+    }
+    return index;
+}

@@ -1,4 +1,3 @@
-/* The positions are a JSON array, of a partition's number and its position in turn. */
 #include "beam/node/receipt.h"
 
 #include "beam/node/request_queue.h"
@@ -6,61 +5,25 @@
 
 #include <stdlib.h>
 
-static int append_json(const char *bytes, size_t size, void *out)
-{
-    buf_append(out, (struct text){bytes, size});
-    return 0;
-}
+#define EXPECTED "the receipt of a batch from a subscription with a group"
 
-void receipt_write(struct buf *out, const struct source *source, const bool *is_left_out)
+void receipt_write(struct buf *out, const char *group, struct text position)
 {
-    json_t *positions = json_array();
-    for (size_t i = 0; i < source->partition_count; i++) {
-        const struct partition *partition = &source->partitions[i];
-        out->failed |=
-            !is_left_out[i] &&
-            (json_array_append_new(positions, json_integer(partition->id)) != 0 ||
-             json_array_append_new(positions, position_to_json(&partition->position, true)) != 0);
-    }
-    etf_tuple(out, 3);
-    etf_binary(out, text_of(source->options.owner.pipeline));
-    etf_binary(out, text_of(source->options.owner.group));
-    size_t mark = etf_binary_begin(out);
-    out->failed |= json_dump_callback(positions, append_json, out, JSON_COMPACT) != 0;
-    etf_length_end(out, mark);
-    json_decref(positions);
-}
-
-static bool read_positions(struct text text, struct receipt *receipt)
-{
-    json_t *positions = json_loadb(text.data, text.size, 0, NULL);
-    receipt->count = json_array_size(positions) / 2;
-    receipt->partitions = calloc(receipt->count + 1, sizeof *receipt->partitions);
-    bool is_read = json_is_array(positions) && receipt->partitions != NULL;
-    for (size_t i = 0; is_read && i < receipt->count; i++) {
-        struct partition *partition = &receipt->partitions[i];
-        partition->id = (int32_t)json_integer_value(json_array_get(positions, 2 * i));
-        partition->is_dirty = true;
-        is_read =
-            position_from_json(json_array_get(positions, 2 * i + 1), true, &partition->position);
-    }
-    json_decref(positions);
-    return is_read;
+    etf_tuple(out, 2);
+    etf_binary(out, text_of(group));
+    buf_append(out, position);
 }
 
 bool receipt_read(const struct config *config, struct text term, struct receipt *receipt,
                   struct error *error)
 {
-    struct topic_name pipeline;
-    struct term_head positions;
+    struct term_head position;
     *receipt = (struct receipt){0};
-    if (!etf_read_tuple(&term, 3) || !read_name(&term, &pipeline) ||
-        !read_name(&term, &receipt->group) || !etf_read_head(&term, &positions) ||
-        positions.kind != TERM_BINARY || !read_positions(positions.bytes, receipt)) {
-        return refuse_request(error, "the receipt of a batch from a subscription with a group");
+    if (!etf_read_tuple(&term, 2) || !read_name(&term, &receipt->group) ||
+        !etf_read_head(&term, &position) || position.kind != TERM_BINARY) {
+        return refuse_request(error, EXPECTED);
     }
-    receipt->pipeline = config_find_pipeline(config, text_of(pipeline.string), error);
-    return receipt->pipeline != NULL;
+    return stream_position_read(config, position.bytes, &receipt->position, error);
 }
 
 static bool find_target(const struct config *config, struct text arguments,
@@ -68,34 +31,55 @@ static bool find_target(const struct config *config, struct text arguments,
 {
     struct receipt receipt;
     bool is_read = receipt_read(config, arguments, &receipt, error);
-    *target = (struct request_target){.pipeline = receipt.pipeline, .group = receipt.group};
-    free(receipt.partitions);
+    *target = (struct request_target){
+        .pipeline = receipt.position.count > 0 ? receipt.position.pipelines->pipeline : NULL,
+        .group = receipt.group};
+    stream_position_free(&receipt.position);
     return is_read;
 }
 
-static bool commit(struct topic_client *client, struct receipt *receipt, struct error *error)
+/* NULL with an error. */
+static struct source *find_source(struct topic_client *client, const struct pipeline *pipeline,
+                                  struct error *error)
 {
-    const struct request_target *target = &client->target;
-    if (client->source == NULL) {
-        struct source_options options = source_options_make(
-            target->pipeline->input,
-            (struct position_owner){OWNER_GROUP, target->pipeline->name, target->group.string},
-            client->cancellation);
-        options.mode = READ_POSITIONS;
-        client->source = source_open(client->backend, options, error);
+    for (size_t i = 0; i < client->sources.count; i++) {
+        struct source *source = client->sources.items[i];
+        if (source->options.owner.pipeline == pipeline->name) {
+            return source;
+        }
     }
-    return (client->source != NULL &&
-            source_commit_these(client->source, receipt->partitions, receipt->count, error)) ||
-           topic_client_fail(client, error);
+    struct source_options options = source_options_make(
+        pipeline->input,
+        (struct position_owner){OWNER_GROUP, pipeline->name, client->target.group.string},
+        client->cancellation);
+    options.mode = READ_POSITIONS;
+    struct source *source = source_open(client->backend, options, error);
+    if (source == NULL) {
+        return NULL;
+    }
+    pointers_add(&client->sources, source);
+    if (!had_memory(!client->sources.failed, error)) {
+        source_close(source);
+        return NULL;
+    }
+    return source;
 }
 
 /* `{:ack, receipt}` */
 static bool acknowledge(struct topic_client *client, struct text arguments, struct error *error)
 {
     struct receipt receipt;
-    bool is_stored = receipt_read(client->backend->config, arguments, &receipt, error) &&
-                     commit(client, &receipt, error);
-    free(receipt.partitions);
+    bool is_stored = receipt_read(client->backend->config, arguments, &receipt, error);
+    /* The group's next subscription then seeks for itself. */
+    for (size_t i = 0; is_stored && !receipt.position.is_seeking && i < receipt.position.count;
+         i++) {
+        const struct pipeline_position *position = &receipt.position.pipelines[i];
+        struct source *source = find_source(client, position->pipeline, error);
+        is_stored = (source != NULL && source_commit_these(source, position->partitions,
+                                                           position->partition_count, error)) ||
+                    topic_client_fail(client, error);
+    }
+    stream_position_free(&receipt.position);
     return is_stored;
 }
 

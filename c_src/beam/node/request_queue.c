@@ -38,9 +38,12 @@ struct request_queue {
 void topic_client_close(struct topic_client *client)
 {
     writer_close(client->writer);
-    source_close(client->source);
+    for (size_t i = 0; i < client->sources.count; i++) {
+        source_close(client->sources.items[i]);
+    }
+    pointers_free(&client->sources);
     client->writer = NULL;
-    client->source = NULL;
+    client->sources = (struct pointers){0};
 }
 
 bool topic_client_fail(struct topic_client *client, struct error *error)

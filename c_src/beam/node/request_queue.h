@@ -2,10 +2,11 @@
  * topic or group in use, so the requests about one keep their order, and hold up no others. */
 #pragma once
 
+#include "base/pointers.h"
 #include "beam/node/arguments.h"
 #include "beam/node/task.h"
 
-/* What a request is about: a topic, or a pipeline and a group. */
+/* What a request is about: a topic, or a group and the first of its pipelines. */
 struct request_target {
     struct topic_name topic;
     const struct pipeline *pipeline;
@@ -18,7 +19,7 @@ struct topic_client {
     struct request_target target;
     struct cancellation *cancellation;
     struct writer *writer;
-    struct source *source;
+    struct pointers sources; /* one for each pipeline that it has acknowledged for */
 };
 
 /* `arguments` are the terms after the request's tag. */

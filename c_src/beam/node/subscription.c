@@ -2,7 +2,7 @@
 
 #include "beam/node/batch_encoder.h"
 #include "beam/node/monitor.h"
-#include "beam/node/receipt.h"
+#include "beam/node/stream_position.h"
 #include "engine/engine.h"
 #include "term/result.h"
 #include "term/write.h"
@@ -13,6 +13,12 @@
  * acknowledging each costs little. */
 #define SENT_BATCH_BYTES (192 * KIB)
 
+struct pipeline_metrics {
+    struct metrics *metrics;
+    struct counters counters;
+    struct gauge gauge;
+};
+
 struct subscription {
     struct task task;
     struct sink sink;
@@ -22,12 +28,15 @@ struct subscription {
     atomic_bool is_cancelled;
 
     struct subscription_options options;
-    struct source *source;
-    /* For each partition: the timestamp to start from is yet to come. */
-    bool *is_seeking;
+    struct stream_position start;
+    /* One of each for each pipeline. */
+    struct input *inputs;
+    struct pipeline_metrics *metrics;
+    struct merge merge;
+    /* The timestamp to start from is yet to come. */
+    bool is_seeking;
     struct batch_encoder encoder;
-    struct metrics *metrics;
-    struct counters counters;
+    struct buf position;
     struct buf pid;
     struct buf frames;
     struct caller caller;
@@ -60,18 +69,18 @@ static bool write_result(struct sink *sink, const struct result *result,
 {
     (void)error;
     struct subscription *subscription = subscription_of(sink);
-    const struct source *source = subscription->source;
-    /* It reads one partition, or all in their order. */
-    bool *is_seeking =
-        &subscription
-             ->is_seeking[source->partition_count > 1 ? result->record->origin.partition : 0];
-    *is_seeking = *is_seeking && !(result_passes(result, jitter) && result->has_timestamp &&
-                                   result->timestamp >= subscription->options.timestamp);
-    if (!*is_seeking) {
-        result_count(result, jitter, &subscription->counters);
-        batch_encoder_add(&subscription->encoder, result, jitter);
-        sink->is_full = batch_encoder_size(&subscription->encoder) >= SENT_BATCH_BYTES;
+    const struct subscription_options *options = &subscription->options;
+    struct batch_encoder *encoder = &subscription->encoder;
+    if (subscription->is_seeking && !(result_passes(result, jitter) && result->has_timestamp &&
+                                      result->timestamp >= options->timestamp)) {
+        return true;
     }
+    size_t index = subscription_options_index(options, result->pipeline);
+    subscription->is_seeking = false;
+    result_count(result, jitter, &subscription->metrics[index].counters);
+    batch_encoder_add(encoder, index, result, jitter);
+    sink->is_full = batch_encoder_size(encoder) >= SENT_BATCH_BYTES ||
+                    (int64_t)encoder->messages.count >= options->max_messages;
     return true;
 }
 
@@ -80,39 +89,62 @@ static bool is_ready(struct sink *sink)
     return subscription_of(sink)->demand > 0;
 }
 
+static struct watermark find_watermark(const struct subscription *subscription)
+{
+    struct watermark watermark = {subscription->merge.watermark > INT64_MIN,
+                                  subscription->merge.watermark};
+    for (size_t i = 0; i < subscription->options.pipeline_count; i++) {
+        watermark.has_last &= subscription->options.pipelines[i]->delay_policy != DELAY_PASS;
+    }
+    return watermark;
+}
+
+static void send_batch(struct subscription *subscription)
+{
+    struct buf *out = &subscription->frames;
+    struct buf *position = &subscription->position;
+    position->size = 0;
+    stream_position_write(position, subscription->inputs, subscription->options.pipeline_count,
+                          subscription->is_seeking ? &subscription->options.timestamp : NULL);
+    struct batch_header header = {subscription->task.tasks->host->identity->name,
+                                  buf_text(position), find_watermark(subscription)};
+    size_t mark = begin_event(subscription);
+    etf_tuple(out, 2);
+    etf_atom(out, "batch");
+    batch_encoder_write(&subscription->encoder, &subscription->options, header, out);
+    etf_length_end(out, mark);
+    out->failed |= position->failed;
+    subscription->demand--;
+    task_send(&subscription->task, out);
+}
+
+static void schedule_tick(struct subscription *subscription)
+{
+    int64_t tick_ms = subscription->options.tick_ms;
+    subscription->sink.flush_due_ms = tick_ms > 0 ? clock_monotonic_ms() + tick_ms : 0;
+}
+
 static bool flush(struct sink *sink, struct error *error)
 {
     (void)error;
     struct subscription *subscription = subscription_of(sink);
-    struct buf *out = &subscription->frames;
-    struct buf receipt = {0};
-    metrics_take(subscription->metrics, &subscription->counters);
-    if (batch_encoder_size(&subscription->encoder) == 0 ||
-        subscription->task.cancellation.is_stopped) {
-        return true;
+    for (size_t i = 0; i < subscription->options.pipeline_count; i++) {
+        metrics_take(subscription->metrics[i].metrics, &subscription->metrics[i].counters);
     }
-    if (subscription->source->options.owner.kind == OWNER_GROUP) {
-        receipt_write(&receipt, subscription->source, subscription->is_seeking);
-    } else {
-        etf_atom(&receipt, "nil");
+    bool has_tick =
+        sink->flush_due_ms > 0 && clock_monotonic_ms() >= sink->flush_due_ms && is_ready(sink);
+    if ((has_tick || batch_encoder_size(&subscription->encoder) > 0) &&
+        !subscription->task.cancellation.is_stopped) {
+        send_batch(subscription);
+        schedule_tick(subscription);
     }
-    size_t mark = begin_event(subscription);
-    etf_tuple(out, 2);
-    etf_atom(out, "batch");
-    batch_encoder_write(&subscription->encoder, &subscription->options,
-                        subscription->task.tasks->host->identity->name, buf_text(&receipt), out);
-    etf_length_end(out, mark);
-    out->failed |= receipt.failed;
-    buf_free(&receipt);
-    subscription->demand--;
-    task_send(&subscription->task, out);
     return true;
 }
 
-static bool open_source(struct subscription *subscription, struct error *error)
+static struct source *open_source(struct subscription *subscription,
+                                  const struct pipeline *pipeline, struct error *error)
 {
     const struct subscription_options *options = &subscription->options;
-    const struct pipeline *pipeline = options->pipeline;
     bool has_group = options->group.string[0] != '\0';
     struct source_options input =
         source_options_make(pipeline->input,
@@ -123,19 +155,50 @@ static bool open_source(struct subscription *subscription, struct error *error)
     input.partition = options->partition;
     input.from_end = options->start == FROM_END;
     input.limit = decoding_limit(decoding_of(pipeline));
-    struct source *source = source_open(subscription->task.tasks->host->backend, input, error);
-    subscription->source = source;
+    for (size_t i = 0; i < subscription->start.count; i++) {
+        if (subscription->start.pipelines[i].pipeline == pipeline) {
+            input.starts = subscription->start.pipelines[i].partitions;
+            input.start_count = subscription->start.pipelines[i].partition_count;
+        }
+    }
+    if (options->start == FROM_POSITION && input.starts == NULL) {
+        error_set(
+            error, ERROR_BAD_REQUEST, NO_OFFSET,
+            "Expected a position from a subscription to \"%s\", found one from other pipelines.",
+            pipeline->name);
+        return NULL;
+    }
+    return source_open(subscription->task.tasks->host->backend, input, error);
+}
+
+static bool open_input(struct subscription *subscription, size_t index, struct error *error)
+{
+    const struct pipeline *pipeline = subscription->options.pipelines[index];
+    struct source *source = open_source(subscription, pipeline, error);
+    subscription->inputs[index] = input_of(pipeline, source, &subscription->metrics[index].gauge);
     if (source == NULL) {
         return false;
     }
-    subscription->is_seeking = calloc(source->partition_count, sizeof *subscription->is_seeking);
-    for (size_t i = 0; subscription->is_seeking != NULL && i < source->partition_count; i++) {
-        struct partition *partition = &source->partitions[i];
-        subscription->is_seeking[i] = options->start == FROM_TIMESTAMP && !partition->is_stored;
+    for (struct partition *at = source->partitions;
+         at < source->partitions + source->partition_count; at++) {
+        subscription->is_seeking &= !at->is_stored;
         /* A group that dies before its first acknowledgement must not start at a later end. */
-        partition->is_dirty = input.from_end && has_group && !partition->is_stored;
+        at->is_dirty =
+            source->options.from_end && source->options.owner.kind == OWNER_GROUP && !at->is_stored;
     }
-    return allocated(subscription->is_seeking, error) && source_commit(source, error);
+    return source_commit(source, error);
+}
+
+static bool open_inputs(struct subscription *subscription, struct error *error)
+{
+    subscription->is_seeking =
+        subscription->options.start == FROM_TIMESTAMP || subscription->start.is_seeking;
+    for (size_t i = 0; i < subscription->options.pipeline_count; i++) {
+        if (!open_input(subscription, i, error)) {
+            return false;
+        }
+    }
+    return true;
 }
 
 static void write_failure(struct buf *out, struct error *error)
@@ -148,7 +211,7 @@ static bool open_and_reply(struct subscription *subscription)
 {
     struct buf *out = &subscription->frames;
     struct error error;
-    bool is_open = open_source(subscription, &error);
+    bool is_open = open_inputs(subscription, &error);
     size_t mark = signal_begin_reply(out, subscription->caller);
     if (is_open) {
         etf_tuple(out, 2);
@@ -162,14 +225,27 @@ static bool open_and_reply(struct subscription *subscription)
     return is_open;
 }
 
-static void serve_demand(struct subscription *subscription, struct gauge *gauge)
+/* One partition that is neither sorted nor has a watermark goes straight to the subscriber. */
+static bool needs_merge(const struct subscription *subscription)
 {
-    struct input input = input_of(subscription->options.pipeline, subscription->source, gauge);
+    const struct input *first = subscription->inputs;
+    return subscription->options.pipeline_count > 1 || first->source->partition_count > 1 ||
+           first->pipeline->delay_policy != DELAY_PASS;
+}
+
+static void serve_demand(struct subscription *subscription)
+{
+    const struct subscription_options *options = &subscription->options;
     struct error error;
-    enum engine_outcome outcome =
-        engine_run((struct engine_options){&input, 1, &subscription->sink, NULL,
-                                           &subscription->task.cancellation},
-                   &error);
+    subscription->merge = merge_make(options->idle_ms, options->tick_ms > 0);
+    schedule_tick(subscription);
+    enum engine_outcome outcome = engine_run(
+        (struct engine_options){.inputs = subscription->inputs,
+                                .input_count = options->pipeline_count,
+                                .sink = &subscription->sink,
+                                .cancellation = &subscription->task.cancellation,
+                                .merge = needs_merge(subscription) ? &subscription->merge : NULL},
+        &error);
     if (subscription->is_cancelled) {
         return;
     }
@@ -185,6 +261,29 @@ static void serve_demand(struct subscription *subscription, struct gauge *gauge)
     etf_length_end(&subscription->frames, mark);
 }
 
+static bool read_request(struct subscription *subscription, const struct config *config,
+                         struct text arguments, struct error *error)
+{
+    struct subscription_options *options = &subscription->options;
+    if (!subscription_options_read(config, arguments, options, error) ||
+        (options->start == FROM_POSITION &&
+         !stream_position_read(config, options->position, &subscription->start, error))) {
+        return false;
+    }
+    options->timestamp =
+        options->start == FROM_POSITION ? subscription->start.sought : options->timestamp;
+    subscription->inputs = calloc(options->pipeline_count, sizeof *subscription->inputs);
+    subscription->metrics = calloc(options->pipeline_count, sizeof *subscription->metrics);
+    return had_memory(subscription->inputs != NULL && subscription->metrics != NULL, error);
+}
+
+static void free_request(struct subscription *subscription)
+{
+    stream_position_free(&subscription->start);
+    free(subscription->inputs);
+    free(subscription->metrics);
+}
+
 /* A C node cannot monitor. The link comes first, so the subscriber cannot die unnoticed. */
 static void work(struct task *task)
 {
@@ -192,25 +291,31 @@ static void work(struct task *task)
     const struct host *host = task->tasks->host;
     const struct config *config = config_retain(host->config);
     struct buf *out = &subscription->frames;
-    struct gauge gauge = {.cancellation = &task->cancellation};
-    subscription->metrics =
-        registry_find(host->registry, selector_of(subscription->options.pipeline));
-    metrics_attach(subscription->metrics, &gauge);
+    for (size_t i = 0; i < subscription->options.pipeline_count; i++) {
+        struct pipeline_metrics *metrics = &subscription->metrics[i];
+        metrics->metrics =
+            registry_find(host->registry, selector_of(subscription->options.pipelines[i]));
+        metrics->gauge.cancellation = &task->cancellation;
+        metrics_attach(metrics->metrics, &metrics->gauge);
+    }
     write_own_pid(&subscription->pid, host->identity, subscription->process.number);
     process_begin(&subscription->process);
     out->failed = subscription->pid.failed;
     signal_write_link(out, buf_text(&subscription->pid), subscription->caller.pid);
     task_send(task, out);
     if (open_and_reply(subscription)) {
-        serve_demand(subscription, &gauge);
+        serve_demand(subscription);
     }
     signal_write_exit(out, buf_text(&subscription->pid), subscription->caller.pid);
     task_send(task, out);
-    source_close(subscription->source);
-    metrics_detach(subscription->metrics, &gauge);
+    for (size_t i = 0; i < subscription->options.pipeline_count; i++) {
+        source_close(subscription->inputs[i].source);
+        metrics_detach(subscription->metrics[i].metrics, &subscription->metrics[i].gauge);
+    }
     process_end(&subscription->process);
+    free_request(subscription);
     batch_encoder_free(&subscription->encoder);
-    free(subscription->is_seeking);
+    buf_free(&subscription->position);
     buf_free(&subscription->pid);
     buf_free(out);
     config_release(config);
@@ -232,8 +337,9 @@ bool subscription_start(struct tasks *tasks, struct caller caller, struct text a
         (struct subscription){.sink = {.methods = &methods},
                               .process = {.number = ++host->last_pid & ((1U << PID_BITS) - 1)}};
     (void)caller_copy(&subscription->caller, caller, subscription->storage);
-    if (!subscription_options_read(host->config, arguments, &subscription->options, error) ||
+    if (!read_request(subscription, host->config, arguments, error) ||
         !task_start(tasks, &subscription->task, TASK_SUBSCRIPTION, work, error)) {
+        free_request(subscription);
         free(subscription);
         return false;
     }

@@ -18,6 +18,7 @@ struct intent {
     json_int_t repair_size;
 };
 
+#define INTENT_VERSION 1
 #define INTENT_FORMAT "{si sI sI sI sI}"
 
 struct append {
@@ -33,7 +34,7 @@ static bool save_intent(struct append *append, struct text bytes, int64_t offset
     const struct intent *intent = &append->intent;
     return file_write_at(append->intent_fd, SECTOR_BYTES + offset, bytes) &&
            state_overwrite(append->intent_fd,
-                           json_pack(INTENT_FORMAT, "version", STORED_FORMAT_VERSION, "inode",
+                           json_pack(INTENT_FORMAT, "version", INTENT_VERSION, "inode",
                                      intent->inode, "start", intent->start, "lines_size",
                                      intent->lines_size, "repair_size", intent->repair_size));
 }

@@ -22,7 +22,7 @@ static struct source *open_source(struct backend *backend, const struct source_o
                                   struct error *error)
 {
     struct file_watcher *watcher = &((struct file_backend *)backend)->watcher;
-    return file_source_open(options, options->mode == READ_FOLLOWING ? watcher : NULL, NULL, error);
+    return file_source_open(options, options->mode == READ_FOLLOWING ? watcher : NULL, error);
 }
 
 static void encode(struct record_buffer *buffer, const struct record *record, bool as_envelope)

@@ -16,7 +16,7 @@ struct backend *file_backend_new(const struct config *config);
 
 /* With no watcher, nothing wakes its reader. `start` may be given in place of a stored position. */
 struct source *file_source_open(const struct source_options *options, struct file_watcher *watcher,
-                                const struct offset *start, struct error *error);
+                                struct error *error);
 
 struct writer *file_writer_open(struct backend *backend, struct cancellation *cancellation,
                                 struct error *error);

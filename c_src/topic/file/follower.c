@@ -249,6 +249,7 @@ enum poll_result follower_poll(struct follower *follower, struct batch *batch, s
 {
     bool follows = follower->source->options.mode == READ_FOLLOWING;
     int64_t start = follower->partition.read.value;
+    follower->partition.is_at_end = false;
     if (start >= follower->stop_at) {
         return POLL_END;
     }
@@ -264,5 +265,6 @@ enum poll_result follower_poll(struct follower *follower, struct batch *batch, s
     if (batch->end.value > start) {
         return POLL_BATCH;
     }
+    follower->partition.is_at_end = follows;
     return follows ? POLL_IDLE : POLL_END;
 }

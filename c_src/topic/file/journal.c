@@ -7,6 +7,10 @@
 
 #include <stdlib.h>
 
+enum {
+    JOURNAL_VERSION = 1
+};
+
 /* The keys of `read` and of each of `ends`. */
 static const char *const keys[1 + JOURNAL_TOPIC_COUNT][2] = {{"input", "input_digest"},
                                                              {"output", "output_digest"},
@@ -20,7 +24,7 @@ static struct offset *offset_at(struct journal *journal, size_t index)
 
 static json_t *to_json(struct journal *journal)
 {
-    json_t *json = json_pack("{si}", "version", STORED_FORMAT_VERSION);
+    json_t *json = json_pack("{si}", "version", JOURNAL_VERSION);
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
         const struct offset *offset = offset_at(journal, i);
         if (json_object_set_new(json, keys[i][0], json_integer(offset->value)) != 0 ||
@@ -37,12 +41,13 @@ static bool from_json(json_t *json, void *journal)
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
         json_int_t value = 0;
         json_int_t digest = 0;
-        if (json_unpack(json, "{sI sI}", keys[i][0], &value, keys[i][1], &digest) != 0) {
+        if (json_unpack(json, "{sI sI}", keys[i][0], &value, keys[i][1], &digest) != 0 ||
+            value < 0) {
             return false;
         }
         *offset_at(journal, i) = (struct offset){value, digest};
     }
-    return json_integer_value(json_object_get(json, "version")) == STORED_FORMAT_VERSION;
+    return json_integer_value(json_object_get(json, "version")) == JOURNAL_VERSION;
 }
 
 static const char *topic_at(const struct pipeline *pipeline, size_t index)
@@ -100,7 +105,10 @@ static struct source *open_at(const struct journal *journal, const char *topic,
     options.topic = topic;
     options.mode = READ_FOLLOWING;
     options.limit = written_line_limit();
-    return file_source_open(&options, NULL, offset, error);
+    options.owner.kind = OWNER_NONE;
+    options.starts = &(struct partition){.position = {.offset = *offset}};
+    options.start_count = 1;
+    return file_source_open(&options, NULL, error);
 }
 
 static bool read_back(struct recovery *recovery, size_t index, bool was_writing,
@@ -146,7 +154,7 @@ static void join_lines(struct recovery *recovery)
         last->timestamp = written_has(*line, LINE_RESULT) ? line->timestamp : last->timestamp;
     }
     recovery->count = (size_t)(last + 1 - recovery->lines);
-    recovery->journal->written_to = last->offset + 1;
+    recovery->journal->recovered_to = last->offset + 1;
 }
 
 /* The error is `position_lost` if the input has changed beyond the position. The offsets in the
@@ -164,7 +172,7 @@ static bool recover(struct recovery *recovery, struct error *error)
         !state_load(journal->path, &source->options.owner, from_json, journal, &is_found, error)) {
         return false;
     }
-    bool was_writing = is_found && journal->read.value > source->partitions->read.value;
+    bool was_writing = is_found && journal->read.value > source->partitions->committed;
     for (size_t i = 0; is_found && i < JOURNAL_TOPIC_COUNT; i++) {
         if (!read_back(recovery, i, was_writing, error)) {
             return false;
@@ -174,13 +182,18 @@ static bool recover(struct recovery *recovery, struct error *error)
     struct source *input =
         was_writing ? open_at(journal, journal->pipeline->input, &journal->read, error) : NULL;
     source_close(input);
+    if (was_writing && input == NULL && error->code == ERROR_POSITION_LOST) {
+        const struct error cause = *error;
+        error_position_lost(error, &source->options.owner, "%s", cause.message);
+    }
     return !was_writing || input != NULL;
 }
 
 static bool note(struct journal *journal, struct writer *writer, bool syncs, struct error *error)
 {
     const struct partition *partition = journal->source->partitions;
-    bool is_all_committed = partition->committed >= journal->written_to;
+    bool is_all_committed = journal->source->commit_count >= journal->covering_commit &&
+                            partition->committed >= journal->recovered_to;
     if (is_all_committed || partition->read.value > journal->read.value) {
         journal->read = partition->read;
     }
@@ -217,11 +230,10 @@ bool journal_open(struct journal *journal, const struct pipeline *pipeline, stru
 }
 
 /* It needs no sync: after a power cut, an older note only makes for a longer search. */
-bool journal_announce(struct journal *journal, struct writer *writer, int64_t offset_bound,
-                      struct error *error)
+bool journal_announce(struct journal *journal, struct writer *writer, struct error *error)
 {
     bool is_noted = note(journal, writer, false, error);
-    journal->written_to = offset_bound > journal->written_to ? offset_bound : journal->written_to;
+    journal->covering_commit = journal->source->commit_count + 1;
     return is_noted;
 }
 

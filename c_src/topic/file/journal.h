@@ -18,17 +18,18 @@ struct journal {
     char path[PATH_MAX];
     struct offset read;
     struct offset ends[JOURNAL_TOPIC_COUNT];
-    /* No line in the topics is for a record from here on. */
-    int64_t written_to;
+    /* No line that was read back is for a record from here on. */
+    int64_t recovered_to;
+    /* The source's commit, by its count, that covers all that has been sent. */
+    uint64_t covering_commit;
 };
 
 /* As writer_recover. */
 bool journal_open(struct journal *journal, const struct pipeline *pipeline, struct source *source,
                   struct writer *writer, struct error *error);
 
-/* Call before sending records whose offsets are below `offset_bound`. */
-bool journal_announce(struct journal *journal, struct writer *writer, int64_t offset_bound,
-                      struct error *error);
+/* Call before each send. */
+bool journal_announce(struct journal *journal, struct writer *writer, struct error *error);
 
 /* For a source of a run's positions alone: brings its watermark up to what was written, and finds
  * whether it is lost ahead. */

@@ -115,36 +115,41 @@ static bool read_position(json_t *json, void *position)
     return position_from_json(json, true, position);
 }
 
-static bool load_position(struct follower *follower, const struct offset *start,
-                          struct error *error)
+static bool load_position(struct source *source, struct error *error)
 {
-    const struct source_options *options = &follower->source->options;
-    struct partition *partition = &follower->partition;
+    const struct source_options *options = &source->options;
+    struct partition *partition = source->partitions;
     char path[PATH_MAX];
     partition->position.offset = options->from_end ? partition->end : partition->first;
-    if (start != NULL) {
-        partition->position.offset = *start;
-    } else if (options->owner.kind != OWNER_NONE &&
-               !(state_path_of(path, options->config, &options->owner, error) &&
-                 state_load(path, &options->owner, read_position, &partition->position,
-                            &partition->is_stored, error))) {
-        return false;
-    }
-    partition->read = partition->position.offset;
-    partition->committed = partition->read.value;
-    struct offset found = {.digest = -1};
-    if (partition->read.value >= 0 &&
-        !topic_file_offset(&follower->file, partition->read.value, &found, error)) {
-        return false;
-    }
-    return found.digest == partition->read.digest || follower_fail_lost(follower, error);
+    (void)source_take_start(source, partition);
+    return options->owner.kind == OWNER_NONE ||
+           (state_path_of(path, options->config, &options->owner, error) &&
+            state_load(path, &options->owner, read_position, &partition->position,
+                       &partition->is_stored, error));
 }
 
-static bool find_position(struct file_source *source, const struct offset *start,
-                          struct error *error)
+/* Checks that the file is the one that was read, and starts where the position needs. */
+static bool seek(struct follower *follower, struct error *error)
+{
+    struct partition *partition = &follower->partition;
+    const struct position *position = &partition->position;
+    partition->committed = position->offset.value;
+    partition->read.value = position->offset.value + position->order.read_ahead;
+    struct offset found;
+    if (!topic_file_offset(&follower->file, partition->read.value, &found, error)) {
+        return false;
+    }
+    if (found.digest != position->offset.digest) {
+        return follower_fail_lost(follower, error);
+    }
+    int64_t first = position_first_needed(position);
+    return topic_file_offset(&follower->file, first > 0 ? first : 0, &partition->read, error);
+}
+
+static bool find_position(struct file_source *source, struct error *error)
 {
     const struct source_options *options = &source->base.options;
-    if (!load_position(&source->follower, start, error)) {
+    if (!load_position(&source->base, error) || !seek(&source->follower, error)) {
         source->follower.partition.is_lost = error->code == ERROR_POSITION_LOST;
         if (!source->follower.partition.is_lost || options->mode != READ_POSITIONS) {
             return false;
@@ -154,9 +159,10 @@ static bool find_position(struct file_source *source, const struct offset *start
 }
 
 struct source *file_source_open(const struct source_options *options, struct file_watcher *watcher,
-                                const struct offset *start, struct error *error)
+                                struct error *error)
 {
-    static const struct source_methods methods = {poll_lines, close_source, commit, lag, NULL};
+    static const struct source_methods methods = {
+        .poll = poll_lines, .close = close_source, .commit = commit, .lag = lag};
     struct file_source *source = malloc(sizeof *source);
     if (!allocated(source, error)) {
         return NULL;
@@ -169,7 +175,7 @@ struct source *file_source_open(const struct source_options *options, struct fil
                                             .is_assigned = true},
                                    .follower = {.source = &source->base, .file = {.fd = -1}}};
     if (!source_check_partition(&source->base, error) || !open_file(source, watcher, error) ||
-        !find_offset_range(&source->follower, error) || !find_position(source, start, error)) {
+        !find_offset_range(&source->follower, error) || !find_position(source, error)) {
         close_source(&source->base);
         return NULL;
     }

@@ -235,24 +235,12 @@ static bool send_routed(struct file_writer *writer, struct record_buffer *buffer
     return true;
 }
 
-static int64_t find_offset_bound(struct record_buffer *const *buffers, size_t count)
-{
-    int64_t bound = 0;
-    for (size_t i = 0; i < count; i++) {
-        for (size_t j = 0; j < buffers[i]->count; j++) {
-            bound = buffers[i]->items[j].offset < bound ? bound : buffers[i]->items[j].offset + 1;
-        }
-    }
-    return bound;
-}
-
 static bool send(struct writer *base, struct record_buffer *const *buffers, size_t count,
                  struct error *error)
 {
     struct file_writer *writer = (struct file_writer *)base;
     bool is_sent =
-        writer->journal.pipeline == NULL ||
-        journal_announce(&writer->journal, base, find_offset_bound(buffers, count), error);
+        writer->journal.pipeline == NULL || journal_announce(&writer->journal, base, error);
     for (size_t i = 0; is_sent && i < count; i++) {
         struct record_buffer *buffer = buffers[i];
         if (buffer->count > 0) {

@@ -123,12 +123,21 @@ static void start_at(struct partition *partition, int64_t offset)
 static void take_stored(struct partition *partition, const rd_kafka_topic_partition_t *stored)
 {
     partition->is_stored = stored->offset >= 0;
+    start_at(partition, stored->offset);
     if (partition->is_stored && stored->metadata_size > 0) {
         json_t *json = json_loadb(stored->metadata, stored->metadata_size, 0, NULL);
         (void)position_from_json(json, false, &partition->position);
         json_decref(json);
     }
-    start_at(partition, stored->offset);
+}
+
+/* Records that retention has taken are not missed here: only their keys were needed. */
+static void rewind_for_keys(struct partition *partition)
+{
+    int64_t first = position_first_needed(&partition->position);
+    if (!partition->is_lost) {
+        partition->read.value = first > partition->first.value ? first : partition->first.value;
+    }
 }
 
 static bool load_stored(struct client *client, struct source *source, bool *has_any,
@@ -176,10 +185,14 @@ bool offsets_load(struct client *client, struct source *source, struct error *er
             /* Kafka expires each partition's offset by itself, so a replay stores them all. */
             partition->is_dirty =
                 options->owner.kind == OWNER_REPLAY && options->mode != READ_POSITIONS;
+        } else if (source_take_start(source, partition)) {
+            start_at(partition, partition->position.offset.value);
+            partition->is_lost = !is_within_bounds(partition);
         } else {
             start_without_position(client, options, partition, from_end);
             has_choice |= !partition->is_lost && partition->first.value < partition->end.value;
         }
+        rewind_for_keys(partition);
     }
     if (has_choice && is_kept && options->mode != READ_POSITIONS) {
         log_info("the consumer group %s has no position in %s%s, so it starts at the %s",

@@ -161,7 +161,9 @@ static void take_message(struct consumer *consumer, struct batch *batch)
     struct partition *partition = batch->partition;
     partition->is_caught_up = message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF;
     advance(&consumer->base, partition, message->offset);
-    if (!partition->is_caught_up && !is_finished(&consumer->base, partition)) {
+    /* After a pause the library may fetch a record again. */
+    if (!partition->is_caught_up && !is_finished(&consumer->base, partition) &&
+        message->offset == partition->read.value) {
         advance(&consumer->base, partition, message->offset + 1);
         consumer->gap_starts[partition - consumer->base.partitions] = message->offset + 1;
         consumer->read_since_wake += message->len + RECORD_WEIGHT;
@@ -277,9 +279,10 @@ static enum poll_result poll_idle(struct consumer *consumer, struct error *error
     return !is_due || check_metadata(consumer, error) ? POLL_IDLE : POLL_FAILED;
 }
 
-static enum poll_result poll_records(struct source *base, struct batch *batch, struct error *error)
+static enum poll_result poll_messages(struct consumer *consumer, struct batch *batch,
+                                      struct error *error)
 {
-    struct consumer *consumer = (struct consumer *)base;
+    struct source *base = &consumer->base;
     if (consumer->has_said_revoked) {
         consumer_give_up_partitions(consumer);
     }
@@ -299,6 +302,43 @@ static enum poll_result poll_records(struct source *base, struct batch *batch, s
         }
     }
     return POLL_END;
+}
+
+/* While the queue has messages, one for a partition that was caught up may be among them. */
+static enum poll_result poll_records(struct source *base, struct batch *batch, struct error *error)
+{
+    struct consumer *consumer = (struct consumer *)base;
+    enum poll_result result = poll_messages(consumer, batch, error);
+    bool follows = base->options.mode == READ_FOLLOWING && !consumer->client.is_cut_off;
+    for (struct partition *at = base->partitions; at < base->partitions + base->partition_count;
+         at++) {
+        at->is_finished = is_finished(base, at);
+        at->is_at_end = follows && at->is_caught_up &&
+                        (result == POLL_IDLE || lag_of(consumer, at, at->read.value) == 0);
+    }
+    return result;
+}
+
+/* The library drops what it has fetched ahead, and later goes on after what it gave us last. */
+static bool pause_partition(struct source *base, const struct partition *partition, bool is_paused,
+                            struct error *error)
+{
+    struct consumer *consumer = (struct consumer *)base;
+    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
+    rd_kafka_topic_partition_list_add(list, base->options.topic, partition->id);
+    rd_kafka_resp_err_t outcome =
+        (is_paused ? rd_kafka_pause_partitions
+                   : rd_kafka_resume_partitions)(consumer->client.handle, list);
+    outcome = outcome != RD_KAFKA_RESP_ERR_NO_ERROR ? outcome : list->elems->err;
+    rd_kafka_topic_partition_list_destroy(list);
+    if (outcome != RD_KAFKA_RESP_ERR_NO_ERROR) {
+        error_fail(error, "cannot read %s: %s", base->options.topic, rd_kafka_err2str(outcome));
+        return false;
+    }
+    if (!is_paused) {
+        wake_fetcher(consumer);
+    }
+    return true;
 }
 
 static bool commit(struct source *base, struct partition *partitions, size_t count,
@@ -336,7 +376,8 @@ static void close_source(struct source *base)
 struct source *kafka_source_open(struct backend *backend, const struct source_options *options,
                                  struct error *error)
 {
-    static const struct source_methods methods = {poll_records, close_source, commit, lag, renew};
+    static const struct source_methods methods = {poll_records, close_source, commit,
+                                                  lag,          renew,        pause_partition};
     (void)backend;
     struct consumer *consumer = malloc(sizeof *consumer);
     if (!allocated(consumer, error)) {

@@ -1,0 +1,169 @@
+#include "engine/judge.h"
+
+enum {
+    /* What it counts for that a message of a live stream agrees with the clock. */
+    CLOCK_VOTES = 3,
+    FEW_VOTES = 16,
+};
+
+bool is_misdated(const struct record *record, int64_t timestamp, int64_t max_delay, int64_t now,
+                 int64_t *reference)
+{
+    return record_receive_time(record, now, reference) &&
+           (time_minus(*reference, timestamp) > max_delay ||
+            time_minus(timestamp, record->received_at) > max_delay);
+}
+
+static enum placement place_by_clock(const struct pipeline *pipeline, struct entry *entry)
+{
+    int64_t timestamp = entry->result.timestamp;
+    int64_t now = entry->arrival.epoch_ms;
+    if (!entry->result.has_timestamp || !pipeline_keeps_order(pipeline)) {
+        return PLACEMENT_UNTIMED;
+    }
+    if (is_misdated(&entry->record, timestamp, receive_time_limit(pipeline), now,
+                    &entry->reference)) {
+        return PLACEMENT_MISDATED;
+    }
+    entry->reference = now;
+    return time_minus(timestamp, now) > pipeline->max_delay_ms ? PLACEMENT_AHEAD
+                                                               : PLACEMENT_PENDING;
+}
+
+void judge_arrival(struct reorder *reorder, struct entry *entry)
+{
+    entry->placement = place_by_clock(reorder->pipeline, entry);
+    if (entry->placement == PLACEMENT_PENDING) {
+        lookahead_push(&reorder->lookahead, entry->result.timestamp, reorder->horizon);
+    }
+    if (entry->placement == PLACEMENT_PENDING
+            ? entry->result.timestamp >= reorder->horizon
+            : !entry_has_big_delay(entry) && entry->result.has_timestamp) {
+        reorder->active_ms = entry->arrival.monotonic_ms;
+    }
+}
+
+/* Whether those below the bound are late, and not a sparse stream that the message is ahead of.
+ * They never outnumber the others, lie well apart from them, and go on past any burst of wrong
+ * times. */
+static bool are_stragglers(struct vote vote, int64_t bound, int64_t max_delay, bool has_history)
+{
+    if (vote.highest_below >= time_minus(bound, max_delay)) {
+        return false;
+    }
+    return has_history
+               ? vote.greatest_lead <= 0 && vote.others_before_last_below > LOOKAHEAD_COUNT / 2
+               : vote.greatest_lead <= 1;
+}
+
+/* Whether the followers are rather the ones that are wrong, as the message before shows. */
+static bool continues_stream(const struct reorder *reorder, int64_t timestamp, struct vote vote)
+{
+    const struct pipeline *pipeline = reorder->pipeline;
+    int64_t previous = reorder->previous_timestamp;
+    return time_minus(timestamp, previous) <= pipeline->max_delay_ms ||
+           (vote.count <= FEW_VOTES &&
+            vote.highest_below < time_minus(previous, pipeline->reorder_window_ms));
+}
+
+/* For a message that is more than `max_delay` ahead of some that follow it. If that is in doubt,
+ * all are sorted, which changes none. */
+static bool is_ahead(struct reorder *reorder, const struct entry *entry)
+{
+    int64_t timestamp = entry->result.timestamp;
+    int64_t max_delay = reorder->pipeline->max_delay_ms;
+    int64_t bound = time_minus(timestamp, max_delay);
+    struct vote vote = lookahead_vote(&reorder->lookahead, reorder->horizon, bound);
+    /* Those below are in line with the stream so far, which breaks a tie. */
+    bool has_history = reorder->horizon > INT64_MIN;
+    bool is_on_time =
+        reorder->is_live && times_are_near(timestamp, entry->arrival.epoch_ms, max_delay);
+    if (2 * vote.below_count + has_history > vote.count + (is_on_time ? CLOCK_VOTES : 0) &&
+        !continues_stream(reorder, timestamp, vote)) {
+        return true;
+    }
+    if (are_stragglers(vote, bound, max_delay, has_history)) {
+        reorder->horizon = bound;
+    }
+    return false;
+}
+
+static enum placement place_by_lookahead(struct reorder *reorder, struct entry *entry)
+{
+    const struct pipeline *pipeline = reorder->pipeline;
+    struct lookahead *lookahead = &reorder->lookahead;
+    int64_t timestamp = entry->result.timestamp;
+    bool is_full = lookahead->count == LOOKAHEAD_COUNT;
+    lookahead_pop(lookahead);
+    if (timestamp < reorder->horizon) {
+        entry->reference = reorder->horizon;
+        return PLACEMENT_LATE;
+    }
+    int64_t lowest = entry->reference = lookahead_lowest(lookahead, reorder->horizon);
+    if (lowest < time_minus(timestamp, pipeline->max_delay_ms)) {
+        if (is_ahead(reorder, entry)) {
+            return PLACEMENT_AHEAD;
+        }
+        lowest = lookahead_lowest(lookahead, reorder->horizon);
+    }
+    if (is_full && lowest != INT64_MAX) {
+        int64_t safe = time_minus(time_min(timestamp, lowest), pipeline->reorder_window_ms);
+        reorder->horizon = time_max(reorder->horizon, safe);
+    }
+    entry->result.is_reordered = timestamp < reorder->previous_timestamp;
+    reorder->previous_timestamp = timestamp;
+    entry_heap_push(&reorder->sorted, entry);
+    return PLACEMENT_SORTED;
+}
+
+void judge_repeat(struct reorder *reorder, const struct result *result, enum dedupe_memory memory,
+                  struct entry *entry)
+{
+    int64_t original = 0;
+    enum dedupe_outcome outcome = dedupe_check(&reorder->dedupe, result, memory, &original);
+    reorder->has_failed |= outcome == DEDUPE_FAILED;
+    if (entry != NULL) {
+        entry->is_repeat = outcome == DEDUPE_REPEAT;
+        entry->original_timestamp = original;
+    }
+}
+
+void judge_next(struct reorder *reorder)
+{
+    struct entry *entry = reorder->unjudged;
+    reorder->unjudged = entry->newer;
+    entry->horizon = reorder->horizon;
+    entry->previous_timestamp = reorder->previous_timestamp;
+    entry->first_needed = dedupe_first_needed(&reorder->dedupe);
+    if (entry->placement == PLACEMENT_PENDING) {
+        entry->placement = place_by_lookahead(reorder, entry);
+    }
+    if (!entry->result.has_fingerprint) {
+        return;
+    }
+    bool is_discarded =
+        entry_has_big_delay(entry) && reorder->pipeline->delay_policy == DELAY_DISCARD;
+    judge_repeat(reorder, &entry->result, is_discarded ? REMEMBER_NOTHING : REMEMBER_FOR_WINDOW,
+                 entry);
+    if (is_discarded && !entry->is_repeat && entry->placement != PLACEMENT_MISDATED) {
+        reorder->discarded_to = time_max(reorder->discarded_to, entry_offset(entry) + 1);
+    }
+}
+
+void judge_ready(struct reorder *reorder)
+{
+    while (reorder->unjudged != NULL && (reorder->lookahead.count == LOOKAHEAD_COUNT ||
+                                         reorder->unjudged->placement != PLACEMENT_PENDING)) {
+        judge_next(reorder);
+    }
+}
+
+bool judge_is_early(struct reorder *reorder, int64_t timestamp)
+{
+    int64_t bound = time_minus(timestamp, reorder->pipeline->reorder_window_ms);
+    if (lookahead_lowest(&reorder->lookahead, reorder->horizon) >= bound) {
+        return false;
+    }
+    struct vote vote = lookahead_vote(&reorder->lookahead, reorder->horizon, bound);
+    return 2 * vote.below_count >= vote.count;
+}

@@ -1,0 +1,104 @@
+/* Puts one partition's results in time order. docs/time.md has the rules. It is given the clock,
+ * and touches nothing outside itself.
+ *
+ * Each message is judged in the order of arrival, by the lookahead that follows it. A good one is
+ * sorted, and leaves once the horizon has reached it. The horizon stays a window behind the lowest
+ * timestamp in the lookahead, so a wrong clock cannot move it. Every other result leaves just
+ * before the first later arrival does. That is what lets a few numbers say which records are still
+ * held.
+ *
+ * Push only when reorder_peek has nothing, or the order would depend on the sizes of batches. */
+#pragma once
+
+#include "engine/dedupe.h"
+#include "engine/entry.h"
+#include "engine/lookahead.h"
+
+/* What is known of the records that have yet to be pushed. */
+struct input_state {
+    enum input_kind {
+        INPUT_OPEN,
+        INPUT_QUIET, /* there were none at `now` */
+        INPUT_ENDED,
+        INPUT_PAUSED, /* it has ended for now, and a later reader goes on from the position */
+    } kind;
+    struct instant now;
+};
+
+struct reorder {
+    const struct pipeline *pipeline;
+    size_t memory_limit;
+    size_t memory;
+    size_t count;
+    /* The entries, and among them the first that no later arrival has overtaken, the first to be
+     * judged, and the first that has not waited for a whole window. */
+    struct entry *oldest;
+    struct entry *newest;
+    struct entry *unpassed;
+    struct entry *unjudged;
+    struct entry *undue;
+    struct entry_heap sorted;
+    struct lookahead lookahead;
+    struct dedupe dedupe;
+    int64_t horizon;
+    int64_t next_offset;
+    int64_t discarded_to;
+    /* Before this offset, all that are not sorted have waited long enough. */
+    int64_t due_unsorted_to;
+    int64_t previous_timestamp; /* of the last message to be sorted */
+    /* The position at the start. Records before its `passed` are being read again. */
+    struct position start;
+
+    /* What reorder_peek has found, and why it leaves. */
+    struct entry *next;
+    enum {
+        LEAVES_IN_ORDER,
+        LEAVES_AFTER_WAIT,
+        LEAVES_FOR_MEMORY
+    } reason;
+
+    int64_t released_timestamp;
+    int64_t released_offset;
+    /* Of the last good message to leave. */
+    bool is_live;
+    int64_t good_arrival_ms;
+    int64_t transit_ms;
+    /* When the last message came that was not late. */
+    int64_t active_ms;
+    bool has_failed; /* for want of memory */
+};
+
+void reorder_init(struct reorder *reorder, const struct pipeline *pipeline, size_t memory_limit,
+                  const struct position *start, struct instant now);
+
+void reorder_push(struct reorder *reorder, const struct result *result, struct instant arrival);
+
+/* Says that the next record has this offset or a later one. */
+static inline void reorder_advance(struct reorder *reorder, int64_t offset)
+{
+    reorder->next_offset = offset;
+}
+
+/* The next to leave, which stays the same until it is popped. NULL if that takes more input or
+ * time. */
+struct entry *reorder_peek(struct reorder *reorder, struct input_state input);
+
+/* The stream's time where that entry stands, given what has been passed on. */
+int64_t reorder_stream_time(struct reorder *reorder, struct watermark watermark);
+
+void reorder_pop(struct reorder *reorder);
+
+/* The lowest timestamp that is held and may be good, or INT64_MAX. */
+int64_t reorder_lowest(struct reorder *reorder);
+
+/* When an input that stays quiet lets another entry leave, on the monotonic clock. */
+int64_t reorder_due_ms(const struct reorder *reorder, struct instant now);
+
+/* Whether it has yet to read again all that was before its start. */
+static inline bool reorder_is_resuming(const struct reorder *reorder)
+{
+    return reorder->next_offset <
+           time_max(reorder->start.offset.value, reorder->start.order.held.passed);
+}
+
+void reorder_free(struct reorder *reorder);

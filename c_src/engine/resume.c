@@ -1,0 +1,177 @@
+#include "engine/resume.h"
+
+#include "engine/judge.h"
+
+/* Records that are read within this time came together, however short the window. */
+enum {
+    NEAR_MS = 100
+};
+
+void resume_init(struct reorder *reorder, struct instant now)
+{
+    struct watermark watermark = reorder->start.watermark;
+    struct order_state *order = &reorder->start.order;
+    if (!order->is_set) {
+        *order = order_state_after((struct watermark){0});
+    }
+    bool holds = order->held.passed > 0;
+    reorder->released_timestamp = holds ? order->held.released_timestamp : INT64_MIN;
+    reorder->released_offset = holds ? order->held.released_offset : -1;
+    reorder->horizon = time_max(order->horizon, reorder->released_timestamp);
+    reorder->previous_timestamp = order->previous_timestamp;
+    reorder->discarded_to = order->discarded_to;
+    reorder->is_live =
+        order->is_live || !watermark.has_last ||
+        times_are_near(watermark.last, now.epoch_ms, reorder->pipeline->max_delay_ms);
+    reorder->good_arrival_ms = INT64_MIN;
+}
+
+bool resume_follows_good(const struct reorder *reorder, const struct entry *entry)
+{
+    if (reorder->good_arrival_ms == INT64_MIN) {
+        return entry_offset(entry) < reorder->start.order.follows_good_to;
+    }
+    return entry->arrival.monotonic_ms - reorder->good_arrival_ms <=
+           time_max(reorder->pipeline->reorder_window_ms, NEAR_MS);
+}
+
+static void note_ahead(struct entry *previous, int64_t timestamp)
+{
+    if (previous != NULL) {
+        previous->lowest_ahead = time_min(previous->lowest_ahead, timestamp);
+    }
+}
+
+void resume_note_gone(struct reorder *reorder, const struct entry *entry)
+{
+    int64_t timestamp = entry->result.timestamp;
+    note_ahead(entry->older, time_min(entry->lowest_ahead,
+                                      entry->placement == PLACEMENT_AHEAD ? timestamp : INT64_MAX));
+    if (entry->placement == PLACEMENT_LATE && timestamp >= reorder->released_timestamp) {
+        reorder->released_timestamp = timestamp;
+        reorder->released_offset = entry_offset(entry);
+    }
+}
+
+static int64_t find_ceiling(const struct held_state *held, int64_t offset)
+{
+    int64_t ceiling = INT64_MIN;
+    for (size_t i = 0; i < held->range_count && held->passed - offset <= held->ranges[i].distance;
+         i++) {
+        ceiling = held->ranges[i].ceiling;
+    }
+    return ceiling;
+}
+
+static bool was_released(const struct held_state *held, int64_t timestamp, int64_t offset)
+{
+    return timestamp != held->released_timestamp ? timestamp < held->released_timestamp
+                                                 : offset <= held->released_offset;
+}
+
+/* Nothing says which of the messages before `discarded_to` were discarded. */
+static enum dedupe_memory find_memory(const struct reorder *reorder, const struct result *result)
+{
+    const struct pipeline *pipeline = reorder->pipeline;
+    int64_t unused = 0;
+    if (pipeline->delay_policy != DELAY_DISCARD || !result->has_timestamp) {
+        return REMEMBER_FOR_WINDOW;
+    }
+    if (is_misdated(result->record, result->timestamp, pipeline->max_delay_ms, INT64_MAX,
+                    &unused)) {
+        return REMEMBER_NOTHING;
+    }
+    return result->record->origin.offset < reorder->start.order.discarded_to
+               ? REMEMBER_FOR_SAME_TIME
+               : REMEMBER_FOR_WINDOW;
+}
+
+bool resume_is_held(struct reorder *reorder, const struct result *result,
+                    enum dedupe_memory *memory)
+{
+    const struct held_state *held = &reorder->start.order.held;
+    int64_t offset = result->record->origin.offset;
+    int64_t timestamp = result->timestamp;
+    int64_t unused = 0;
+    if (offset >= reorder->start.offset.value && result->has_timestamp &&
+        !was_released(held, timestamp, offset) &&
+        !is_misdated(result->record, timestamp, held->max_delay, held->clock, &unused)) {
+        if (timestamp <= find_ceiling(held, offset)) {
+            return true;
+        }
+        note_ahead(reorder->newest, timestamp);
+    }
+    *memory = find_memory(reorder, result);
+    return false;
+}
+
+static struct offset_range *add_range(struct held_state *held, int64_t offset)
+{
+    held->ranges[held->range_count] = (struct offset_range){held->passed - offset, INT64_MIN};
+    return &held->ranges[held->range_count++];
+}
+
+/* The ranges run out only if a producer's clock wavers around `max_delay` ahead. The last one then
+ * has all that are held, and a restart repeats some of that producer's messages. */
+static void find_ranges(const struct reorder *reorder, struct held_state *held)
+{
+    struct offset_range *range = add_range(held, entry_offset(reorder->oldest));
+    int64_t lowest_ahead = INT64_MAX;
+    for (const struct entry *at = reorder->oldest; at != reorder->unpassed; at = at->newer) {
+        if (at->result.timestamp >= lowest_ahead && held->range_count < MOST_RANGES) {
+            range = add_range(held, entry_offset(at));
+            lowest_ahead = INT64_MAX;
+        }
+        range->ceiling = time_max(range->ceiling, at->result.timestamp);
+        if (at->lowest_ahead <= range->ceiling && held->range_count < MOST_RANGES) {
+            range = add_range(held, entry_offset(at) + 1);
+            lowest_ahead = INT64_MAX;
+        }
+        lowest_ahead = time_min(lowest_ahead, at->lowest_ahead);
+    }
+}
+
+/* For the entries that later arrivals have overtaken. */
+static struct held_state describe_overtaken(const struct reorder *reorder)
+{
+    struct held_state held = {.passed = reorder->unpassed != NULL ? entry_offset(reorder->unpassed)
+                                                                  : reorder->next_offset,
+                              .released_timestamp = reorder->released_timestamp,
+                              .released_offset = reorder->released_offset,
+                              .max_delay = receive_time_limit(reorder->pipeline),
+                              .clock = INT64_MAX};
+    for (const struct entry *at = reorder->oldest; at != reorder->unpassed; at = at->newer) {
+        int64_t unused = 0;
+        /* It passed only since its receive time was capped, or under another `max_delay`. */
+        if (is_misdated(&at->record, at->result.timestamp, held.max_delay, held.clock, &unused)) {
+            held.clock = time_min(held.clock, at->arrival.epoch_ms);
+            held.max_delay = time_max(held.max_delay, reorder->start.order.held.max_delay);
+        }
+    }
+    find_ranges(reorder, &held);
+    return held;
+}
+
+void resume_position(const struct reorder *reorder, struct position *position)
+{
+    const struct entry *oldest = reorder->oldest;
+    const struct entry *unpassed = reorder->unpassed;
+    int64_t offset = oldest != NULL ? entry_offset(oldest) : reorder->next_offset;
+    int64_t first_needed =
+        oldest != reorder->unjudged ? oldest->first_needed : dedupe_first_needed(&reorder->dedupe);
+    bool follows_good = unpassed != NULL && resume_follows_good(reorder, unpassed);
+    position->offset.value = offset;
+    position->order = (struct order_state){
+        .is_set = true,
+        .horizon = time_max(unpassed != reorder->unjudged ? unpassed->horizon : reorder->horizon,
+                            reorder->released_timestamp),
+        .previous_timestamp = unpassed != reorder->unjudged ? unpassed->previous_timestamp
+                                                            : reorder->previous_timestamp,
+        .is_live = reorder->is_live,
+        .follows_good_to = follows_good ? reorder->next_offset : 0,
+        .rewind = offset - time_min(offset, first_needed),
+        .discarded_to = reorder->discarded_to};
+    if (oldest != unpassed) {
+        position->order.held = describe_overtaken(reorder);
+    }
+}

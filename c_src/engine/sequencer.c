@@ -1,0 +1,170 @@
+#include "engine/sequencer.h"
+
+#include "engine/input.h"
+#include "engine/resume.h"
+
+#include <inttypes.h>
+
+/* A batch of one small record still has buffers of its own. */
+#define LEAST_BATCH_BYTES (16 * KIB)
+
+static bool check_stored_time(const struct input *input, const struct position *position,
+                              int64_t now, struct error *error)
+{
+    const struct position_owner *owner = &input->source->options.owner;
+    int64_t time = position->watermark.has_last ? position->watermark.last : INT64_MIN;
+    for (size_t i = 0; i < position->order.held.range_count; i++) {
+        time = time_max(time, position->order.held.ranges[i].ceiling);
+    }
+    if (input->pipeline->delay_policy == DELAY_PASS ||
+        time_minus(time, now) <= input->pipeline->max_delay_ms) {
+        return true;
+    }
+    error_fail(error,
+               "the stored time %" PRId64 " is %" PRId64
+               " ms ahead of the clock, so every message would be late; "
+               "correct the clock, or forget that time with loadnorm position reset %s%s%s --time",
+               time, time_minus(time, now), owner->pipeline, owner_names[owner->kind].option,
+               owner_group(owner));
+    return false;
+}
+
+bool sequencer_init(struct sequencer *sequencer, struct input *input, struct partition *partition,
+                    struct spare_works *spare, struct error *error)
+{
+    const struct position *position = &partition->position;
+    struct instant now = instant_now();
+    *sequencer = (struct sequencer){
+        .input = input,
+        .partition = partition,
+        .spare = spare,
+        .read_to = {position->offset.value + position->order.read_ahead, position->offset.digest}};
+    /* Each partition has its share, so that its order does not depend on the others. */
+    reorder_init(&sequencer->reorder, input->pipeline,
+                 input->pipeline->reorder_memory / input->source->topic_partition_count, position,
+                 now);
+    return check_stored_time(input, position, now.epoch_ms, error);
+}
+
+static size_t weigh(const struct work *work)
+{
+    return work->size > LEAST_BATCH_BYTES ? work->size : LEAST_BATCH_BYTES;
+}
+
+void sequencer_add(struct sequencer *sequencer, struct work *work)
+{
+    work->next = NULL;
+    *(sequencer->first == NULL ? &sequencer->first : &sequencer->last->next) = work;
+    sequencer->last = work;
+    sequencer->queued_bytes += weigh(work);
+    sequencer->in_flight_count--;
+}
+
+void sequencer_note_poll(struct sequencer *sequencer, struct instant now)
+{
+    const struct input *input = sequencer->input;
+    enum input_kind kind = sequencer->partition->is_at_end ? INPUT_QUIET : INPUT_OPEN;
+    if (input->has_ended || sequencer->partition->is_finished) {
+        bool has_next_run = input->source->options.owner.kind != OWNER_NONE;
+        kind = has_next_run && pipeline_keeps_order(input->pipeline) ? INPUT_PAUSED : INPUT_ENDED;
+    }
+    sequencer->polled = (struct input_state){kind, now};
+}
+
+struct input_state sequencer_input_state(const struct sequencer *sequencer)
+{
+    bool has_all = sequencer->first == NULL && sequencer->in_flight_count == 0;
+    return has_all ? sequencer->polled : (struct input_state){INPUT_OPEN};
+}
+
+static void drop_first(struct sequencer *sequencer)
+{
+    struct work *work = sequencer->first;
+    sequencer->first = work->next;
+    sequencer->next_result = 0;
+    sequencer->queued_bytes -= weigh(work);
+    spare_works_put(sequencer->spare, work);
+}
+
+/* Pushes results of the first batch until one can leave. */
+static void push_results(struct sequencer *sequencer)
+{
+    const struct work *work = sequencer->first;
+    struct reorder *reorder = &sequencer->reorder;
+    const struct record *end = work->batch.records + work->batch.count;
+    do {
+        const struct result *result = &work->results[sequencer->next_result++];
+        reorder_push(reorder, result, work->read_at);
+        reorder_advance(reorder, result->record + 1 < end ? result->record[1].origin.offset
+                                                          : work->batch.end.value);
+    } while (sequencer->next_result < work->result_count &&
+             reorder_peek(reorder, (struct input_state){INPUT_OPEN}) == NULL);
+}
+
+static bool take_from_first(struct sequencer *sequencer, struct error *error)
+{
+    struct work *work = sequencer->first;
+    if (work->batch.end.value >= sequencer->read_to.value) {
+        sequencer->read_to = work->batch.end;
+    }
+    if (sequencer->next_result == work->result_count && work->decoded_count < work->batch.count) {
+        work_decode(work, &sequencer->spare->decoder);
+        sequencer->next_result = 0;
+    }
+    if (!had_memory(!work->output.failed, error)) {
+        return false;
+    }
+    if (sequencer->next_result < work->result_count) {
+        push_results(sequencer);
+    }
+    if (sequencer->next_result == work->result_count && work->decoded_count == work->batch.count) {
+        reorder_advance(&sequencer->reorder, work->batch.end.value);
+        drop_first(sequencer);
+    }
+    return true;
+}
+
+bool sequencer_fill(struct sequencer *sequencer, struct error *error)
+{
+    while (sequencer->next.entry == NULL) {
+        struct entry *entry = reorder_peek(&sequencer->reorder, sequencer_input_state(sequencer));
+        if (entry != NULL) {
+            sequencer->next =
+                departure_of(&sequencer->reorder, sequencer->partition->position.watermark);
+        } else if (sequencer->first == NULL) {
+            break;
+        } else if (!take_from_first(sequencer, error)) {
+            return false;
+        }
+    }
+    return had_memory(!sequencer->reorder.has_failed, error);
+}
+
+void sequencer_pop(struct sequencer *sequencer)
+{
+    reorder_pop(&sequencer->reorder);
+    sequencer->next.entry = NULL;
+    sequencer->partition->is_dirty = true;
+}
+
+void sequencer_store_position(struct sequencer *sequencer, int64_t merged)
+{
+    struct partition *partition = sequencer->partition;
+    struct position *position = &partition->position;
+    int64_t before = position->offset.value;
+    if (!reorder_is_resuming(&sequencer->reorder)) {
+        resume_position(&sequencer->reorder, position);
+        position->offset.digest = sequencer->read_to.digest;
+        position->order.read_ahead = sequencer->read_to.value - position->offset.value;
+    }
+    position->order.merged = merged;
+    partition->is_dirty |= position->offset.value != before;
+}
+
+void sequencer_free(struct sequencer *sequencer)
+{
+    while (sequencer->first != NULL) {
+        drop_first(sequencer);
+    }
+    reorder_free(&sequencer->reorder);
+}

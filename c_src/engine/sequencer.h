@@ -1,0 +1,49 @@
+/* The ordered stage of one partition: takes its batches, and gives its results in time order. It
+ * takes from a batch only as much as the next result needs. */
+#pragma once
+
+#include "engine/reorder.h"
+#include "engine/time_policy.h"
+#include "engine/work.h"
+
+struct sequencer {
+    struct input *input;
+    struct partition *partition;
+    struct spare_works *spare;
+    /* Batches, oldest first. */
+    struct work *first;
+    struct work *last;
+    size_t next_result; /* of the first */
+    size_t queued_bytes;
+    bool is_paused;
+    /* How many of its batches have been read, and are not here yet. */
+    size_t in_flight_count;
+    /* The end of the newest batch that the buffer has had a record of. */
+    struct offset read_to;
+    /* What the last poll found. It holds once all that was read has been taken. */
+    struct input_state polled;
+    struct departure next; /* or no entry */
+    struct reorder reorder;
+};
+
+/* Fails if the partition's position holds a time that is far ahead of the clock. */
+bool sequencer_init(struct sequencer *sequencer, struct input *input, struct partition *partition,
+                    struct spare_works *spare, struct error *error);
+
+void sequencer_add(struct sequencer *sequencer, struct work *work);
+
+/* Call after each poll of the source. */
+void sequencer_note_poll(struct sequencer *sequencer, struct instant now);
+
+/* What is known of the records that its buffer has not had. */
+struct input_state sequencer_input_state(const struct sequencer *sequencer);
+
+/* Sets `next` if it can. False with the error. */
+bool sequencer_fill(struct sequencer *sequencer, struct error *error);
+
+void sequencer_pop(struct sequencer *sequencer);
+
+/* Moves the partition's position to just after what has been popped. */
+void sequencer_store_position(struct sequencer *sequencer, int64_t merged);
+
+void sequencer_free(struct sequencer *sequencer);
