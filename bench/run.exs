@@ -2,11 +2,23 @@
 # TABLES="run kafka" some of the tables. Decoders on the code path (ERL_LIBS) and jaq on the PATH
 # join in.
 
-for file <- ~w(corpus peers report programs beam kafka routing flow growth lateness waiting),
+for file <- ~w(corpus peers report programs beam kafka routing flow growth lateness waiting time),
     do: Code.require_file("#{file}.exs", __DIR__)
 
 defmodule Bench do
-  alias Bench.{Beam, Corpus, Flow, Growth, Kafka, Lateness, Programs, Report, Routing, Waiting}
+  alias Bench.{
+    Beam,
+    Corpus,
+    Flow,
+    Growth,
+    Kafka,
+    Lateness,
+    Programs,
+    Report,
+    Routing,
+    Time,
+    Waiting
+  }
 
   @against_peers "then the speed against the fastest peer"
 
@@ -25,6 +37,10 @@ defmodule Bench do
      &Beam.single_calls/1},
     {"encode", "Nanoseconds to encode a message, #{@against_peers}", &Beam.encode/1},
     {"kafka", "Nanoseconds a message on the mock cluster, #{@against_peers}", &Kafka.run/1},
+    {"reorder", "Nanoseconds a message of run on shuffled input, then the speed against pass",
+     &Time.run/1},
+    {"merge", "Nanoseconds a message for a subscriber, then the speed against one plain pipeline",
+     &Time.merge/1},
     {"flow", "Nanoseconds a message in three modules, then the speed against parsing",
      &Flow.measure/1}
   ]
