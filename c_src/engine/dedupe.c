@@ -14,6 +14,7 @@ enum {
     /* A bucket has a key's messages from this many windows, so a frequent key makes no long chain.
      */
     WINDOWS_PER_BUCKET = 16,
+    FILTER_BITS = 16,
 };
 
 struct dedupe_block {
@@ -28,6 +29,17 @@ struct dedupe_item {
     uint32_t previous; /* how far back the bucket's next key is, or 0 */
     bool is_for_window;
 };
+
+/* One more than the number of its newest key, and below that a filter with a bit set for each of
+ * its keys, so that most searches need look at none. */
+struct dedupe_bucket {
+    uint64_t bits;
+};
+
+static uint64_t filter_bit(struct fingerprint fingerprint)
+{
+    return UINT64_C(1) << ((fingerprint.words[1] >> 32) * FILTER_BITS >> 32);
+}
 
 static struct dedupe_block *block_at(const struct dedupe *dedupe, uint64_t number)
 {
@@ -45,8 +57,8 @@ static int64_t time_of(const struct result *result)
     return result->has_timestamp ? result->timestamp : INT64_MIN;
 }
 
-static uint64_t *bucket_of(const struct dedupe *dedupe, struct fingerprint fingerprint,
-                           int64_t timestamp)
+static struct dedupe_bucket *bucket_of(const struct dedupe *dedupe, struct fingerprint fingerprint,
+                                       int64_t timestamp)
 {
     /* A power of two, which spares a division. */
     int shift = 64 - __builtin_clzll((uint64_t)dedupe->window_ms * WINDOWS_PER_BUCKET | 1);
@@ -57,9 +69,12 @@ static uint64_t *bucket_of(const struct dedupe *dedupe, struct fingerprint finge
 static void link_key(struct dedupe *dedupe, uint64_t number)
 {
     struct dedupe_item *key = key_at(dedupe, number);
-    uint64_t *bucket = bucket_of(dedupe, key->fingerprint, key->timestamp);
-    key->previous = *bucket > dedupe->first_key ? (uint32_t)(number + 1 - *bucket) : 0;
-    *bucket = number + 1;
+    struct dedupe_bucket *bucket = bucket_of(dedupe, key->fingerprint, key->timestamp);
+    uint64_t end = bucket->bits >> FILTER_BITS;
+    bool has_keys = end > dedupe->first_key;
+    uint64_t filter = has_keys ? bucket->bits ^ end << FILTER_BITS : 0;
+    key->previous = has_keys ? (uint32_t)(number + 1 - end) : 0;
+    bucket->bits = (number + 1) << FILTER_BITS | filter | filter_bit(key->fingerprint);
 }
 
 /* Doubles a ring, whose items from `first` to `end` keep their numbers. NULL when memory runs out.
@@ -154,10 +169,12 @@ static bool begin_block(struct dedupe *dedupe, int64_t offset)
     return true;
 }
 
-static const struct dedupe_item *search(const struct dedupe *dedupe, const uint64_t *bucket,
-                                        const struct result *result)
+static const struct dedupe_item *
+search(const struct dedupe *dedupe, const struct dedupe_bucket *bucket, const struct result *result)
 {
-    for (uint64_t end = *bucket; end > dedupe->first_key;) {
+    for (uint64_t end = bucket->bits & filter_bit(result->fingerprint) ? bucket->bits >> FILTER_BITS
+                                                                       : 0;
+         end > dedupe->first_key;) {
         const struct dedupe_item *key = key_at(dedupe, end - 1);
         if (memcmp(&key->fingerprint, &result->fingerprint, sizeof key->fingerprint) == 0 &&
             times_are_near(key->timestamp, time_of(result),
@@ -172,9 +189,9 @@ static const struct dedupe_item *search(const struct dedupe *dedupe, const uint6
 static const struct dedupe_item *find_original(const struct dedupe *dedupe,
                                                const struct result *result)
 {
-    const uint64_t *earlier =
+    const struct dedupe_bucket *earlier =
         bucket_of(dedupe, result->fingerprint, time_minus(time_of(result), dedupe->window_ms));
-    const uint64_t *later =
+    const struct dedupe_bucket *later =
         bucket_of(dedupe, result->fingerprint, time_minus(time_of(result), -dedupe->window_ms));
     const struct dedupe_item *original = search(dedupe, earlier, result);
     return original != NULL || later == earlier ? original : search(dedupe, later, result);
@@ -204,6 +221,13 @@ enum dedupe_outcome dedupe_check(struct dedupe *dedupe, const struct result *res
         link_key(dedupe, dedupe->key_count++);
     }
     return DEDUPE_NEW;
+}
+
+void dedupe_prefetch(const struct dedupe *dedupe, const struct result *result)
+{
+    if (dedupe->buckets != NULL && result->has_fingerprint) {
+        __builtin_prefetch(bucket_of(dedupe, result->fingerprint, time_of(result)));
+    }
 }
 
 int64_t dedupe_first_needed(const struct dedupe *dedupe)

@@ -23,8 +23,7 @@ struct dedupe {
     size_t key_capacity;
     uint64_t first_key;
     uint64_t key_count;
-    /* For each bucket, one more than the number of its newest key. */
-    uint64_t *buckets;
+    struct dedupe_bucket *buckets;
     /* The block count when a repeat last had another timestamp than its original, or 0. */
     uint64_t shifted_until;
     int64_t timestamps[DEDUPE_BLOCK_SIZE]; /* of the newest block */
@@ -54,6 +53,9 @@ enum dedupe_outcome {
  * timestamp of the original. */
 enum dedupe_outcome dedupe_check(struct dedupe *dedupe, const struct result *result,
                                  enum dedupe_memory memory, int64_t *original_timestamp);
+
+/* Starts to load what checking this message will look at. */
+void dedupe_prefetch(const struct dedupe *dedupe, const struct result *result);
 
 /* An offset, or INT64_MAX if it has seen nothing. */
 int64_t dedupe_first_needed(const struct dedupe *dedupe);

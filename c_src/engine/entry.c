@@ -2,6 +2,10 @@
 
 #include <stdlib.h>
 
+/* With few sizes, the allocator gives back what has just been freed, which is still in the cache.
+ */
+#define SIZE_STEP 0x7FU
+
 static struct text copy_text(char **room, struct text text)
 {
     if (text.data == NULL) {
@@ -25,13 +29,14 @@ struct entry *entry_new(const struct result *result, struct instant arrival)
     const struct record *record = result->record;
     size_t record_size = measure_record(record);
     size_t result_size = result->dropped.size + result->rendered.size + result->annotation.size;
-    struct entry *entry = malloc(sizeof *entry + record_size + result_size);
+    struct entry *entry = malloc((sizeof *entry + record_size + result_size) | SIZE_STEP);
     if (entry == NULL) {
         return NULL;
     }
     /* With this allowance, the cost and so the order of an ordinary stream do not depend on how the
      * sink renders it. */
     size_t allowance = 2 * record_size + 256;
+    entry->offset = record->origin.offset;
     entry->placement = PLACEMENT_PENDING;
     entry->is_repeat = false;
     entry->lowest_ahead = INT64_MAX;
@@ -63,10 +68,10 @@ bool entry_heap_reserve(struct entry_heap *heap, size_t capacity)
     return grown != NULL;
 }
 
+/* Without branches, which could not be predicted. */
 static bool precedes(struct heap_item a, struct heap_item b)
 {
-    return a.timestamp != b.timestamp ? a.timestamp < b.timestamp
-                                      : entry_offset(a.entry) < entry_offset(b.entry);
+    return (a.timestamp < b.timestamp) | ((a.timestamp == b.timestamp) & (a.offset < b.offset));
 }
 
 static void sift_up(struct entry_heap *heap, size_t index, struct heap_item item)
@@ -79,7 +84,7 @@ static void sift_up(struct entry_heap *heap, size_t index, struct heap_item item
 
 void entry_heap_push(struct entry_heap *heap, struct entry *entry)
 {
-    sift_up(heap, heap->count++, (struct heap_item){entry->result.timestamp, entry});
+    sift_up(heap, heap->count++, (struct heap_item){entry->result.timestamp, entry->offset, entry});
 }
 
 /* In a stream that is nearly sorted the last item belongs at the bottom, so it is put back from
@@ -89,7 +94,8 @@ void entry_heap_pop(struct entry_heap *heap)
     size_t index = 0;
     heap->count--;
     for (size_t child = 1; child < heap->count; child = 2 * index + 1) {
-        child += precedes(heap->items[child + 1], heap->items[child]) && child + 1 < heap->count;
+        child += (size_t)precedes(heap->items[child + 1], heap->items[child]) &
+                 (size_t)(child + 1 < heap->count);
         heap->items[index] = heap->items[child];
         index = child;
     }

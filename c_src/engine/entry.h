@@ -4,6 +4,8 @@
 #include "engine/sink.h"
 #include "engine/timestamp.h"
 
+#define CACHE_LINE_BYTES 64
+
 enum placement {
     PLACEMENT_PENDING, /* it has yet to be judged by the messages that follow it */
     PLACEMENT_SORTED,  /* it leaves at its own time */
@@ -19,6 +21,7 @@ struct entry {
     /* In the order of arrival. */
     struct entry *older;
     struct entry *newer;
+    int64_t offset; /* the record's, in the same cache line as the links */
     enum placement placement;
     bool is_repeat;
     int64_t reference;
@@ -39,11 +42,6 @@ struct entry {
 /* Free it with `free`. NULL when memory runs out. */
 struct entry *entry_new(const struct result *result, struct instant arrival);
 
-static inline int64_t entry_offset(const struct entry *entry)
-{
-    return entry->record.origin.offset;
-}
-
 static inline bool entry_has_big_delay(const struct entry *entry)
 {
     return entry->placement >= PLACEMENT_LATE;
@@ -53,6 +51,7 @@ static inline bool entry_has_big_delay(const struct entry *entry)
 struct entry_heap {
     struct heap_item {
         int64_t timestamp;
+        int64_t offset;
         struct entry *entry;
     } * items;
     size_t count;
@@ -70,4 +69,12 @@ void entry_heap_pop(struct entry_heap *heap);
 static inline struct entry *entry_heap_top(const struct entry_heap *heap)
 {
     return heap->count > 0 ? heap->items->entry : NULL;
+}
+
+/* Starts to load the entry that leaves next. */
+static inline void entry_heap_prefetch(const struct entry_heap *heap)
+{
+    for (size_t at = 0; heap->count > 0 && at < sizeof(struct entry); at += CACHE_LINE_BYTES) {
+        __builtin_prefetch((const char *)heap->items->entry + at);
+    }
 }

@@ -27,24 +27,23 @@ bool fingerprint_prepare(struct error *error)
     return true;
 }
 
-static struct fingerprint add_words(struct fingerprint sum, uint64_t first, uint64_t second)
+static inline struct fingerprint add_words(struct fingerprint sum, uint64_t first, uint64_t second)
 {
     return (struct fingerprint){
         {hash_mix(sum.words[0] ^ first ^ seeds[0], sum.words[1] ^ second ^ seeds[1]),
          hash_mix(sum.words[1] ^ first ^ seeds[2], sum.words[0] ^ second ^ seeds[3])}};
 }
 
-static struct fingerprint add_text(struct fingerprint sum, uint64_t kind, struct text text)
+/* The text is on a tape, so the words that it ends in may be read whole. */
+static inline struct fingerprint add_text(struct fingerprint sum, uint64_t kind, struct text text)
 {
-    uint64_t words[2];
-    sum = add_words(sum, kind, text.size);
-    for (; text.size >= sizeof words; text = text_after(text, sizeof words)) {
-        memcpy(words, text.data, sizeof words);
-        sum = add_words(sum, words[0], words[1]);
+    const size_t word = sizeof(uint64_t);
+    sum.words[0] += (text.size << 8 | kind) * (seeds[2] | 1);
+    for (; text.size > 2 * word; text = text_after(text, 2 * word)) {
+        sum = add_words(sum, load_word(text.data), load_word(text.data + word));
     }
-    words[0] = words[1] = 0;
-    memcpy(words, text.data, text.size);
-    return add_words(sum, words[0], words[1]);
+    struct text second = {text.data + word, text.size > word ? text.size - word : 0};
+    return add_words(sum, key_prefix(text), key_prefix(second));
 }
 
 static struct fingerprint add_value(struct fingerprint sum, const struct tape *tape,
@@ -114,10 +113,20 @@ static const struct token *find_value(const struct tape *tape, const struct toke
     return value->kind != TOKEN_NULL ? value : NULL;
 }
 
+/* A name has zeros after it. */
+static struct fingerprint add_type(const struct name *type)
+{
+    struct fingerprint sum = {0};
+    for (size_t at = 0; at < type->text.size; at += sizeof(uint64_t)) {
+        sum = add_words(sum, load_word(type->text.data + at), type->text.size);
+    }
+    return sum;
+}
+
 bool fingerprint_of(const struct dedupe_key *key, const struct tape *tape,
                     const struct message *message, struct fingerprint *fingerprint)
 {
-    struct fingerprint sum = add_text((struct fingerprint){0}, TOKEN_STRING, message->type->text);
+    struct fingerprint sum = add_type(message->type);
     if (key->has_timestamp && message->has_timestamp) {
         sum = add_words(sum, TOKEN_INTEGER, (uint64_t)message->timestamp);
     }

@@ -32,6 +32,7 @@ static enum placement place_by_clock(const struct pipeline *pipeline, struct ent
 
 void judge_arrival(struct reorder *reorder, struct entry *entry)
 {
+    dedupe_prefetch(&reorder->dedupe, &entry->result);
     entry->placement = place_by_clock(reorder->pipeline, entry);
     if (entry->placement == PLACEMENT_PENDING) {
         lookahead_push(&reorder->lookahead, entry->result.timestamp, reorder->horizon);
@@ -146,7 +147,7 @@ void judge_next(struct reorder *reorder)
     judge_repeat(reorder, &entry->result, is_discarded ? REMEMBER_NOTHING : REMEMBER_FOR_WINDOW,
                  entry);
     if (is_discarded && !entry->is_repeat && entry->placement != PLACEMENT_MISDATED) {
-        reorder->discarded_to = time_max(reorder->discarded_to, entry_offset(entry) + 1);
+        reorder->discarded_to = time_max(reorder->discarded_to, entry->offset + 1);
     }
 }
 

@@ -84,7 +84,7 @@ int64_t reorder_lowest(struct reorder *reorder)
  * on its way, so call it only when something from there on is about to leave. */
 static struct entry *pass_to_unsorted(struct reorder *reorder, int64_t offset)
 {
-    for (struct entry *at = reorder->unpassed; at != reorder->unjudged && entry_offset(at) < offset;
+    for (struct entry *at = reorder->unpassed; at != reorder->unjudged && at->offset < offset;
          at = reorder->unpassed = at->newer) {
         if (at->placement != PLACEMENT_SORTED) {
             return at;
@@ -107,7 +107,7 @@ static struct entry *find_in_order(struct reorder *reorder)
     if (top == NULL || lowest_sorted(reorder) > reorder->horizon) {
         return NULL;
     }
-    first = pass_to_unsorted(reorder, entry_offset(top));
+    first = pass_to_unsorted(reorder, top->offset);
     return first != NULL ? first : top;
 }
 
@@ -141,7 +141,7 @@ static struct entry *make_room(struct reorder *reorder)
 
 static bool has_waited(const struct reorder *reorder, const struct entry *entry)
 {
-    return reorder->undue == NULL || entry_offset(entry) < entry_offset(reorder->undue);
+    return reorder->undue == NULL || entry->offset < reorder->undue->offset;
 }
 
 /* A message that has waited takes the earlier ones along. One that is ahead of the clock or of most
@@ -159,7 +159,7 @@ static void release_due(struct reorder *reorder, struct instant now)
         }
         int64_t timestamp = at->result.timestamp;
         if (at->placement != PLACEMENT_SORTED) {
-            reorder->due_unsorted_to = entry_offset(at) + 1;
+            reorder->due_unsorted_to = at->offset + 1;
         } else if (timestamp > bound && timestamp <= latest &&
                    !judge_is_early(reorder, timestamp)) {
             bound = timestamp;
@@ -251,7 +251,7 @@ static void note_good(struct reorder *reorder, const struct entry *entry)
     const struct pipeline *pipeline = reorder->pipeline;
     int64_t timestamp = reorder->released_timestamp = entry->result.timestamp;
     int64_t received = 0;
-    reorder->released_offset = entry_offset(entry);
+    reorder->released_offset = entry->offset;
     reorder->is_live = times_are_near(timestamp, entry->arrival.epoch_ms, pipeline->max_delay_ms);
     reorder->good_arrival_ms = time_max(reorder->good_arrival_ms, entry->arrival.monotonic_ms);
     if (!record_receive_time(&entry->record, entry->arrival.epoch_ms, &received)) {
@@ -271,6 +271,7 @@ void reorder_pop(struct reorder *reorder)
     *(entry->newer != NULL ? &entry->newer->older : &reorder->newest) = entry->older;
     if (entry->placement == PLACEMENT_SORTED) {
         entry_heap_pop(&reorder->sorted);
+        entry_heap_prefetch(&reorder->sorted);
         note_good(reorder, entry);
     }
     resume_note_gone(reorder, entry);

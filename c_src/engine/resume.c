@@ -29,7 +29,7 @@ void resume_init(struct reorder *reorder, struct instant now)
 bool resume_follows_good(const struct reorder *reorder, const struct entry *entry)
 {
     if (reorder->good_arrival_ms == INT64_MIN) {
-        return entry_offset(entry) < reorder->start.order.follows_good_to;
+        return entry->offset < reorder->start.order.follows_good_to;
     }
     return entry->arrival.monotonic_ms - reorder->good_arrival_ms <=
            time_max(reorder->pipeline->reorder_window_ms, NEAR_MS);
@@ -49,7 +49,7 @@ void resume_note_gone(struct reorder *reorder, const struct entry *entry)
                                       entry->placement == PLACEMENT_AHEAD ? timestamp : INT64_MAX));
     if (entry->placement == PLACEMENT_LATE && timestamp >= reorder->released_timestamp) {
         reorder->released_timestamp = timestamp;
-        reorder->released_offset = entry_offset(entry);
+        reorder->released_offset = entry->offset;
     }
 }
 
@@ -115,16 +115,16 @@ static struct offset_range *add_range(struct held_state *held, int64_t offset)
  * has all that are held, and a restart repeats some of that producer's messages. */
 static void find_ranges(const struct reorder *reorder, struct held_state *held)
 {
-    struct offset_range *range = add_range(held, entry_offset(reorder->oldest));
+    struct offset_range *range = add_range(held, reorder->oldest->offset);
     int64_t lowest_ahead = INT64_MAX;
     for (const struct entry *at = reorder->oldest; at != reorder->unpassed; at = at->newer) {
         if (at->result.timestamp >= lowest_ahead && held->range_count < MOST_RANGES) {
-            range = add_range(held, entry_offset(at));
+            range = add_range(held, at->offset);
             lowest_ahead = INT64_MAX;
         }
         range->ceiling = time_max(range->ceiling, at->result.timestamp);
         if (at->lowest_ahead <= range->ceiling && held->range_count < MOST_RANGES) {
-            range = add_range(held, entry_offset(at) + 1);
+            range = add_range(held, at->offset + 1);
             lowest_ahead = INT64_MAX;
         }
         lowest_ahead = time_min(lowest_ahead, at->lowest_ahead);
@@ -134,7 +134,7 @@ static void find_ranges(const struct reorder *reorder, struct held_state *held)
 /* For the entries that later arrivals have overtaken. */
 static struct held_state describe_overtaken(const struct reorder *reorder)
 {
-    struct held_state held = {.passed = reorder->unpassed != NULL ? entry_offset(reorder->unpassed)
+    struct held_state held = {.passed = reorder->unpassed != NULL ? reorder->unpassed->offset
                                                                   : reorder->next_offset,
                               .released_timestamp = reorder->released_timestamp,
                               .released_offset = reorder->released_offset,
@@ -156,7 +156,7 @@ void resume_position(const struct reorder *reorder, struct position *position)
 {
     const struct entry *oldest = reorder->oldest;
     const struct entry *unpassed = reorder->unpassed;
-    int64_t offset = oldest != NULL ? entry_offset(oldest) : reorder->next_offset;
+    int64_t offset = oldest != NULL ? oldest->offset : reorder->next_offset;
     int64_t first_needed =
         oldest != reorder->unjudged ? oldest->first_needed : dedupe_first_needed(&reorder->dedupe);
     bool follows_good = unpassed != NULL && resume_follows_good(reorder, unpassed);
