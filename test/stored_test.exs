@@ -7,8 +7,8 @@ defmodule Loadnorm.StoredTest do
   @moduletag :program
   @moduletag :tmp_dir
 
-  setup %{tmp_dir: folder} do
-    File.cp_r!("test/fixtures/stored/1", folder)
+  setup %{tmp_dir: folder} = context do
+    File.cp_r!("test/fixtures/stored/#{context[:version] || 1}", folder)
     %{folder: folder}
   end
 
@@ -20,6 +20,20 @@ defmodule Loadnorm.StoredTest do
 
     {node, _os_pid} = start_node(folder)
     assert timestamps_in(Loadnorm.subscribe(node, "p", group: "g", follow: false)) == [2000, 2000]
+  end
+
+  @tag version: 2
+  test "positions with a message held and keys to remember", %{folder: folder} do
+    # They were stored after the messages at 1000, 2000 and 3000. The one at 60000 came before those.
+    append(folder, "in", [deletion(2000), deletion(4000)])
+    {node, _os_pid} = start_node(folder)
+    position = File.read!(Path.join(folder, "batch_position"))
+
+    for opts <- [[group: "g"], [from: {:position, position}]] do
+      batches = Enum.to_list(Loadnorm.subscribe(node, "p", [follow: false] ++ opts))
+      assert timestamps_in(batches) == [4000, 60_000]
+      assert [%{action: :duplicate}] = Enum.flat_map(batches, & &1.jitter)
+    end
   end
 
   test "a position of a later version stops the pipeline", %{folder: folder} do
