@@ -83,6 +83,14 @@ defmodule Loadnorm.TimeTest do
              {[time, time + 1, time + 2, time + 120_000], []}
   end
 
+  test "--once waits for a producer whose clock is a little ahead", %{tmp_dir: folder} do
+    configure(folder, "big_delay_policy = discard\n")
+    times = Enum.to_list((now() + 200)..(now() + 300))
+    append(folder, "in", Enum.map(times, &deletion/1))
+    assert %{status: 0} = once(folder)
+    assert timestamps(folder) == times
+  end
+
   test "what is held is passed on when its file is taken away", %{tmp_dir: folder} do
     configure(
       folder,

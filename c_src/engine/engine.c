@@ -8,6 +8,8 @@
 
 enum {
     COMMIT_MS = 200,
+    /* How far a producer's clock may be ahead, for its messages still to be part of this run. */
+    CLOCK_SKEW_MS = 1000,
     /* Bounds the memory that recovery needs after a crash. */
     COMMIT_RECORDS = 250000,
 };
@@ -260,6 +262,30 @@ static enum engine_outcome save_what_was_read(struct engine *engine, struct erro
     return is_saved ? ENGINE_SOURCE_FAILED : ENGINE_SINK_FAILED;
 }
 
+/* At the end, a message that is dated ahead of the clock stays for the next run, unless its time is
+ * about to come. */
+static bool deliver_at_end(struct engine *engine, struct error *error)
+{
+    const struct engine_options *options = &engine->options;
+    struct input *end = options->inputs + options->input_count;
+    int64_t latest = clock_epoch_ms() + CLOCK_SKEW_MS;
+    while (deliver_all(engine, error)) {
+        int64_t lowest = INT64_MAX;
+        for (struct input *input = options->inputs; input < end; input++) {
+            lowest = time_min(lowest, input_lowest_held(input));
+        }
+        if (lowest > latest || is_stopped(engine)) {
+            return true;
+        }
+        int64_t wait_ms = time_max(time_minus(lowest, clock_epoch_ms()), 0);
+        delivery_sleep(&engine->delivery, clock_monotonic_ms() + wait_ms);
+        for (struct input *input = options->inputs; input < end; input++) {
+            input_note_time(input, instant_now());
+        }
+    }
+    return false;
+}
+
 static enum engine_outcome run(struct engine *engine, struct error *error)
 {
     enum poll_result result = POLL_BATCH;
@@ -281,7 +307,8 @@ static enum engine_outcome run(struct engine *engine, struct error *error)
             return ENGINE_SINK_FAILED;
         }
     }
-    if (!deliver_all(engine, error) || !commit(engine, error)) {
+    if (!(result == POLL_END ? deliver_at_end : deliver_all)(engine, error) ||
+        !commit(engine, error)) {
         return ENGINE_SINK_FAILED;
     }
     for (size_t i = 0; result == POLL_END && !is_stopped(engine) && i < engine->options.input_count;

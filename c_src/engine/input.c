@@ -45,13 +45,18 @@ bool input_note_poll(struct input *input, const struct batch *batch, bool is_mer
         input_clear(input);
         return false;
     }
-    struct instant now = instant_now();
-    for (size_t i = 0; i < input->sequencer_count; i++) {
-        struct sequencer *sequencer = &input->sequencers[i];
-        sequencer->in_flight_count += batch != NULL && batch->partition == sequencer->partition;
-        sequencer_note_poll(sequencer, now);
+    if (batch != NULL && input->sequencer_count > 0) {
+        input->sequencers[batch->partition - input->source->partitions].in_flight_count++;
     }
+    input_note_time(input, instant_now());
     return true;
+}
+
+void input_note_time(struct input *input, struct instant now)
+{
+    for (size_t i = 0; i < input->sequencer_count; i++) {
+        sequencer_note_poll(&input->sequencers[i], now);
+    }
 }
 
 void input_abandon(struct input *input)
@@ -132,6 +137,15 @@ void input_report(const struct input *input)
     gauge->watermark = lowest.last;
     gauge->has_watermark = lowest.has_last;
     gauge->has_wrong_times = delay_alarm_is_raised(&input->alarm);
+}
+
+int64_t input_lowest_held(const struct input *input)
+{
+    int64_t lowest = INT64_MAX;
+    for (size_t i = 0; i < input->sequencer_count; i++) {
+        lowest = time_min(lowest, reorder_lowest(&input->sequencers[i].reorder));
+    }
+    return lowest;
 }
 
 void input_log_held(const struct input *input)

@@ -36,6 +36,9 @@ struct spare_works;
 bool input_note_poll(struct input *input, const struct batch *batch, bool is_merged,
                      struct spare_works *spare, struct error *error);
 
+/* Says that what the last poll found still holds. */
+void input_note_time(struct input *input, struct instant now);
+
 /* If its source has failed, lets all that is held leave. */
 void input_abandon(struct input *input);
 
@@ -50,6 +53,9 @@ int64_t input_due_ms(const struct input *input);
 
 /* Updates the gauge, and keeps the positions from expiring. */
 void input_report(const struct input *input);
+
+/* The lowest timestamp that is held, or INT64_MAX. */
+int64_t input_lowest_held(const struct input *input);
 
 /* Says which messages a run that has ended leaves for the next one. */
 void input_log_held(const struct input *input);

@@ -117,7 +117,8 @@ static void find_ranges(const struct reorder *reorder, struct held_state *held)
 {
     struct offset_range *range = add_range(held, reorder->oldest->offset);
     int64_t lowest_ahead = INT64_MAX;
-    for (const struct entry *at = reorder->oldest; at != reorder->unpassed; at = at->newer) {
+    for (const struct entry *at = reorder->oldest; at != NULL && at != reorder->unpassed;
+         at = at->newer) {
         if (at->result.timestamp >= lowest_ahead && held->range_count < MOST_RANGES) {
             range = add_range(held, at->offset);
             lowest_ahead = INT64_MAX;
@@ -140,7 +141,8 @@ static struct held_state describe_overtaken(const struct reorder *reorder)
                               .released_offset = reorder->released_offset,
                               .max_delay = receive_time_limit(reorder->pipeline),
                               .clock = INT64_MAX};
-    for (const struct entry *at = reorder->oldest; at != reorder->unpassed; at = at->newer) {
+    for (const struct entry *at = reorder->oldest; at != NULL && at != reorder->unpassed;
+         at = at->newer) {
         int64_t unused = 0;
         /* It passed only since its receive time was capped, or under another `max_delay`. */
         if (is_misdated(&at->record, at->result.timestamp, held.max_delay, held.clock, &unused)) {
@@ -152,26 +154,33 @@ static struct held_state describe_overtaken(const struct reorder *reorder)
     return held;
 }
 
+/* NULL unless the entry is one that has been judged. */
+static const struct entry *if_judged(const struct reorder *reorder, const struct entry *entry)
+{
+    return entry != reorder->unjudged ? entry : NULL;
+}
+
 void resume_position(const struct reorder *reorder, struct position *position)
 {
-    const struct entry *oldest = reorder->oldest;
-    const struct entry *unpassed = reorder->unpassed;
-    int64_t offset = oldest != NULL ? oldest->offset : reorder->next_offset;
+    const struct entry *oldest = if_judged(reorder, reorder->oldest);
+    const struct entry *unpassed = if_judged(reorder, reorder->unpassed);
+    int64_t offset = reorder->oldest != NULL ? reorder->oldest->offset : reorder->next_offset;
     int64_t first_needed =
-        oldest != reorder->unjudged ? oldest->first_needed : dedupe_first_needed(&reorder->dedupe);
-    bool follows_good = unpassed != NULL && resume_follows_good(reorder, unpassed);
+        oldest != NULL ? oldest->first_needed : dedupe_first_needed(&reorder->dedupe);
+    bool follows_good =
+        reorder->unpassed != NULL && resume_follows_good(reorder, reorder->unpassed);
     position->offset.value = offset;
     position->order = (struct order_state){
         .is_set = true,
-        .horizon = time_max(unpassed != reorder->unjudged ? unpassed->horizon : reorder->horizon,
+        .horizon = time_max(unpassed != NULL ? unpassed->horizon : reorder->horizon,
                             reorder->released_timestamp),
-        .previous_timestamp = unpassed != reorder->unjudged ? unpassed->previous_timestamp
-                                                            : reorder->previous_timestamp,
+        .previous_timestamp =
+            unpassed != NULL ? unpassed->previous_timestamp : reorder->previous_timestamp,
         .is_live = reorder->is_live,
         .follows_good_to = follows_good ? reorder->next_offset : 0,
         .rewind = offset - time_min(offset, first_needed),
         .discarded_to = reorder->discarded_to};
-    if (oldest != unpassed) {
+    if (oldest != NULL && oldest != reorder->unpassed) {
         position->order.held = describe_overtaken(reorder);
     }
 }
