@@ -131,7 +131,8 @@ bool position_from_json(json_t *json, bool with_offset, struct position *positio
         return false;
     }
     int64_t read_to = 0;
-    if (offset < 0 || __builtin_add_overflow(offset, found.order.read_ahead, &read_to)) {
+    if (offset < 0 || __builtin_add_overflow(offset, found.order.read_ahead, &read_to) ||
+        found.order.held.passed > read_to) {
         return false;
     }
     *position = found;

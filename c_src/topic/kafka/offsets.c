@@ -131,11 +131,17 @@ static void take_stored(struct partition *partition, const rd_kafka_topic_partit
     }
 }
 
-/* Records that retention has taken are not missed here: only their keys were needed. */
-static void rewind_for_keys(struct partition *partition)
+/* All that was read beyond the position must still be there. Records before it that retention has
+ * taken are not missed: only their keys were needed. */
+static void start_reading(struct partition *partition)
 {
-    int64_t first = position_first_needed(&partition->position);
-    if (!partition->is_lost) {
+    const struct position *position = &partition->position;
+    int64_t first = position_first_needed(position);
+    int64_t read_to = position->offset.value + position->order.read_ahead;
+    if (read_to > partition->end.value) {
+        partition->is_lost = true;
+        partition->read.value = read_to;
+    } else if (!partition->is_lost) {
         partition->read.value = first > partition->first.value ? first : partition->first.value;
     }
 }
@@ -192,7 +198,7 @@ bool offsets_load(struct client *client, struct source *source, struct error *er
             start_without_position(client, options, partition, from_end);
             has_choice |= !partition->is_lost && partition->first.value < partition->end.value;
         }
-        rewind_for_keys(partition);
+        start_reading(partition);
     }
     if (has_choice && is_kept && options->mode != READ_POSITIONS) {
         log_info("the consumer group %s has no position in %s%s, so it starts at the %s",
