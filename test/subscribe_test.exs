@@ -11,10 +11,10 @@ defmodule Loadnorm.SubscribeTest do
   @moduletag :tmp_dir
   @moduletag :capture_log
 
-  setup %{tmp_dir: folder} do
+  setup %{tmp_dir: folder} = context do
     configure(
       folder,
-      "big_delay_policy = adjust\nreorder_window = 0ms\n[loadnorm]\nmax_message_bytes = 100000\n"
+      "big_delay_policy = #{context[:policy] || :adjust}\nreorder_window = 0ms\n[loadnorm]\nmax_message_bytes = 100000\n"
     )
 
     {node, os_pid} = start_node(folder)
@@ -137,6 +137,8 @@ defmodule Loadnorm.SubscribeTest do
     assert to_end(node, group: "g") == []
   end
 
+  # A sanitizer would keep the memory of each message that was held.
+  @tag policy: :pass
   test "a consumer that stops reading holds back only itself",
        %{folder: folder, node: node} = context do
     append(folder, "in", List.duplicate(of_size(1000), 50_000))

@@ -74,7 +74,7 @@ void sequencer_note_poll(struct sequencer *sequencer, struct instant now)
 struct input_state sequencer_input_state(const struct sequencer *sequencer)
 {
     bool has_all = sequencer->first == NULL && sequencer->in_flight_count == 0;
-    return has_all ? sequencer->polled : (struct input_state){INPUT_OPEN};
+    return has_all ? sequencer->polled : (struct input_state){.kind = INPUT_OPEN};
 }
 
 static void drop_first(struct sequencer *sequencer)
@@ -98,7 +98,7 @@ static void push_results(struct sequencer *sequencer)
         reorder_advance(reorder, result->record + 1 < end ? result->record[1].origin.offset
                                                           : work->batch.end.value);
     } while (sequencer->next_result < work->result_count &&
-             reorder_peek(reorder, (struct input_state){INPUT_OPEN}) == NULL);
+             reorder_peek(reorder, (struct input_state){.kind = INPUT_OPEN}) == NULL);
 }
 
 static bool take_from_first(struct sequencer *sequencer, struct error *error)

@@ -71,7 +71,7 @@ static void generate(struct reader *reader, const struct scenario *scenario)
 {
     for (size_t i = 0; i < scenario->count; i++) {
         int64_t time =
-            START + (int64_t)i * scenario->spacing + (i >= scenario->gap_at ? 24 * 60 * MINUTE : 0);
+            START + (int64_t)i * scenario->spacing + (i >= scenario->gap_at ? MINUTE * 60 * 24 : 0);
         struct sample sample = {time - (int64_t)random_below((size_t)scenario->disorder + 1), NONE,
                                 scenario->has_resends ? i + 1 : 0,
                                 is_wrong(scenario, i) && i + 10 < scenario->count};
