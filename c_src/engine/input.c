@@ -15,7 +15,7 @@ static bool needs_sequencers(const struct input *input)
     /* The position may be from another config. */
     for (size_t i = 0; i < source->partition_count; i++) {
         const struct order_state *order = &source->partitions[i].position.order;
-        is_needed |= order->held.passed > 0 || order->rewind > 0 || order->read_ahead > 0;
+        is_needed |= order->held.overtaken_to > 0 || order->rewind > 0 || order->read_ahead > 0;
     }
     return is_needed;
 }

@@ -62,7 +62,7 @@ void reorder_push(struct reorder *reorder, const struct result *result, struct i
     }
     struct entry *entry = append(reorder, result, arrival);
     if (entry != NULL) {
-        reorder->unpassed = reorder->unpassed != NULL ? reorder->unpassed : entry;
+        reorder->not_overtaken = reorder->not_overtaken != NULL ? reorder->not_overtaken : entry;
         reorder->unjudged = reorder->unjudged != NULL ? reorder->unjudged : entry;
         judge_arrival(reorder, entry);
         judge_ready(reorder);
@@ -82,10 +82,10 @@ int64_t reorder_lowest(struct reorder *reorder)
 
 /* The first judged entry before `offset` that is not sorted, or NULL. It overtakes the sorted ones
  * on its way, so call it only when something from there on is about to leave. */
-static struct entry *pass_to_unsorted(struct reorder *reorder, int64_t offset)
+static struct entry *overtake_to_unsorted(struct reorder *reorder, int64_t offset)
 {
-    for (struct entry *at = reorder->unpassed; at != reorder->unjudged && at->offset < offset;
-         at = reorder->unpassed = at->newer) {
+    for (struct entry *at = reorder->not_overtaken; at != reorder->unjudged && at->offset < offset;
+         at = reorder->not_overtaken = at->newer) {
         if (at->placement != PLACEMENT_SORTED) {
             return at;
         }
@@ -97,7 +97,7 @@ static struct entry *pass_to_unsorted(struct reorder *reorder, int64_t offset)
  */
 static struct entry *find_in_order(struct reorder *reorder)
 {
-    struct entry *first = reorder->unpassed;
+    struct entry *first = reorder->not_overtaken;
     if (first != reorder->unjudged && first->placement != PLACEMENT_SORTED &&
         (!entry_has_big_delay(first) || first->is_repeat ||
          reorder->pipeline->delay_policy != DELAY_ADJUST)) {
@@ -107,7 +107,7 @@ static struct entry *find_in_order(struct reorder *reorder)
     if (top == NULL || lowest_sorted(reorder) > reorder->horizon) {
         return NULL;
     }
-    first = pass_to_unsorted(reorder, top->offset);
+    first = overtake_to_unsorted(reorder, top->offset);
     return first != NULL ? first : top;
 }
 
@@ -130,8 +130,9 @@ static struct entry *make_room(struct reorder *reorder)
     }
     judge_ready(reorder);
     bool is_mostly_good = 2 * (reorder->sorted.count + reorder->lookahead.count) >= reorder->count;
-    struct entry *entry =
-        is_mostly_good && reorder->sorted.count > 0 ? NULL : pass_to_unsorted(reorder, INT64_MAX);
+    struct entry *entry = is_mostly_good && reorder->sorted.count > 0
+                              ? NULL
+                              : overtake_to_unsorted(reorder, INT64_MAX);
     if (entry != NULL) {
         return entry;
     }
@@ -197,7 +198,7 @@ static struct entry *find_after_wait(struct reorder *reorder, struct input_state
         return entry;
     }
     reorder->reason = LEAVES_AFTER_WAIT;
-    return pass_to_unsorted(reorder, reorder->due_unsorted_to);
+    return overtake_to_unsorted(reorder, reorder->due_unsorted_to);
 }
 
 struct entry *reorder_peek(struct reorder *reorder, struct input_state input)
@@ -265,7 +266,8 @@ static void note_good(struct reorder *reorder, const struct entry *entry)
 void reorder_pop(struct reorder *reorder)
 {
     struct entry *entry = reorder->next;
-    reorder->unpassed = reorder->unpassed == entry ? entry->newer : reorder->unpassed;
+    reorder->not_overtaken =
+        reorder->not_overtaken == entry ? entry->newer : reorder->not_overtaken;
     reorder->undue = reorder->undue == entry ? entry->newer : reorder->undue;
     *(entry->older != NULL ? &entry->older->newer : &reorder->oldest) = entry->newer;
     *(entry->newer != NULL ? &entry->newer->older : &reorder->newest) = entry->older;

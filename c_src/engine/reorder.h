@@ -20,7 +20,7 @@ struct input_state {
         INPUT_OPEN,
         INPUT_QUIET, /* there were none at `now` */
         INPUT_ENDED,
-        INPUT_PAUSED, /* it has ended for now, and a later reader goes on from the position */
+        INPUT_ENDED_FOR_NOW, /* a later reader goes on from the position */
     } kind;
     struct instant now;
 };
@@ -34,7 +34,7 @@ struct reorder {
      * judged, and the first that has not waited for a whole window. */
     struct entry *oldest;
     struct entry *newest;
-    struct entry *unpassed;
+    struct entry *not_overtaken;
     struct entry *unjudged;
     struct entry *undue;
     struct entry_heap sorted;
@@ -46,7 +46,7 @@ struct reorder {
     /* Before this offset, all that are not sorted have waited long enough. */
     int64_t due_unsorted_to;
     int64_t previous_timestamp; /* of the last message to be sorted */
-    /* The position at the start. Records before its `passed` are being read again. */
+    /* The position at the start. Records before its `overtaken_to` are being read again. */
     struct position start;
 
     /* What reorder_peek has found, and why it leaves. */
@@ -98,7 +98,7 @@ int64_t reorder_due_ms(const struct reorder *reorder, struct instant now);
 static inline bool reorder_is_resuming(const struct reorder *reorder)
 {
     return reorder->next_offset <
-           time_max(reorder->start.offset.value, reorder->start.order.held.passed);
+           time_max(reorder->start.offset.value, reorder->start.order.held.overtaken_to);
 }
 
 void reorder_free(struct reorder *reorder);

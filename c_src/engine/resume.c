@@ -14,7 +14,7 @@ void resume_init(struct reorder *reorder, struct instant now)
     if (!order->is_set) {
         *order = order_state_after((struct watermark){0});
     }
-    bool holds = order->held.passed > 0;
+    bool holds = order->held.overtaken_to > 0;
     reorder->released_timestamp = holds ? order->held.released_timestamp : INT64_MIN;
     reorder->released_offset = holds ? order->held.released_offset : -1;
     reorder->horizon = time_max(order->horizon, reorder->released_timestamp);
@@ -56,8 +56,8 @@ void resume_note_gone(struct reorder *reorder, const struct entry *entry)
 static int64_t find_ceiling(const struct held_state *held, int64_t offset)
 {
     int64_t ceiling = INT64_MIN;
-    for (size_t i = 0; i < held->range_count && held->passed - offset <= held->ranges[i].distance;
-         i++) {
+    for (size_t i = 0;
+         i < held->range_count && held->overtaken_to - offset <= held->ranges[i].distance; i++) {
         ceiling = held->ranges[i].ceiling;
     }
     return ceiling;
@@ -107,7 +107,7 @@ bool resume_is_held(struct reorder *reorder, const struct result *result,
 
 static struct offset_range *add_range(struct held_state *held, int64_t offset)
 {
-    held->ranges[held->range_count] = (struct offset_range){held->passed - offset, INT64_MIN};
+    held->ranges[held->range_count] = (struct offset_range){held->overtaken_to - offset, INT64_MIN};
     return &held->ranges[held->range_count++];
 }
 
@@ -117,7 +117,7 @@ static void find_ranges(const struct reorder *reorder, struct held_state *held)
 {
     struct offset_range *range = add_range(held, reorder->oldest->offset);
     int64_t lowest_ahead = INT64_MAX;
-    for (const struct entry *at = reorder->oldest; at != NULL && at != reorder->unpassed;
+    for (const struct entry *at = reorder->oldest; at != NULL && at != reorder->not_overtaken;
          at = at->newer) {
         if (at->result.timestamp >= lowest_ahead && held->range_count < MOST_RANGES) {
             range = add_range(held, at->offset);
@@ -135,13 +135,14 @@ static void find_ranges(const struct reorder *reorder, struct held_state *held)
 /* For the entries that later arrivals have overtaken. */
 static struct held_state describe_overtaken(const struct reorder *reorder)
 {
-    struct held_state held = {.passed = reorder->unpassed != NULL ? reorder->unpassed->offset
-                                                                  : reorder->next_offset,
+    struct held_state held = {.overtaken_to = reorder->not_overtaken != NULL
+                                                  ? reorder->not_overtaken->offset
+                                                  : reorder->next_offset,
                               .released_timestamp = reorder->released_timestamp,
                               .released_offset = reorder->released_offset,
                               .max_delay = receive_time_limit(reorder->pipeline),
                               .clock = INT64_MAX};
-    for (const struct entry *at = reorder->oldest; at != NULL && at != reorder->unpassed;
+    for (const struct entry *at = reorder->oldest; at != NULL && at != reorder->not_overtaken;
          at = at->newer) {
         int64_t unused = 0;
         /* It passed only since its receive time was capped, or under another `max_delay`. */
@@ -163,24 +164,24 @@ static const struct entry *if_judged(const struct reorder *reorder, const struct
 void resume_position(const struct reorder *reorder, struct position *position)
 {
     const struct entry *oldest = if_judged(reorder, reorder->oldest);
-    const struct entry *unpassed = if_judged(reorder, reorder->unpassed);
+    const struct entry *not_overtaken = if_judged(reorder, reorder->not_overtaken);
     int64_t offset = reorder->oldest != NULL ? reorder->oldest->offset : reorder->next_offset;
     int64_t first_needed =
         oldest != NULL ? oldest->first_needed : dedupe_first_needed(&reorder->dedupe);
     bool follows_good =
-        reorder->unpassed != NULL && resume_follows_good(reorder, reorder->unpassed);
+        reorder->not_overtaken != NULL && resume_follows_good(reorder, reorder->not_overtaken);
     position->offset.value = offset;
     position->order = (struct order_state){
         .is_set = true,
-        .horizon = time_max(unpassed != NULL ? unpassed->horizon : reorder->horizon,
+        .horizon = time_max(not_overtaken != NULL ? not_overtaken->horizon : reorder->horizon,
                             reorder->released_timestamp),
         .previous_timestamp =
-            unpassed != NULL ? unpassed->previous_timestamp : reorder->previous_timestamp,
+            not_overtaken != NULL ? not_overtaken->previous_timestamp : reorder->previous_timestamp,
         .is_live = reorder->is_live,
         .follows_good_to = follows_good ? reorder->next_offset : 0,
         .rewind = offset - time_min(offset, first_needed),
         .discarded_to = reorder->discarded_to};
-    if (oldest != NULL && oldest != reorder->unpassed) {
+    if (oldest != NULL && oldest != reorder->not_overtaken) {
         position->order.held = describe_overtaken(reorder);
     }
 }

@@ -66,7 +66,8 @@ void sequencer_note_poll(struct sequencer *sequencer, struct instant now)
     enum input_kind kind = sequencer->partition->is_at_end ? INPUT_QUIET : INPUT_OPEN;
     if (input->has_ended || sequencer->partition->is_finished) {
         bool has_next_run = input->source->options.owner.kind != OWNER_NONE;
-        kind = has_next_run && pipeline_keeps_order(input->pipeline) ? INPUT_PAUSED : INPUT_ENDED;
+        kind = has_next_run && pipeline_keeps_order(input->pipeline) ? INPUT_ENDED_FOR_NOW
+                                                                     : INPUT_ENDED;
     }
     sequencer->polled = (struct input_state){kind, now};
 }

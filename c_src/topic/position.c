@@ -45,7 +45,7 @@ static size_t list_numbers(struct order_state *order, int64_t *numbers[MOST_NUMB
                                                           &order->rewind,
                                                           &order->discarded_to,
                                                           &order->read_ahead,
-                                                          &held->passed,
+                                                          &held->overtaken_to,
                                                           &held->released_timestamp,
                                                           &held->released_offset,
                                                           &held->max_delay,
@@ -55,7 +55,7 @@ static size_t list_numbers(struct order_state *order, int64_t *numbers[MOST_NUMB
         numbers[COUNT_OF(fixed) + 2 * i] = &held->ranges[i].distance;
         numbers[COUNT_OF(fixed) + 2 * i + 1] = &held->ranges[i].ceiling;
     }
-    return held->passed > 0 ? COUNT_OF(fixed) + 2 * held->range_count : ORDER_NUMBERS;
+    return held->overtaken_to > 0 ? COUNT_OF(fixed) + 2 * held->range_count : ORDER_NUMBERS;
 }
 
 static json_t *order_to_json(struct order_state order)
@@ -132,7 +132,7 @@ bool position_from_json(json_t *json, bool with_offset, struct position *positio
     }
     int64_t read_to = 0;
     if (offset < 0 || __builtin_add_overflow(offset, found.order.read_ahead, &read_to) ||
-        found.order.held.passed > read_to) {
+        found.order.held.overtaken_to > read_to) {
         return false;
     }
     *position = found;

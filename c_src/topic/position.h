@@ -36,19 +36,19 @@ enum {
     MOST_RANGES = 4
 };
 
-/* The records from `distance` before `passed` up to the next range. */
+/* The records from `distance` before `overtaken_to` up to the next range. */
 struct offset_range {
     int64_t distance;
     /* No message among them that is held is above it, and all that left for being ahead are. */
     int64_t ceiling;
 };
 
-/* Tells, when the records from a position's offset up to `passed` are read again, which of them are
- * still held. They are the messages that sort after the one released last, up to their range's
- * ceiling, and have no big delay against their receive time. */
+/* Tells, when the records from a position's offset up to `overtaken_to` are read again, which of
+ * them are still held. They are the messages that sort after the one released last, up to their
+ * range's ceiling, and have no big delay against their receive time. */
 struct held_state {
     /* No record from here on has gone to the sink. It is 0 if that holds from the offset on. */
-    int64_t passed;
+    int64_t overtaken_to;
     /* The last message to leave in its place. */
     int64_t released_timestamp;
     int64_t released_offset;

@@ -278,11 +278,11 @@ static void time_goes_on_while_a_live_producer_sends_seconds(void **state)
 {
     struct reader *reader = READER_OF(DELAY_ADJUST, NOW);
     for (size_t i = 1; i < 5; i++) {
-        reader_read(reader, INPUT_PAUSED);
+        reader_read(reader, INPUT_ENDED_FOR_NOW);
         reader->now += 10 * MINUTE;
         reader_restart(reader);
         reader_add(reader, (struct sample){reader->now / 1000, NONE, 0, true});
-        reader_read(reader, INPUT_PAUSED);
+        reader_read(reader, INPUT_ENDED_FOR_NOW);
         assert_int_equal(reader->outputs[i].timestamp, reader->now);
     }
     reader_free(reader);
@@ -313,7 +313,7 @@ static void a_message_waits_for_one_window_and_only_at_the_end(void **state)
 static void a_message_dated_ahead_waits_for_the_next_run(void **state)
 {
     struct reader *reader = READER_OF(DELAY_ADJUST, NOW - 1, NOW + MINUTE, NOW + YEAR, NOW);
-    reader_read(reader, INPUT_PAUSED);
+    reader_read(reader, INPUT_ENDED_FOR_NOW);
     assert_outputs(reader, "0 2ad 3");
     reader->now += 2 * YEAR;
     reader_restart(reader);
@@ -373,7 +373,7 @@ static void a_discarded_message_is_no_original(void **state)
                                          {START, NONE, 1, false}};
         for (size_t i = 0; i < COUNT_OF(samples); i++) {
             reader_add(reader, samples[i]);
-            reader_read(reader, INPUT_PAUSED);
+            reader_read(reader, INPUT_ENDED_FOR_NOW);
         }
         expect_at_end(reader, "0 1di 2 3du");
     }
