@@ -43,6 +43,13 @@ defmodule Loadnorm.MergeTest do
     )
   end
 
+  defp received(count) when count <= 0, do: []
+
+  defp received(count) do
+    assert_receive %Batch{messages: messages}
+    messages ++ received(count - length(messages))
+  end
+
   # Takes a few batches at a time, each time with the options that the last batch gives.
   defp in_pieces(node, pipelines, opts, resume) do
     case Enum.take(
@@ -127,6 +134,30 @@ defmodule Loadnorm.MergeTest do
     assert_receive %Batch{} = batch
     assert timestamps_in([batch]) == [@start + 10, @start + 20, @start + 25]
     Program.await(fn -> counts(node, "q").watermark == @start + 25 end)
+  end
+
+  test "an input that has gained records while it waited is read before it is passed", %{
+    tmp_dir: folder
+  } do
+    {node, _os_pid} = start_pipelines(folder, @policy <> "reorder_window = 0ms\n")
+    append(folder, "in", [deletion(@start)])
+    follow(node, ~w(p q), idle: 1000)
+    Program.await(fn -> counts(node, "q").blocked_merges == 1 end)
+    append(folder, "in", [deletion(@start + 1)])
+    append(folder, "q", [deletion(@start + 2)])
+    assert Enum.map(received(3), & &1.timestamp) == [@start, @start + 1, @start + 2]
+  end
+
+  test "a fast clock that fills its buffer makes no other input late", %{tmp_dir: folder} do
+    {node, _os_pid} =
+      start_pipelines(folder, @policy <> "reorder_window = 50ms\nreorder_memory = 1KiB\n")
+
+    append(folder, "in", for(n <- 1..10, do: deletion(now() + 120_000 + n)))
+    follow(node, ~w(p q), idle: 0)
+    Program.await(fn -> counts(node, "q").blocked_merges == 1 end)
+    time = now()
+    append(folder, "q", [deletion(time)])
+    assert [%{timestamp: ^time}] = received(1)
   end
 
   test "a quiet input is waited for only so long, and is then late", %{tmp_dir: folder} do

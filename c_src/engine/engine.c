@@ -133,8 +133,12 @@ static void enqueue(struct engine *engine, struct work *work)
 static enum poll_result poll_input(struct engine *engine, struct work *work, struct error *error)
 {
     struct input *input = work->input;
-    if (input->has_ended || !input_needs_batch(input)) {
-        return input->has_ended ? POLL_END : POLL_IDLE;
+    if (input->has_ended) {
+        return POLL_END;
+    }
+    if (!input_needs_batch(input)) {
+        input_note_skip(input);
+        return POLL_IDLE;
     }
     enum poll_result result = source_poll(input->source, &work->batch, error);
     input->has_ended = result == POLL_END;

@@ -36,6 +36,9 @@ struct spare_works;
 bool input_note_poll(struct input *input, const struct batch *batch, bool is_merged,
                      struct spare_works *spare, struct error *error);
 
+/* Call in place of a poll. An input that was quiet may have records by now. */
+void input_note_skip(struct input *input);
+
 /* Says that what the last poll found still holds. */
 void input_note_time(struct input *input, struct instant now);
 

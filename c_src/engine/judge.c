@@ -108,7 +108,9 @@ static enum placement place_by_lookahead(struct reorder *reorder, struct entry *
         lowest = lookahead_lowest(lookahead, reorder->horizon);
     }
     if (is_full && lowest != INT64_MAX) {
-        int64_t safe = time_minus(time_min(timestamp, lowest), pipeline->reorder_window_ms);
+        /* However many are dated ahead of the clock, one that is not may yet come. */
+        int64_t reached = time_min(time_min(timestamp, lowest), entry->arrival.epoch_ms);
+        int64_t safe = time_minus(reached, pipeline->reorder_window_ms);
         reorder->horizon = time_max(reorder->horizon, safe);
     }
     entry->result.is_reordered = timestamp < reorder->previous_timestamp;

@@ -29,22 +29,41 @@ static int64_t idle_from_ms(const struct merge *merge, const struct sequencer *s
     return time_minus(idle_ms_of(merge, sequencer), -sequencer->reorder.active_ms);
 }
 
-/* Whether a sequencer that has no result ready must be waited for, before one with this timestamp.
+/* A result that takes no place in time goes first. */
+static int64_t rank_of(const struct sequencer *sequencer)
+{
+    return sequencer->next.is_timed ? sequencer->next.timestamp : INT64_MIN;
+}
+
+/* From when a quiet sequencer lets another's result go on: once it is idle, and its own messages of
+ * that time would have come. A full reorder buffer gives results that are dated ahead of the clock.
  */
-static bool is_awaited(const struct merge *merge, struct sequencer *sequencer, int64_t timestamp)
+static int64_t yields_from_ms(const struct merge *merge, const struct sequencer *quiet,
+                              const struct sequencer *earliest)
+{
+    int64_t idle_ms = idle_from_ms(merge, quiet);
+    if (earliest->input->pipeline->delay_policy == DELAY_PASS || !earliest->next.is_timed) {
+        return idle_ms;
+    }
+    struct instant now = quiet->polled.now;
+    int64_t wait_ms = time_minus(earliest->next.timestamp,
+                                 now.epoch_ms - quiet->input->pipeline->reorder_window_ms);
+    return wait_ms > 0 ? time_max(idle_ms, now.monotonic_ms + wait_ms) : idle_ms;
+}
+
+/* Whether a sequencer that has no result ready must be waited for. That it was quiet counts only if
+ * it was so after the other's record was read. */
+static bool is_awaited(const struct merge *merge, struct sequencer *sequencer,
+                       const struct sequencer *earliest)
 {
     struct input_state state = sequencer_input_state(sequencer);
     if (state.kind != INPUT_QUIET) {
         return state.kind == INPUT_OPEN;
     }
-    return state.now.monotonic_ms < idle_from_ms(merge, sequencer) ||
-           (sequencer->reorder.count > 0 && reorder_lowest(&sequencer->reorder) <= timestamp);
-}
-
-/* A result that takes no place in time goes first. */
-static int64_t rank_of(const struct sequencer *sequencer)
-{
-    return sequencer->next.is_timed ? sequencer->next.timestamp : INT64_MIN;
+    return state.now.monotonic_ms < earliest->next.entry->arrival.monotonic_ms ||
+           state.now.monotonic_ms < yields_from_ms(merge, sequencer, earliest) ||
+           (sequencer->reorder.count > 0 &&
+            reorder_lowest(&sequencer->reorder) <= rank_of(earliest));
 }
 
 static struct sequencer *find_earliest(struct input *inputs, size_t count)
@@ -61,11 +80,12 @@ static struct sequencer *find_earliest(struct input *inputs, size_t count)
     return earliest;
 }
 
-static bool input_is_awaited(const struct merge *merge, struct input *input, int64_t timestamp)
+static bool input_is_awaited(const struct merge *merge, struct input *input,
+                             const struct sequencer *earliest)
 {
     for (struct sequencer *at = input->sequencers; at < input->sequencers + input->sequencer_count;
          at++) {
-        if (at->next.entry == NULL && is_awaited(merge, at, timestamp)) {
+        if (at->next.entry == NULL && is_awaited(merge, at, earliest)) {
             return true;
         }
     }
@@ -88,7 +108,7 @@ bool merge_choose(struct merge *merge, struct input *inputs, size_t count,
     }
     *chosen = find_earliest(inputs, count);
     for (size_t i = 0; *chosen != NULL && !are_all_ready && i < count; i++) {
-        *chosen = input_is_awaited(merge, &inputs[i], rank_of(*chosen)) ? NULL : *chosen;
+        *chosen = input_is_awaited(merge, &inputs[i], *chosen) ? NULL : *chosen;
     }
     return true;
 }
@@ -105,22 +125,28 @@ static int64_t find_clock_time(const struct merge *merge, struct sequencer *sequ
     return time_min(time_minus(state.now.epoch_ms, wait_ms), reorder_lowest(&sequencer->reorder));
 }
 
+static void note_due(struct merge *merge, const struct sequencer *awaited,
+                     const struct sequencer *earliest)
+{
+    struct input_state state = sequencer_input_state(awaited);
+    int64_t due_ms = yields_from_ms(merge, awaited, earliest);
+    if (state.kind == INPUT_QUIET && state.now.monotonic_ms < due_ms) {
+        merge->due_ms = time_min(merge->due_ms, due_ms);
+    }
+}
+
 void merge_note_wait(struct merge *merge, struct input *inputs, size_t count)
 {
     const struct sequencer *earliest = find_earliest(inputs, count);
     int64_t clock_time = merge->follows_clock && earliest == NULL ? INT64_MAX : INT64_MIN;
     merge->due_ms = NO_DEADLINE;
     for (struct input *input = inputs; input < inputs + count; input++) {
-        input->gauge->blocks_merge =
-            earliest != NULL && input_is_awaited(merge, input, rank_of(earliest));
+        input->gauge->blocks_merge = earliest != NULL && input_is_awaited(merge, input, earliest);
         clock_time = input->is_set_up ? clock_time : INT64_MIN;
         for (struct sequencer *at = input->sequencers;
              at < input->sequencers + input->sequencer_count; at++) {
-            struct input_state state = sequencer_input_state(at);
-            int64_t idle_ms = idle_from_ms(merge, at);
-            if (earliest != NULL && at->next.entry == NULL && state.kind == INPUT_QUIET &&
-                state.now.monotonic_ms < idle_ms) {
-                merge->due_ms = time_min(merge->due_ms, idle_ms);
+            if (earliest != NULL && at->next.entry == NULL) {
+                note_due(merge, at, earliest);
             }
             clock_time = time_min(clock_time, find_clock_time(merge, at));
         }

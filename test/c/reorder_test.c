@@ -321,6 +321,24 @@ static void a_message_dated_ahead_waits_for_the_next_run(void **state)
     expect_at_end(reader, "0 2ad 3 4 1");
 }
 
+static void a_busy_producer_with_a_fast_clock_makes_no_other_late(void **state)
+{
+    struct reader *reader = reader_new(DELAY_DISCARD, NOW);
+    for (; reader->now < NOW + 3000; reader->now++) {
+        for (size_t i = 0; i < 3; i++) {
+            reader_add(reader, (struct sample){reader->now + MINUTE, NONE, 0, true});
+        }
+        if (reader->now % 1000 == 999) {
+            reader_add(reader, (struct sample){reader->now, NONE, 0, false});
+        }
+        reader_read(reader, INPUT_QUIET);
+    }
+    reader_read(reader, INPUT_ENDED);
+    assert_each_once_and_in_order(reader);
+    assert_good_ones_untouched(reader);
+    reader_free(reader);
+}
+
 static void memory_is_bounded_whatever_the_order(void **state)
 {
     for (int64_t step = -1000; step <= 1000; step += 1000) {
@@ -389,6 +407,7 @@ int reorder_tests(void)
         cmocka_unit_test(time_goes_on_while_a_live_producer_sends_seconds),
         cmocka_unit_test(a_message_waits_for_one_window_and_only_at_the_end),
         cmocka_unit_test(a_message_dated_ahead_waits_for_the_next_run),
+        cmocka_unit_test(a_busy_producer_with_a_fast_clock_makes_no_other_late),
         cmocka_unit_test(memory_is_bounded_whatever_the_order),
         cmocka_unit_test(a_repeat_does_not_renew_its_window_over_restarts),
         cmocka_unit_test(a_discarded_message_is_no_original),
