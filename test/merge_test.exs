@@ -251,6 +251,22 @@ defmodule Loadnorm.MergeTest do
       assert_resumes_exactly(node, "p", whole)
     end
 
+    test "a partition that waits is paused, and is read on to its end", %{tmp_dir: folder} do
+      kafka = Kafka.start(folder, partitions: 32, pipeline: @policy)
+      first = now() - 200_000
+      times = for n <- 1..3000, do: first + 50 * n
+
+      Kafka.produce(
+        kafka,
+        Enum.map(times, &(deletion(&1) <> String.duplicate(" ", 1400))),
+        "-p 7"
+      )
+
+      {node, _os_pid} = start_node(folder)
+      follow(node, "p", idle: 2000)
+      assert Enum.map(received(length(times)), & &1.timestamp) == times
+    end
+
     test "a run commits no further than what it holds, and a quiet partition stalls none", %{
       tmp_dir: folder
     } do

@@ -55,8 +55,7 @@ bool input_note_poll(struct input *input, const struct batch *batch, bool is_mer
 void input_note_skip(struct input *input)
 {
     for (size_t i = 0; i < input->sequencer_count; i++) {
-        struct input_state *polled = &input->sequencers[i].polled;
-        polled->kind = polled->kind == INPUT_QUIET ? INPUT_OPEN : polled->kind;
+        input->sequencers[i].partition->is_at_end = false;
     }
 }
 

@@ -75,7 +75,8 @@ void sequencer_note_poll(struct sequencer *sequencer, struct instant now)
 struct input_state sequencer_input_state(const struct sequencer *sequencer)
 {
     bool has_all = sequencer->first == NULL && sequencer->in_flight_count == 0;
-    return has_all ? sequencer->polled : (struct input_state){.kind = INPUT_OPEN};
+    bool is_current = sequencer->polled.kind != INPUT_QUIET || sequencer->partition->is_at_end;
+    return has_all && is_current ? sequencer->polled : (struct input_state){.kind = INPUT_OPEN};
 }
 
 static void drop_first(struct sequencer *sequencer)

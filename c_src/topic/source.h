@@ -100,7 +100,7 @@ struct source_methods {
     int64_t (*lag)(struct source *);
     void (*renew)(struct source *);
     /* Keeps one of several partitions out of the batches, or lets it in again. */
-    bool (*pause)(struct source *, const struct partition *, bool is_paused, struct error *);
+    bool (*pause)(struct source *, struct partition *, bool is_paused, struct error *);
 };
 
 /* Fills an empty batch with what is there already. */

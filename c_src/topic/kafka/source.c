@@ -319,24 +319,28 @@ static enum poll_result poll_records(struct source *base, struct batch *batch, s
     return result;
 }
 
-/* The library drops what it has fetched ahead, and later goes on after what it gave us last. */
-static bool pause_partition(struct source *base, const struct partition *partition, bool is_paused,
+/* By giving it up and taking it again. After a mere pause, the library would not tell its end
+ * again. */
+static bool pause_partition(struct source *base, struct partition *partition, bool is_paused,
                             struct error *error)
 {
     struct consumer *consumer = (struct consumer *)base;
-    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
-    rd_kafka_topic_partition_list_add(list, base->options.topic, partition->id);
-    rd_kafka_resp_err_t outcome =
-        (is_paused ? rd_kafka_pause_partitions
-                   : rd_kafka_resume_partitions)(consumer->client.handle, list);
-    outcome = outcome != RD_KAFKA_RESP_ERR_NO_ERROR ? outcome : list->elems->err;
-    rd_kafka_topic_partition_list_destroy(list);
-    if (outcome != RD_KAFKA_RESP_ERR_NO_ERROR) {
-        error_fail(error, "cannot read %s: %s", base->options.topic, rd_kafka_err2str(outcome));
-        return false;
+    if (consumer->message != NULL && consumer->message->partition == partition->id) {
+        drop_message(consumer);
     }
-    if (!is_paused) {
-        wake_fetcher(consumer);
+    partition->is_caught_up = partition->is_at_end = false;
+    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
+    rd_kafka_topic_partition_list_add(list, base->options.topic, partition->id)->offset =
+        partition->read.value;
+    rd_kafka_error_t *refusal =
+        (is_paused ? rd_kafka_incremental_unassign
+                   : rd_kafka_incremental_assign)(consumer->client.handle, list);
+    rd_kafka_topic_partition_list_destroy(list);
+    if (refusal != NULL) {
+        error_fail(error, "cannot read %s: %s", base->options.topic,
+                   rd_kafka_error_string(refusal));
+        rd_kafka_error_destroy(refusal);
+        return false;
     }
     return true;
 }
