@@ -192,6 +192,22 @@ defmodule Loadnorm.MergeTest do
            ]
   end
 
+  test "a stream from a position leaves what is dated ahead for the next one", %{tmp_dir: folder} do
+    {node, _os_pid} = start_pipelines(folder)
+    time = now() - 5000
+
+    Enum.reduce(
+      [{[time], [time]}, {[time + 120_000, time + 1], [time + 1]}, {[time + 2], [time + 2]}],
+      :beginning,
+      fn {appended, expected}, from ->
+        append(folder, "in", Enum.map(appended, &deletion/1))
+        batches = to_end(node, "p", from: from)
+        assert timestamps_in(batches) == expected
+        {:position, List.last(batches).position}
+      end
+    )
+  end
+
   test "a tick before the timestamp to start from does not lose that", %{tmp_dir: folder} do
     {node, _os_pid} = start_pipelines(folder, "")
     [tick] = Enum.take(Loadnorm.subscribe(node, "p", tick: 1, from: {:timestamp, 5}), 1)

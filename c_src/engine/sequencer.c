@@ -65,7 +65,8 @@ void sequencer_note_poll(struct sequencer *sequencer, struct instant now)
     const struct input *input = sequencer->input;
     enum input_kind kind = sequencer->partition->is_at_end ? INPUT_QUIET : INPUT_OPEN;
     if (input->has_ended || sequencer->partition->is_finished) {
-        bool has_next_run = input->source->options.owner.kind != OWNER_NONE;
+        const struct source_options *options = &input->source->options;
+        bool has_next_run = options->owner.kind != OWNER_NONE || options->start_count > 0;
         kind = has_next_run && pipeline_keeps_order(input->pipeline) ? INPUT_ENDED_FOR_NOW
                                                                      : INPUT_ENDED;
     }
