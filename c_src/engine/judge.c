@@ -4,6 +4,9 @@ enum {
     /* What it counts for that a message of a live stream agrees with the clock. */
     CLOCK_VOTES = 3,
     FEW_VOTES = 16,
+    LONGEST_BURST = 256,
+    RETURNING_COUNT = 4,
+    DAY_S = 24 * 60 * 60,
 };
 
 bool is_misdated(const struct record *record, int64_t timestamp, int64_t max_delay, int64_t now,
@@ -44,31 +47,47 @@ void judge_arrival(struct reorder *reorder, struct entry *entry)
     }
 }
 
-/* Whether those below the bound are late, and not a sparse stream that the message is ahead of.
- * They never outnumber the others, lie well apart from them, and go on past any burst of wrong
- * times. */
+/* The next four functions are for a suspect: a message that is more than `max_delay` ahead of some
+ * that follow it. Those are the ones below the bound of the vote. */
+
+/* Whether those below are late, and must not hold the horizon back. They might instead be a sparse
+ * stream that the suspect is ahead of. That would lead up to the suspect's time, would come first
+ * in the lookahead, and would be over soon after any burst of wrong times. */
 static bool are_stragglers(struct vote vote, int64_t bound, int64_t max_delay, bool has_history)
 {
-    if (vote.highest_below >= time_minus(bound, max_delay)) {
-        return false;
-    }
-    return has_history
-               ? vote.greatest_lead <= 0 && vote.others_before_last_below > LOOKAHEAD_COUNT / 2
-               : vote.greatest_lead <= 1;
+    bool lead_up = vote.highest_below >= time_minus(bound, max_delay);
+    bool come_first = vote.greatest_lead > (has_history ? 0 : 1);
+    bool are_over_soon = has_history && vote.others_before_last_below <= LOOKAHEAD_COUNT / 2;
+    return !lead_up && !come_first && !are_over_soon;
 }
 
-/* Whether the followers are rather the ones that are wrong, as the message before shows. */
-static bool continues_stream(const struct reorder *reorder, int64_t timestamp, struct vote vote)
+/* Whether something besides the vote speaks for the suspect. */
+static bool is_plausible(const struct reorder *reorder, int64_t timestamp, struct vote vote)
 {
     const struct pipeline *pipeline = reorder->pipeline;
     int64_t previous = reorder->previous_timestamp;
-    return time_minus(timestamp, previous) <= pipeline->max_delay_ms ||
-           (vote.count <= FEW_VOTES &&
-            vote.highest_below < time_minus(previous, pipeline->reorder_window_ms));
+    bool made_no_jump = time_minus(timestamp, previous) <= pipeline->max_delay_ms;
+    bool others_fell_back = vote.count <= FEW_VOTES &&
+                            vote.highest_below < time_minus(previous, pipeline->reorder_window_ms);
+    bool others_are_seconds = previous == INT64_MIN && vote.count / 2 < LONGEST_BURST &&
+                              timestamp / 1000 > DAY_S &&
+                              times_are_near(vote.highest_below, timestamp / 1000, DAY_S);
+    return made_no_jump || others_fell_back || others_are_seconds;
 }
 
-/* For a message that is more than `max_delay` ahead of some that follow it. If that is in doubt,
- * all are sorted, which changes none. */
+/* Where the input ends, a burst may outnumber the good messages after it. Those show themselves by
+ * going on from the time before the burst. */
+static bool is_in_last_burst(const struct reorder *reorder, struct vote vote)
+{
+    const struct pipeline *pipeline = reorder->pipeline;
+    return vote.count - vote.below_count < LONGEST_BURST &&
+           vote.trailing_count >= RETURNING_COUNT &&
+           vote.lowest_trailing >=
+               time_minus(reorder->previous_timestamp, pipeline->reorder_window_ms) &&
+           time_minus(vote.lowest_trailing, reorder->previous_timestamp) <= pipeline->max_delay_ms;
+}
+
+/* If that is in doubt, all are sorted, which changes none. */
 static bool is_ahead(struct reorder *reorder, const struct entry *entry)
 {
     int64_t timestamp = entry->result.timestamp;
@@ -79,8 +98,10 @@ static bool is_ahead(struct reorder *reorder, const struct entry *entry)
     bool has_history = reorder->horizon > INT64_MIN;
     bool is_on_time =
         reorder->is_live && times_are_near(timestamp, entry->arrival.epoch_ms, max_delay);
-    if (2 * vote.below_count + has_history > vote.count + (is_on_time ? CLOCK_VOTES : 0) &&
-        !continues_stream(reorder, timestamp, vote)) {
+    bool is_outvoted =
+        2 * vote.below_count + has_history > vote.count + (is_on_time ? CLOCK_VOTES : 0);
+    if ((is_outvoted || (!is_on_time && is_in_last_burst(reorder, vote))) &&
+        !is_plausible(reorder, timestamp, vote)) {
         return true;
     }
     if (are_stragglers(vote, bound, max_delay, has_history)) {

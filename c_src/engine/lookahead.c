@@ -39,5 +39,15 @@ struct vote lookahead_vote(const struct lookahead *lookahead, int64_t floor, int
         ptrdiff_t lead = 2 * (ptrdiff_t)vote.below_count - (ptrdiff_t)vote.count;
         vote.greatest_lead = lead > vote.greatest_lead ? lead : vote.greatest_lead;
     }
+    vote.lowest_trailing = INT64_MAX;
+    for (size_t i = lookahead->count; i-- > 0;) {
+        int64_t timestamp = lookahead->timestamps[(lookahead->first + i) % LOOKAHEAD_COUNT];
+        if (timestamp >= bound) {
+            break;
+        }
+        vote.trailing_count += timestamp >= floor;
+        vote.lowest_trailing =
+            time_min(vote.lowest_trailing, timestamp >= floor ? timestamp : INT64_MAX);
+    }
     return vote;
 }

@@ -46,6 +46,9 @@ struct vote {
     size_t below_count;
     int64_t highest_below;
     size_t others_before_last_below;
+    /* Of those below that come after all the others. */
+    size_t trailing_count;
+    int64_t lowest_trailing;
     /* The most by which those below outnumber the others, among the first so many. */
     ptrdiff_t greatest_lead;
 };

@@ -255,6 +255,28 @@ static void short_streams_are_judged_like_long_ones(void **state)
     expect_at_end(READER_OF(DELAY_PASS, t + 9, t, NOW + YEAR, t - YEAR, t + 10), "1 2 3 0 4");
 }
 
+static void a_burst_at_either_end_does_not_outvote_the_good_ones(void **state)
+{
+    static const struct {
+        int64_t before, wrong, after, error;
+    } cases[] = {{3000, 20, 10, YEAR}, {30, 256, 4, YEAR}, {200, 256, 0, START / 1000 - START}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct reader *reader = reader_new(DELAY_DISCARD, NOW);
+        int64_t count = cases[i].before + cases[i].wrong + cases[i].after;
+        for (int64_t n = 0; n < count + 100; n++) {
+            bool is_wrong = n >= cases[i].before && n < cases[i].before + cases[i].wrong;
+            reader_add(reader, (struct sample){START + 10 * n + is_wrong * cases[i].error, NONE, 0,
+                                               is_wrong});
+            if (n + 1 >= count) {
+                reader_read(reader, INPUT_ENDED_FOR_NOW);
+            }
+        }
+        assert_each_once_and_in_order(reader);
+        assert_good_ones_untouched(reader);
+        reader_free(reader);
+    }
+}
+
 static void an_adjusted_message_gets_the_time_of_its_neighbours(void **state)
 {
     struct reader *reader =
@@ -403,6 +425,7 @@ int reorder_tests(void)
         cmocka_unit_test(a_wrong_time_costs_only_its_message_with_or_without_restarts),
         cmocka_unit_test(a_live_stream_loses_and_repeats_nothing_over_restarts),
         cmocka_unit_test(short_streams_are_judged_like_long_ones),
+        cmocka_unit_test(a_burst_at_either_end_does_not_outvote_the_good_ones),
         cmocka_unit_test(an_adjusted_message_gets_the_time_of_its_neighbours),
         cmocka_unit_test(time_goes_on_while_a_live_producer_sends_seconds),
         cmocka_unit_test(a_message_waits_for_one_window_and_only_at_the_end),
