@@ -40,8 +40,8 @@ static bool read_from(struct text term, struct subscription_options *options)
 /* The bound is far beyond any use, and keeps sums with a time from overflowing. */
 static bool read_count(struct text term, int64_t least, int64_t *count)
 {
-    return is_atom(term, "nil") ||
-           (etf_read_integer(&term, count) && *count >= least && *count <= INT64_MAX / 1000);
+    return is_atom(term, "nil") || (etf_read_integer(&term, count) && *count >= least &&
+                                    *count <= INT64_C(1000000000000000));
 }
 
 static bool read_idle(struct text term, struct subscription_options *options)
@@ -99,8 +99,8 @@ static bool read_option(struct text term, struct subscription_options *options, 
         {"group", read_group, "group: a binary of " TOPIC_RULE},
         {"partition", read_partition, "partition: a number or :all"},
         {"idle", read_idle, "idle: milliseconds or :infinity"},
-        {"tick", read_tick, "tick: milliseconds from 1 up"},
-        {"max_messages", read_max_messages, "max_messages: a number from 1 up"},
+        {"tick", read_tick, "tick: milliseconds from 1 to 10^15"},
+        {"max_messages", read_max_messages, "max_messages: a number from 1 to 10^15"},
         {"rows", read_rows, "rows: true or false"},
     };
     struct term_head key;
