@@ -42,6 +42,8 @@ void reader_restart(struct reader *reader)
 {
     if (!reorder_is_resuming(&reader->reorder)) {
         resume_position(&reader->reorder, &reader->position);
+        reader->position.order.read_ahead =
+            reader->reorder.next_offset - reader->position.offset.value;
     }
     json_t *json = position_to_json(&reader->position, true);
     assert_in_range(json_dumpb(json, NULL, 0, JSON_COMPACT), 1, SECTOR_BYTES - 1);
