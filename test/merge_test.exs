@@ -197,7 +197,11 @@ defmodule Loadnorm.MergeTest do
     time = now() - 5000
 
     Enum.reduce(
-      [{[time], [time]}, {[time + 120_000, time + 1], [time + 1]}, {[time + 2], [time + 2]}],
+      [
+        {[time, time + 60_000], [time, time + 60_000]},
+        {[time + 120_000, time + 1], [time + 1]},
+        {[time + 2], [time + 2]}
+      ],
       :beginning,
       fn {appended, expected}, from ->
         append(folder, "in", Enum.map(appended, &deletion/1))

@@ -38,6 +38,7 @@ bool sequencer_init(struct sequencer *sequencer, struct input *input, struct par
         .input = input,
         .partition = partition,
         .spare = spare,
+        .last_past_timestamp = INT64_MIN,
         .read_to = {position->offset.value + position->order.read_ahead, position->offset.digest}};
     /* Each partition has its share, so that its order does not depend on the others. */
     reorder_init(&sequencer->reorder, input->pipeline,
@@ -145,9 +146,25 @@ bool sequencer_fill(struct sequencer *sequencer, struct error *error)
 
 void sequencer_pop(struct sequencer *sequencer)
 {
+    const struct departure *next = &sequencer->next;
+    if (next->is_timed && next->timestamp <= next->entry->arrival.epoch_ms) {
+        sequencer->last_past_timestamp = next->timestamp;
+    }
     reorder_pop(&sequencer->reorder);
     sequencer->next.entry = NULL;
     sequencer->partition->is_dirty = true;
+}
+
+/* A stream with no stored position has also given the messages that are dated ahead of the clock.
+ * Should its subscriber go on from there, their time must not make the next good ones late. */
+static void forget_future(const struct sequencer *sequencer, struct position *position)
+{
+    int64_t now = sequencer->polled.now.epoch_ms;
+    int64_t *times[] = {&position->watermark.last, &position->order.horizon,
+                        &position->order.previous_timestamp, &position->order.merged};
+    for (size_t i = 0; i < COUNT_OF(times); i++) {
+        *times[i] = *times[i] > now ? time_min(sequencer->last_past_timestamp, now) : *times[i];
+    }
 }
 
 void sequencer_store_position(struct sequencer *sequencer, int64_t merged)
@@ -161,6 +178,9 @@ void sequencer_store_position(struct sequencer *sequencer, int64_t merged)
         position->order.read_ahead = sequencer->read_to.value - position->offset.value;
     }
     position->order.merged = merged;
+    if (sequencer->reorder.count == 0 && sequencer_input_state(sequencer).kind == INPUT_ENDED) {
+        forget_future(sequencer, position);
+    }
     partition->is_dirty |= position->offset.value != before;
 }
 

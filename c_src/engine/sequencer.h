@@ -22,7 +22,8 @@ struct sequencer {
     struct offset read_to;
     /* What the last poll found. It holds once all that was read has been taken. */
     struct input_state polled;
-    struct departure next; /* or no entry */
+    struct departure next;       /* or no entry */
+    int64_t last_past_timestamp; /* of those popped that were not ahead of the clock */
     struct reorder reorder;
 };
 
