@@ -2,9 +2,7 @@
 
 #include <stdlib.h>
 
-/* With few sizes, the allocator gives back what has just been freed, which is still in the cache.
- */
-#define SIZE_STEP 0x7FU
+#define SPARE_BYTES (128 * KIB)
 
 static struct text copy_text(char **room, struct text text)
 {
@@ -24,12 +22,34 @@ static size_t measure_record(const struct record *record)
     return size;
 }
 
-struct entry *entry_new(const struct result *result, struct instant arrival)
+static struct entry *take_spare(struct spare_entries *spare, size_t size_class)
+{
+    struct entry *entry = spare->by_size[size_class];
+    spare->by_size[size_class] = entry->newer;
+    spare->steps -= size_class;
+    return entry;
+}
+
+static struct entry *allocate(struct spare_entries *spare, size_t size)
+{
+    size_t size_class = size / ENTRY_SIZE_STEP + 1;
+    if (size_class < ENTRY_SIZE_CLASSES && spare->by_size[size_class] != NULL) {
+        return take_spare(spare, size_class);
+    }
+    struct entry *entry = malloc(size_class * ENTRY_SIZE_STEP);
+    if (entry != NULL) {
+        entry->size_class = size_class;
+    }
+    return entry;
+}
+
+struct entry *entry_new(struct spare_entries *spare, const struct result *result,
+                        struct instant arrival)
 {
     const struct record *record = result->record;
     size_t record_size = measure_record(record);
     size_t result_size = result->dropped.size + result->rendered.size + result->annotation.size;
-    struct entry *entry = malloc((sizeof *entry + record_size + result_size) | SIZE_STEP);
+    struct entry *entry = allocate(spare, sizeof *entry + record_size + result_size);
     if (entry == NULL) {
         return NULL;
     }
@@ -58,46 +78,22 @@ struct entry *entry_new(const struct result *result, struct instant arrival)
     return entry;
 }
 
-bool entry_heap_reserve(struct entry_heap *heap, size_t capacity)
+void entry_free(struct spare_entries *spare, struct entry *entry)
 {
-    if (capacity <= heap->capacity) {
-        return true;
+    if (entry->size_class >= ENTRY_SIZE_CLASSES || spare->steps * ENTRY_SIZE_STEP > SPARE_BYTES) {
+        free(entry);
+        return;
     }
-    struct heap_item *grown = array_grow(heap->items, &heap->capacity, capacity, sizeof *grown);
-    heap->items = grown != NULL ? grown : heap->items;
-    return grown != NULL;
+    entry->newer = spare->by_size[entry->size_class];
+    spare->by_size[entry->size_class] = entry;
+    spare->steps += entry->size_class;
 }
 
-/* Without branches, which could not be predicted. */
-static bool precedes(struct heap_item a, struct heap_item b)
+void spare_entries_free(struct spare_entries *spare)
 {
-    return (a.timestamp < b.timestamp) | ((a.timestamp == b.timestamp) & (a.offset < b.offset));
-}
-
-static void sift_up(struct entry_heap *heap, size_t index, struct heap_item item)
-{
-    for (; index > 0 && precedes(item, heap->items[(index - 1) / 2]); index = (index - 1) / 2) {
-        heap->items[index] = heap->items[(index - 1) / 2];
+    for (size_t i = 0; spare->steps > 0 && i < ENTRY_SIZE_CLASSES; i++) {
+        while (spare->by_size[i] != NULL) {
+            free(take_spare(spare, i));
+        }
     }
-    heap->items[index] = item;
-}
-
-void entry_heap_push(struct entry_heap *heap, struct entry *entry)
-{
-    sift_up(heap, heap->count++, (struct heap_item){entry->result.timestamp, entry->offset, entry});
-}
-
-/* In a stream that is nearly sorted the last item belongs at the bottom, so it is put back from
- * there. */
-void entry_heap_pop(struct entry_heap *heap)
-{
-    size_t index = 0;
-    heap->count--;
-    for (size_t child = 1; child < heap->count; child = 2 * index + 1) {
-        child += (size_t)precedes(heap->items[child + 1], heap->items[child]) &
-                 (size_t)(child + 1 < heap->count);
-        heap->items[index] = heap->items[child];
-        index = child;
-    }
-    sift_up(heap, index, heap->items[heap->count]);
 }

@@ -4,8 +4,6 @@
 #include "engine/sink.h"
 #include "engine/timestamp.h"
 
-#define CACHE_LINE_BYTES 64
-
 enum placement {
     PLACEMENT_PENDING, /* it has yet to be judged by the messages that follow it */
     PLACEMENT_SORTED,  /* it leaves at its own time */
@@ -21,7 +19,9 @@ struct entry {
     /* In the order of arrival. */
     struct entry *older;
     struct entry *newer;
-    int64_t offset; /* the record's, in the same cache line as the links */
+    struct entry *next_of_time; /* for its queue */
+    int64_t offset;             /* the record's, in the same cache line as the links */
+    size_t size_class;
     enum placement placement;
     bool is_repeat;
     int64_t reference;
@@ -39,42 +39,36 @@ struct entry {
     struct text headers[]; /* and then the bytes */
 };
 
-/* Free it with `free`. NULL when memory runs out. */
-struct entry *entry_new(const struct result *result, struct instant arrival);
+enum {
+    ENTRY_SIZE_STEP = 256,
+    ENTRY_SIZE_CLASSES = 64,
+};
+
+/* Entries that have just left, by size. Their memory is still in the cache, so reusing it is much
+ * faster than the allocator. It starts as zeros. */
+struct spare_entries {
+    struct entry *by_size[ENTRY_SIZE_CLASSES];
+    size_t steps;
+};
+
+/* NULL when memory runs out. */
+struct entry *entry_new(struct spare_entries *spare, const struct result *result,
+                        struct instant arrival);
+
+void entry_free(struct spare_entries *spare, struct entry *entry);
+void spare_entries_free(struct spare_entries *spare);
 
 static inline bool entry_has_big_delay(const struct entry *entry)
 {
     return entry->placement >= PLACEMENT_LATE;
 }
 
-/* Entries by timestamp, and then by offset. It starts as zeros. */
-struct entry_heap {
-    struct heap_item {
-        int64_t timestamp;
-        int64_t offset;
-        struct entry *entry;
-    } * items;
-    size_t count;
-    size_t capacity;
-};
-
-/* False when memory runs out. */
-bool entry_heap_reserve(struct entry_heap *heap, size_t capacity);
-
-/* There must be room. */
-void entry_heap_push(struct entry_heap *heap, struct entry *entry);
-
-void entry_heap_pop(struct entry_heap *heap);
-
-static inline struct entry *entry_heap_top(const struct entry_heap *heap)
+/* Starts to load what passing it on reads first. */
+static inline void entry_prefetch(const struct entry *entry)
 {
-    return heap->count > 0 ? heap->items->entry : NULL;
-}
-
-/* Starts to load the entry that leaves next. */
-static inline void entry_heap_prefetch(const struct entry_heap *heap)
-{
-    for (size_t at = 0; heap->count > 0 && at < sizeof(struct entry); at += CACHE_LINE_BYTES) {
-        __builtin_prefetch((const char *)heap->items->entry + at);
+    size_t size =
+        entry->size_class < 4 ? entry->size_class * ENTRY_SIZE_STEP : (size_t)4 * ENTRY_SIZE_STEP;
+    for (size_t at = 0; at < size; at += 64) {
+        __builtin_prefetch((const char *)entry + at);
     }
 }

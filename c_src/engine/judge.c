@@ -136,7 +136,7 @@ static enum placement place_by_lookahead(struct reorder *reorder, struct entry *
     }
     entry->result.is_reordered = timestamp < reorder->previous_timestamp;
     reorder->previous_timestamp = timestamp;
-    entry_heap_push(&reorder->sorted, entry);
+    entry_queue_push(&reorder->sorted, entry);
     return PLACEMENT_SORTED;
 }
 

@@ -20,8 +20,8 @@ void reorder_init(struct reorder *reorder, const struct pipeline *pipeline, size
 static struct entry *append(struct reorder *reorder, const struct result *result,
                             struct instant arrival)
 {
-    struct entry *entry = entry_heap_reserve(&reorder->sorted, reorder->count + 1)
-                              ? entry_new(result, arrival)
+    struct entry *entry = entry_queue_reserve(&reorder->sorted, reorder->count + 1)
+                              ? entry_new(&reorder->spare, result, arrival)
                               : NULL;
     if (entry == NULL) {
         reorder->has_failed = true;
@@ -46,7 +46,7 @@ static void push_again(struct reorder *reorder, const struct result *result, str
         entry->placement = PLACEMENT_SORTED;
         entry->first_needed = dedupe_first_needed(&reorder->dedupe);
         entry->arrival.epoch_ms = time_min(arrival.epoch_ms, reorder->start.order.held.clock);
-        entry_heap_push(&reorder->sorted, entry);
+        entry_queue_push(&reorder->sorted, entry);
     }
     if (result->has_fingerprint) {
         judge_repeat(reorder, result, memory, entry);
@@ -71,7 +71,7 @@ void reorder_push(struct reorder *reorder, const struct result *result, struct i
 
 static int64_t lowest_sorted(const struct reorder *reorder)
 {
-    return reorder->sorted.count > 0 ? reorder->sorted.items->timestamp : INT64_MAX;
+    return reorder->sorted.count > 0 ? reorder->sorted.top.timestamp : INT64_MAX;
 }
 
 int64_t reorder_lowest(struct reorder *reorder)
@@ -103,7 +103,7 @@ static struct entry *find_in_order(struct reorder *reorder)
          reorder->pipeline->delay_policy != DELAY_ADJUST)) {
         return first;
     }
-    struct entry *top = entry_heap_top(&reorder->sorted);
+    struct entry *top = entry_queue_top(&reorder->sorted);
     if (top == NULL || lowest_sorted(reorder) > reorder->horizon) {
         return NULL;
     }
@@ -167,7 +167,7 @@ static void release_due(struct reorder *reorder, struct instant now)
         }
     }
     raise_horizon(reorder, bound);
-    const struct entry *top = entry_heap_top(&reorder->sorted);
+    const struct entry *top = entry_queue_top(&reorder->sorted);
     if (top != NULL && has_waited(reorder, top) && top->result.timestamp <= latest &&
         top->result.timestamp == reorder_lowest(reorder)) {
         reorder->horizon = time_max(reorder->horizon, top->result.timestamp);
@@ -272,15 +272,14 @@ void reorder_pop(struct reorder *reorder)
     *(entry->older != NULL ? &entry->older->newer : &reorder->oldest) = entry->newer;
     *(entry->newer != NULL ? &entry->newer->older : &reorder->newest) = entry->older;
     if (entry->placement == PLACEMENT_SORTED) {
-        entry_heap_pop(&reorder->sorted);
-        entry_heap_prefetch(&reorder->sorted);
+        entry_queue_pop(&reorder->sorted);
         note_good(reorder, entry);
     }
     resume_note_gone(reorder, entry);
     reorder->count--;
     reorder->memory -= entry->cost;
     reorder->next = NULL;
-    free(entry);
+    entry_free(&reorder->spare, entry);
 }
 
 int64_t reorder_due_ms(const struct reorder *reorder, struct instant now)
@@ -288,7 +287,7 @@ int64_t reorder_due_ms(const struct reorder *reorder, struct instant now)
     int64_t window = reorder->pipeline->reorder_window_ms;
     int64_t due_ms =
         reorder->undue != NULL ? reorder->undue->arrival.monotonic_ms + window : INT64_MAX;
-    const struct entry *top = entry_heap_top(&reorder->sorted);
+    const struct entry *top = entry_queue_top(&reorder->sorted);
     int64_t wait_ms = top != NULL ? time_minus(top->result.timestamp, now.epoch_ms - window) : 0;
     return wait_ms > 0 ? time_min(due_ms, time_minus(wait_ms, -now.monotonic_ms)) : due_ms;
 }
@@ -299,6 +298,7 @@ void reorder_free(struct reorder *reorder)
         newer = reorder->oldest->newer;
         free(reorder->oldest);
     }
-    free(reorder->sorted.items);
+    entry_queue_free(&reorder->sorted);
+    spare_entries_free(&reorder->spare);
     dedupe_free(&reorder->dedupe);
 }

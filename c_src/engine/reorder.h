@@ -11,7 +11,7 @@
 #pragma once
 
 #include "engine/dedupe.h"
-#include "engine/entry.h"
+#include "engine/entry_queue.h"
 #include "engine/lookahead.h"
 
 /* What is known of the records that have yet to be pushed. */
@@ -37,7 +37,8 @@ struct reorder {
     struct entry *not_overtaken;
     struct entry *unjudged;
     struct entry *undue;
-    struct entry_heap sorted;
+    struct entry_queue sorted;
+    struct spare_entries spare;
     struct lookahead lookahead;
     struct dedupe dedupe;
     int64_t horizon;
