@@ -101,12 +101,9 @@ defmodule Loadnorm.Subscription do
 
   defp to_messages([], <<>>, _pipelines, _struct), do: []
 
-  defp to_messages(
-         [row | rows],
-         <<index, partition::32, offset::64, origins::binary>>,
-         pipelines,
-         struct
-       ) do
+  # Matched in the head instead, `origins` would cost half as much again for small messages.
+  defp to_messages([row | rows], origins, pipelines, struct) do
+    <<index, partition::32, offset::64, origins::binary>> = origins
     {module, names, from, topic} = elem(pipelines, index)
     origin = %{topic: topic, partition: partition, offset: offset}
 
