@@ -32,7 +32,7 @@ defmodule Bench.Time do
   end
 
   def merge(lines) do
-    lines = shuffled(lines, 20_000_000)
+    lines = shuffled(lines, 60_000_000)
 
     Programs.in_folder(lines, 0, fn folder, count ->
       parts =
