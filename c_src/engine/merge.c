@@ -60,7 +60,7 @@ static bool is_awaited(const struct merge *merge, struct sequencer *sequencer,
     if (state.kind != INPUT_QUIET) {
         return state.kind == INPUT_OPEN;
     }
-    return state.now.monotonic_ms < earliest->next.entry->arrival.monotonic_ms ||
+    return state.now.monotonic_ms < earliest->next.arrival_ms ||
            state.now.monotonic_ms < yields_from_ms(merge, sequencer, earliest) ||
            (sequencer->reorder.count > 0 &&
             reorder_lowest(&sequencer->reorder) <= rank_of(earliest));

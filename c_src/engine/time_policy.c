@@ -4,7 +4,7 @@ struct departure departure_of(struct reorder *reorder, struct watermark watermar
 {
     struct entry *entry = reorder->next;
     struct departure departure = {entry, entry->result.has_timestamp && !entry->is_repeat,
-                                  entry->result.timestamp};
+                                  entry->result.timestamp, entry->arrival.monotonic_ms};
     if (entry_has_big_delay(entry) && reorder->pipeline->delay_policy == DELAY_ADJUST) {
         departure.timestamp = reorder_stream_time(reorder, watermark);
     } else if (entry_has_big_delay(entry)) {

@@ -10,6 +10,7 @@ struct departure {
     /* Whether it takes a place in time, and which. */
     bool is_timed;
     int64_t timestamp;
+    int64_t arrival_ms; /* on the monotonic clock */
 };
 
 /* Of the entry that reorder_peek has found. */
