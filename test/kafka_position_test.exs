@@ -60,12 +60,14 @@ defmodule Loadnorm.KafkaPositionTest do
 
   # The mock cannot add partitions, so the change that it shows is the topic's removal.
   test "the output is looked up again", %{tmp_dir: folder} do
-    kafka = Kafka.start(folder, properties: "topic.metadata.refresh.interval.ms = 1")
+    kafka = Kafka.start(folder, properties: "topic.metadata.refresh.interval.ms = 100")
     Kafka.produce(kafka, [deletion(1)])
     {port, _os_pid} = start(folder, ["run"])
     Program.await_line(port, "for this instance: 0")
     await_position(folder, 1)
     Kafka.spoil(kafka, "p.normalized", :unknown_topic)
+    # Heartbeats are further apart than that interval.
+    for _ <- 1..2, do: Kafka.await_request(kafka, :heartbeat)
     Kafka.produce(kafka, [deletion(2)])
     assert Program.await_line(port, "waiting for Kafka") =~ "to have the topic p.normalized"
   end

@@ -6,7 +6,7 @@ defmodule Loadnorm.Test.Kafka do
 
   alias Loadnorm.Test.{Json, Program, Topics}
 
-  @requests [produce: 0, fetch: 1, offset_commit: 8, offset_fetch: 9, join: 11]
+  @requests [produce: 0, fetch: 1, offset_commit: 8, offset_fetch: 9, join: 11, heartbeat: 12]
   @errors [
     beside_invalid: -138,
     none: 0,
