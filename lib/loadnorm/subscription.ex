@@ -40,6 +40,7 @@ defmodule Loadnorm.Subscription do
   defp names?([name | rest]), do: is_binary(name) and (rest == [] or names?(rest))
   defp names?(_other), do: false
 
+  @spec refuse!(String.t(), term()) :: no_return()
   defp refuse!(expected, found),
     do: raise(ArgumentError, "expected #{expected}, got: #{inspect(found)}")
 
