@@ -15,8 +15,6 @@ defmodule Loadnorm.AppendTest do
     %{folder: folder}
   end
 
-  defp once(folder), do: loadnorm(folder, "run --once")
-
   describe "run --once" do
     test "leaves half a line for the next run, at whichever byte it ends", %{folder: folder} do
       line = "\uFEFF" <> deletion(2)

@@ -9,12 +9,10 @@ defmodule Loadnorm.KafkaRefusalTest do
   @moduletag :program
   @moduletag :tmp_dir
 
-  defp once(kafka), do: loadnorm(kafka.folder, "run --once")
-
   test "a record that is too large becomes a letter, without its payload", %{tmp_dir: folder} do
     kafka = Kafka.start(folder, properties: "message.max.bytes = 5000")
     Kafka.produce(kafka, [deletion(1), of_size(6000), String.duplicate("\"", 3000), deletion(2)])
-    assert %{status: 1, err: err} = once(kafka)
+    assert %{status: 1, err: err} = once(kafka.folder)
     assert err =~ "1 refused by the output"
     assert Kafka.timestamps(kafka) == [1, 2]
 
@@ -38,7 +36,7 @@ defmodule Loadnorm.KafkaRefusalTest do
     Kafka.configure(kafka, "unknown_fields = reject")
     # All four, the first two, the first alone, the second alone.
     Kafka.fail(kafka, :produce, [:too_large, :too_large, :none, :too_large])
-    assert %{status: 1} = once(kafka)
+    assert %{status: 1} = once(kafka.folder)
     assert Kafka.timestamps(kafka) == [1, 3, 4]
 
     assert [_parse, %{value: %{"stage" => "deliver", "destination" => "p.normalized"}}] =
@@ -60,12 +58,12 @@ defmodule Loadnorm.KafkaRefusalTest do
     kafka = Kafka.start(folder)
     Kafka.produce(kafka, [deletion(1)])
     Kafka.fail(kafka, :produce, [:not_authorized, :not_authorized])
-    assert %{status: 2, err: err} = once(kafka)
+    assert %{status: 2, err: err} = once(kafka.folder)
     assert err =~ ~r/p has stopped: cannot write the dead letter .* Topic authorization failed/
     assert loadnorm(folder, "position show").out =~ ~r/no position|position 0,/
 
     Kafka.fail(kafka, :produce, [:not_enough_replicas, :out_of_order, :not_enough_replicas])
-    assert %{status: 0} = once(kafka)
+    assert %{status: 0} = once(kafka.folder)
     assert Kafka.timestamps(kafka) == [1]
   end
 
@@ -75,7 +73,7 @@ defmodule Loadnorm.KafkaRefusalTest do
     # For each half: both records, the valid one, the invalid one.
     half = [:beside_invalid, :none, :invalid_record]
     Kafka.fail(kafka, :produce, [:beside_invalid] ++ half ++ half)
-    assert %{status: 1} = once(kafka)
+    assert %{status: 1} = once(kafka.folder)
     assert Kafka.timestamps(kafka) == [1, 3]
     assert for(%{value: letter} <- Kafka.read(kafka, "p.errors"), do: letter["offset"]) == [1, 3]
   end

@@ -9,12 +9,10 @@ defmodule Loadnorm.KafkaTest do
   @moduletag :program
   @moduletag :tmp_dir
 
-  defp once(kafka), do: loadnorm(kafka.folder, "run --once")
-
   test "topics do not wait for each other's room in a small queue", %{tmp_dir: folder} do
     kafka = Kafka.start(folder, properties: "queue.buffering.max.messages = 50")
     Kafka.produce(kafka, Enum.flat_map(1..5000, &[deletion(&1), "{"]))
-    assert %{status: 1, err: err} = once(kafka)
+    assert %{status: 1, err: err} = once(kafka.folder)
     refute err =~ "Queue full"
     assert Kafka.timestamps(kafka) == Enum.to_list(1..5000)
     assert length(Kafka.read(kafka, "p.errors")) == 5000
@@ -31,7 +29,7 @@ defmodule Loadnorm.KafkaTest do
     )
 
     Kafka.produce(kafka, ["empty|"], "-p 0 -K '|'")
-    assert %{status: 1, err: err} = once(kafka)
+    assert %{status: 1, err: err} = once(kafka.folder)
     assert err =~ "3001 normalized, 2 rejected (2 invalid_json), 1 skipped for a null payload"
 
     assert %{1 => [keyed], 2 => many} =
@@ -47,16 +45,16 @@ defmodule Loadnorm.KafkaTest do
              Enum.map(letters, & &1.value)
 
     assert loadnorm(folder, "position show").out =~ "partition 1: position 3, first 0, end 3"
-    assert once(kafka).err =~ "0 normalized, 0 rejected"
+    assert once(kafka.folder).err =~ "0 normalized, 0 rejected"
   end
 
   test "one message ten years ahead changes no other, also across a restart", %{tmp_dir: folder} do
     kafka = Kafka.start(folder, pipeline: "big_delay_policy = adjust")
     time = now() - 60_000
     Kafka.produce(kafka, Enum.map([time, ten_years_ahead(), time + 1], &deletion/1))
-    assert %{status: 0} = once(kafka)
+    assert %{status: 0} = once(kafka.folder)
     Kafka.produce(kafka, Enum.map([time, time + 2], &deletion/1))
-    assert %{status: 0} = once(kafka)
+    assert %{status: 0} = once(kafka.folder)
     assert Kafka.timestamps(kafka) == [time, time, time + 1, time + 1, time + 2]
 
     assert [ahead, late] =
@@ -71,9 +69,9 @@ defmodule Loadnorm.KafkaTest do
 
   test "a position that retention has passed stops the run", %{tmp_dir: folder} do
     kafka = Kafka.start(folder)
-    assert %{status: 0} = once(kafka)
+    assert %{status: 0} = once(kafka.folder)
     overrun(kafka)
-    assert %{status: 2, err: err} = once(kafka)
+    assert %{status: 2, err: err} = once(kafka.folder)
     assert err =~ ~r/offsets 0 to \d+ of the topic in, partition 0, were deleted/
   end
 
@@ -85,19 +83,19 @@ defmodule Loadnorm.KafkaTest do
     shown = loadnorm(folder, "position show").out
     assert [_, first] = Regex.run(~r/position 0 \(lost\), first (\d+)/, shown)
     assert %{status: 0} = loadnorm(folder, "position reset p")
-    assert once(kafka).err =~ "#{14 - String.to_integer(first)} normalized"
+    assert once(kafka.folder).err =~ "#{14 - String.to_integer(first)} normalized"
   end
 
   test "under a time policy, an output with too few partitions is refused", %{tmp_dir: folder} do
     kafka = Kafka.start(folder, partitions: 2, pipeline: "big_delay_policy = adjust\noutput = o")
     Kafka.command(kafka, "create o 1")
     Kafka.produce(kafka, [deletion(now())], "-p 1")
-    assert %{status: 2, err: err} = once(kafka)
+    assert %{status: 2, err: err} = once(kafka.folder)
     assert err =~ "in has 2 partitions and o only 1"
     assert Kafka.read(kafka, "o") == []
 
     Kafka.configure(kafka, "output = o")
-    assert %{status: 0} = once(kafka)
+    assert %{status: 0} = once(kafka.folder)
     assert [%{"partition" => 0}] = Kafka.read(kafka, "o")
   end
 
@@ -189,11 +187,11 @@ defmodule Loadnorm.KafkaTest do
     kafka = Kafka.start(folder)
     Kafka.spoil(kafka, "p.normalized", :not_authorized)
 
-    assert once(kafka).err =~
+    assert once(kafka.folder).err =~
              "cannot use the topic p.normalized: Broker: Topic authorization failed"
 
     Kafka.spoil(kafka, "in", :unknown_topic)
-    assert %{status: 2, err: err} = once(kafka)
+    assert %{status: 2, err: err} = once(kafka.folder)
     assert err =~ "the topic in does not exist on Kafka"
 
     for {property, complaint} <- [

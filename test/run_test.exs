@@ -14,8 +14,6 @@ defmodule Loadnorm.RunTest do
     %{folder: folder}
   end
 
-  defp once(folder), do: loadnorm(folder, "run --once")
-
   describe "--once" do
     test "writes results and dead letters with their origins, and resumes", %{folder: folder} do
       append(folder, "in", [deletion(1), "[]", deletion(2)])

@@ -11,8 +11,6 @@ defmodule Loadnorm.TimeTest do
 
   @start 1_700_000_000_000
 
-  defp once(folder), do: loadnorm(folder, "run --once")
-
   defp actions(folder),
     do: for(record <- read(folder, "p.jitter"), do: record["jitter"]["action"])
 

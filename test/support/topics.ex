@@ -38,6 +38,7 @@ defmodule Loadnorm.Test.Topics do
     do: Program.await(fn -> length(:binary.matches(bytes(folder, topic), "\n")) == count end)
 
   def loadnorm(folder, arguments), do: Program.shell("loadnorm #{arguments}", folder)
+  def once(folder), do: loadnorm(folder, "run --once")
 
   @doc "Starts a command that keeps running."
   def start(folder, [command | arguments]) do
