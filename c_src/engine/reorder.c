@@ -194,11 +194,7 @@ static struct entry *find_after_wait(struct reorder *reorder, struct input_state
         release_at_end(reorder, input);
     }
     struct entry *entry = find_in_order(reorder);
-    if (entry != NULL) {
-        return entry;
-    }
-    reorder->reason = LEAVES_AFTER_WAIT;
-    return overtake_to_unsorted(reorder, reorder->due_unsorted_to);
+    return entry != NULL ? entry : overtake_to_unsorted(reorder, reorder->due_unsorted_to);
 }
 
 struct entry *reorder_peek(struct reorder *reorder, struct input_state input)
@@ -206,10 +202,8 @@ struct entry *reorder_peek(struct reorder *reorder, struct input_state input)
     if (reorder->next != NULL || reorder->count == 0 || reorder_is_resuming(reorder)) {
         return reorder->next;
     }
-    reorder->reason = LEAVES_IN_ORDER;
     reorder->next = find_in_order(reorder);
     if (reorder->next == NULL && reorder->memory > reorder->memory_limit) {
-        reorder->reason = LEAVES_FOR_MEMORY;
         reorder->next = make_room(reorder);
         reorder->next->result.is_early = true;
     } else if (reorder->next == NULL && input.kind != INPUT_OPEN) {
@@ -240,7 +234,7 @@ int64_t reorder_stream_time(struct reorder *reorder, struct watermark watermark)
         return watermark.has_last && time_minus(next, last) <= pipeline->max_delay_ms ? last : next;
     }
     if (watermark.has_last && resume_follows_good(reorder, reorder->next) &&
-        reorder->reason != LEAVES_FOR_MEMORY) {
+        !reorder->next->result.is_early) {
         return last;
     }
     return time_max(

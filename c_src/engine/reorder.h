@@ -50,13 +50,7 @@ struct reorder {
     /* The position at the start. Records before its `overtaken_to` are being read again. */
     struct position start;
 
-    /* What reorder_peek has found, and why it leaves. */
-    struct entry *next;
-    enum {
-        LEAVES_IN_ORDER,
-        LEAVES_AFTER_WAIT,
-        LEAVES_FOR_MEMORY
-    } reason;
+    struct entry *next; /* what reorder_peek has found */
 
     int64_t released_timestamp;
     int64_t released_offset;
