@@ -142,8 +142,8 @@ static enum poll_result poll_input(struct engine *engine, struct work *work, str
     }
     enum poll_result result = source_poll(input->source, &work->batch, error);
     input->has_ended = result == POLL_END;
-    input->has_failed = result == POLL_FAILED;
-    work->read_at = instant_now();
+    input->is_lost = result == POLL_FAILED && error->code == ERROR_POSITION_LOST;
+    input->polled_at = work->read_at = instant_now();
     if (result == POLL_FAILED || result == POLL_REVOKED) {
         return result;
     }
@@ -249,12 +249,6 @@ static enum engine_outcome save_what_was_read(struct engine *engine, struct erro
 {
     const struct error cause = *error;
     struct sink *sink = engine->sink;
-    if (cause.code == ERROR_POSITION_LOST) {
-        /* No restart could read again what is held. */
-        for (size_t i = 0; i < engine->options.input_count; i++) {
-            input_abandon(&engine->options.inputs[i]);
-        }
-    }
     bool is_saved = deliver_all(engine, error);
     if (is_saved && cause.code == ERROR_POSITION_LOST) {
         is_saved = commit(engine, error);
@@ -284,7 +278,7 @@ static bool deliver_at_end(struct engine *engine, struct error *error)
         int64_t wait_ms = time_max(time_minus(lowest, clock_epoch_ms()), 0);
         delivery_sleep(&engine->delivery, clock_monotonic_ms() + wait_ms);
         for (struct input *input = options->inputs; input < end; input++) {
-            input_note_time(input, instant_now());
+            input->polled_at = instant_now();
         }
     }
     return false;

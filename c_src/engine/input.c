@@ -48,7 +48,6 @@ bool input_note_poll(struct input *input, const struct batch *batch, bool is_mer
     if (batch != NULL && input->sequencer_count > 0) {
         input->sequencers[batch->partition - input->source->partitions].in_flight_count++;
     }
-    input_note_time(input, instant_now());
     return true;
 }
 
@@ -56,20 +55,6 @@ void input_note_skip(struct input *input)
 {
     for (size_t i = 0; i < input->sequencer_count; i++) {
         input->sequencers[i].partition->is_at_end = false;
-    }
-}
-
-void input_note_time(struct input *input, struct instant now)
-{
-    for (size_t i = 0; i < input->sequencer_count; i++) {
-        sequencer_note_poll(&input->sequencers[i], now);
-    }
-}
-
-void input_abandon(struct input *input)
-{
-    for (size_t i = 0; input->has_failed && i < input->sequencer_count; i++) {
-        input->sequencers[i].polled = (struct input_state){INPUT_ENDED, instant_now()};
     }
 }
 

@@ -13,7 +13,8 @@ struct input {
 
     /* The rest is the engine's. */
     bool has_ended;
-    bool has_failed;
+    bool is_lost; /* its source has failed with `position_lost` */
+    struct instant polled_at;
     /* Once it has partitions: one for each, or none if results leave as they came. */
     bool is_set_up;
     struct sequencer *sequencers;
@@ -38,12 +39,6 @@ bool input_note_poll(struct input *input, const struct batch *batch, bool is_mer
 
 /* Call in place of a poll. An input that was quiet may have records by now. */
 void input_note_skip(struct input *input);
-
-/* Says that what the last poll found still holds. */
-void input_note_time(struct input *input, struct instant now);
-
-/* If its source has failed, lets all that is held leave. */
-void input_abandon(struct input *input);
 
 /* Whether its next batch could let a result leave. */
 bool input_needs_batch(const struct input *input);

@@ -45,7 +45,7 @@ static int64_t yields_from_ms(const struct merge *merge, const struct sequencer 
     if (earliest->input->pipeline->delay_policy == DELAY_PASS || !earliest->next.is_timed) {
         return idle_ms;
     }
-    struct instant now = quiet->polled.now;
+    struct instant now = quiet->input->polled_at;
     int64_t wait_ms = time_minus(earliest->next.timestamp,
                                  now.epoch_ms - quiet->input->pipeline->reorder_window_ms);
     return wait_ms > 0 ? time_max(idle_ms, now.monotonic_ms + wait_ms) : idle_ms;

@@ -61,24 +61,28 @@ void sequencer_add(struct sequencer *sequencer, struct work *work)
     sequencer->in_flight_count--;
 }
 
-void sequencer_note_poll(struct sequencer *sequencer, struct instant now)
+static enum input_kind find_input_kind(const struct sequencer *sequencer)
 {
     const struct input *input = sequencer->input;
-    enum input_kind kind = sequencer->partition->is_at_end ? INPUT_QUIET : INPUT_OPEN;
+    if (sequencer->first != NULL || sequencer->in_flight_count > 0) {
+        return INPUT_OPEN;
+    }
+    /* No restart could read again what is held. */
+    if (input->is_lost) {
+        return INPUT_ENDED;
+    }
     if (input->has_ended || sequencer->partition->is_finished) {
         const struct source_options *options = &input->source->options;
         bool has_next_run = options->owner.kind != OWNER_NONE || options->start_count > 0;
-        kind = has_next_run && pipeline_keeps_order(input->pipeline) ? INPUT_ENDED_FOR_NOW
+        return has_next_run && pipeline_keeps_order(input->pipeline) ? INPUT_ENDED_FOR_NOW
                                                                      : INPUT_ENDED;
     }
-    sequencer->polled = (struct input_state){kind, now};
+    return sequencer->partition->is_at_end ? INPUT_QUIET : INPUT_OPEN;
 }
 
 struct input_state sequencer_input_state(const struct sequencer *sequencer)
 {
-    bool has_all = sequencer->first == NULL && sequencer->in_flight_count == 0;
-    bool is_current = sequencer->polled.kind != INPUT_QUIET || sequencer->partition->is_at_end;
-    return has_all && is_current ? sequencer->polled : (struct input_state){.kind = INPUT_OPEN};
+    return (struct input_state){find_input_kind(sequencer), sequencer->input->polled_at};
 }
 
 static void drop_first(struct sequencer *sequencer)
@@ -159,7 +163,7 @@ void sequencer_pop(struct sequencer *sequencer)
  * Should its subscriber go on from there, their time must not make the next good ones late. */
 static void forget_future(const struct sequencer *sequencer, struct position *position)
 {
-    int64_t now = sequencer->polled.now.epoch_ms;
+    int64_t now = sequencer->input->polled_at.epoch_ms;
     int64_t *times[] = {&position->watermark.last, &position->order.horizon,
                         &position->order.previous_timestamp, &position->order.merged};
     for (size_t i = 0; i < COUNT_OF(times); i++) {

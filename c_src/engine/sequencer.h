@@ -20,8 +20,6 @@ struct sequencer {
     size_t in_flight_count;
     /* The end of the newest batch that the buffer has had a record of. */
     struct offset read_to;
-    /* What the last poll found. It holds once all that was read has been taken. */
-    struct input_state polled;
     struct departure next;       /* or no entry */
     int64_t last_past_timestamp; /* of those popped that were not ahead of the clock */
     struct reorder reorder;
@@ -32,9 +30,6 @@ bool sequencer_init(struct sequencer *sequencer, struct input *input, struct par
                     struct spare_works *spare, struct error *error);
 
 void sequencer_add(struct sequencer *sequencer, struct work *work);
-
-/* Call after each poll of the source. */
-void sequencer_note_poll(struct sequencer *sequencer, struct instant now);
 
 /* What is known of the records that its buffer has not had. */
 struct input_state sequencer_input_state(const struct sequencer *sequencer);
